@@ -1,0 +1,1 @@
+"""The core of hermes-tui: async, typed, with no screen and no listener."""

@@ -1,0 +1,45 @@
+"""What a tool is about to do, in the terms that approvals judge."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.events import FileChange
+
+
+@dataclass(frozen=True)
+class ReadPath:
+    path: Path
+
+
+@dataclass(frozen=True)
+class EditFiles:
+    changes: tuple[FileChange, ...]
+    diff: str
+
+
+@dataclass(frozen=True)
+class RunCommand:
+    command: str
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Learn:
+    """A write to memory or a skill. The journal can undo it, so only plan mode stops it."""
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Something that we cannot judge from outside, such as Python code, an MCP call or a private address."""
+
+    description: str
+    detail: str  # shown exactly
+    rule: str = ""  # what "always" remembers; empty when it cannot be remembered
+    read_only: bool = False  # plan mode asks about it instead of refusing it
+
+
+Action = ReadPath | EditFiles | RunCommand | Learn | Opaque
+
+
+class Denied(Exception):
+    """The action may not go ahead. The message tells the model why."""

@@ -1,0 +1,9 @@
+"""Failures that we expect. Every front end shows their text as it is."""
+
+
+class UserError(Exception):
+    """Something that the user can mend. The message gives the cause and the cure."""
+
+
+class UsageError(UserError):
+    """A wrong flag, name or argument: exit status 2."""

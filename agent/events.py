@@ -1,0 +1,307 @@
+"""The closed set of things that a front end can be told, and their one JSON form."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Literal, assert_never
+
+from agent.messages import AssistantMessage, Json, ToolMessage, Usage, UserMessage
+
+Choice = Literal["once", "session", "always", "deny"]
+Purpose = Literal["main", "side_question", "review", "compaction", "delegation"]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str  # absolute
+    before: str | None  # None: the file is new
+    after: str | None  # None: the file is deleted
+
+
+@dataclass(frozen=True)
+class Todo:
+    id: str
+    content: str
+    status: Literal["pending", "in_progress", "completed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    pass
+
+
+@dataclass(frozen=True)
+class UserSpoke:
+    """A message entered the history: the one that opens a turn, or one that steers it."""
+
+    message: UserMessage
+
+
+@dataclass(frozen=True)
+class InboxChanged:
+    steering: tuple[str, ...]
+    queued: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RequestStarted:
+    pass
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ReasoningDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """The request failed and is sent again after `delay` seconds. What it had streamed is void."""
+
+    attempt: int
+    attempts: int
+    delay: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class ReplyCompleted:
+    message: AssistantMessage
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    call_id: str
+    tool: str
+    preview: str
+    arguments: Json
+    parent_id: str | None = None  # the `delegate_task` call that it runs under
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCompleted:
+    result: ToolMessage
+    changes: tuple[FileChange, ...] = ()
+    parent_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ApprovalRequested:
+    request_id: str
+    call_id: str
+    tool: str
+    description: str  # what is asked for, and why it needs a yes
+    command: str  # the exact command, code, path or address
+    diff: str = ""
+    changes: tuple[FileChange, ...] = ()
+    rules: tuple[str, ...] = ()  # what "always" would allow; empty when it cannot be remembered
+
+    @property
+    def choices(self) -> tuple[Choice, ...]:
+        return ("once", "session", "always", "deny") if self.rules else ("once", "deny")
+
+
+@dataclass(frozen=True)
+class ApprovalAnswered:
+    request_id: str
+    choice: Choice
+
+
+@dataclass(frozen=True)
+class QuestionAsked:
+    request_id: str
+    question: str
+    choices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class QuestionAnswered:
+    request_id: str
+    answer: str | None
+
+
+@dataclass(frozen=True)
+class TodosChanged:
+    todos: tuple[Todo, ...]
+
+
+@dataclass(frozen=True)
+class UsageReported:
+    usage: Usage
+    purpose: Purpose = "main"
+
+
+@dataclass(frozen=True)
+class CompactionStarted:
+    pass
+
+
+@dataclass(frozen=True)
+class Compacted:
+    summary: str
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass(frozen=True)
+class Learned:
+    """The one line that tells what a review changed."""
+
+    summary: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True)
+class SessionChanged:
+    """The title, model, mode or context window changed: read them from the conversation."""
+
+
+@dataclass(frozen=True)
+class Rewound:
+    """The history now ends before the message that was at `position`."""
+
+    position: int
+
+
+@dataclass(frozen=True)
+class TurnCompleted:
+    output: str
+    usage: Usage
+    reason: Literal["answered", "max_rounds", "max_tokens"] = "answered"
+
+
+@dataclass(frozen=True)
+class TurnFailed:
+    error: str
+
+
+@dataclass(frozen=True)
+class TurnCancelled:
+    pass
+
+
+TurnEnd = TurnCompleted | TurnFailed | TurnCancelled
+Event = (
+    TurnStarted
+    | UserSpoke
+    | InboxChanged
+    | RequestStarted
+    | TextDelta
+    | ReasoningDelta
+    | Retrying
+    | ReplyCompleted
+    | ToolStarted
+    | ToolOutput
+    | ToolCompleted
+    | ApprovalRequested
+    | ApprovalAnswered
+    | QuestionAsked
+    | QuestionAnswered
+    | TodosChanged
+    | UsageReported
+    | CompactionStarted
+    | Compacted
+    | Learned
+    | Notice
+    | SessionChanged
+    | Rewound
+    | TurnEnd
+)
+Emit = Callable[[Event], None]
+
+
+def to_json(event: Event, run_id: str) -> Json | None:
+    """The form that `-p --json` and the runs API send; None for events that only serve a live screen."""
+    if (named := _name_and_fields(event)) is None:
+        return None
+    return {"event": named[0], "run_id": run_id, "timestamp": time.time(), **named[1]}
+
+
+def usage_json(usage: Usage) -> Json:
+    counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    cached = {} if usage.cached_tokens is None else {"cache_read_tokens": usage.cached_tokens}
+    return {**counts, "total_tokens": usage.total_tokens, **cached}
+
+
+def _name_and_fields(event: Event) -> tuple[str, Json] | None:
+    match event:
+        case TextDelta(text):
+            return "message.delta", {"delta": text}
+        case ReasoningDelta(text):
+            return "reasoning.delta", {"delta": text}
+        case ReplyCompleted(message):
+            # Despite its name, Hermes Agent's event carries the start of the reply.
+            text = message.text or message.reasoning
+            return ("reasoning.available", {"text": text[:500]}) if text else None
+        case Retrying():
+            return "request.retrying", asdict(event)
+        case ToolStarted(call_id, tool, preview, _, parent_id):
+            started = {"tool": tool, "preview": preview or None, "call_id": call_id}
+            return "tool.started", started | ({"parent_id": parent_id} if parent_id else {})
+        case ToolOutput(call_id, text):
+            return "tool.output", {"call_id": call_id, "delta": text}
+        case ToolCompleted(result):
+            return "tool.completed", {
+                "tool": result.name,
+                "call_id": result.call_id,
+                "duration": round(result.duration, 3),
+                "error": result.outcome != "ok",
+                "outcome": result.outcome,
+                "preview": result.text[:500],
+            }
+        case ApprovalRequested():
+            return "approval.request", {
+                "request_id": event.request_id,
+                "call_id": event.call_id,
+                "tool": event.tool,
+                "command": event.command,
+                "description": event.description,
+                "diff": event.diff or None,
+                "pattern_key": event.rules[0] if event.rules else event.tool,
+                "pattern_keys": list(event.rules),
+                "allow_permanent": bool(event.rules),
+                "choices": list(event.choices),
+            }
+        case ApprovalAnswered(request_id, choice):
+            return "approval.responded", {"request_id": request_id, "choice": choice, "resolved": 1}
+        case QuestionAsked():
+            return "question.request", asdict(event)
+        case QuestionAnswered():
+            return "question.responded", asdict(event)
+        case TodosChanged():
+            return "todos.updated", asdict(event)
+        case UsageReported(usage, purpose):
+            return "usage.updated", {"purpose": purpose, "usage": usage_json(usage)}
+        case CompactionStarted():
+            return "compaction.started", {}
+        case Compacted(_, before, after):
+            return "compaction.completed", {"tokens_before": before, "tokens_after": after}
+        case Learned():
+            return "learning.saved", asdict(event)
+        case Notice():
+            return "notice", asdict(event)
+        case TurnCompleted(output, usage, reason):
+            return "run.completed", {"output": output, "usage": usage_json(usage), "reason": reason}
+        case TurnFailed(error):
+            return "run.failed", {"error": error}
+        case TurnCancelled():
+            return "run.cancelled", {}
+        case TurnStarted() | UserSpoke() | InboxChanged() | RequestStarted() | SessionChanged() | Rewound():
+            return None
+        case _:
+            assert_never(event)

@@ -1,0 +1,138 @@
+"""The immutable messages that a conversation is made of."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from agent.text import estimate_tokens
+
+Json = dict[str, Any]
+Outcome = Literal["ok", "failed", "denied", "interrupted"]
+# user: typed by a person. shell: a `!` command and its output. notice: ours, to the model. summary: a compaction.
+Origin = Literal["user", "shell", "notice", "summary"]
+IMAGE_TOKENS = 1500
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # always a JSON object; what did not parse is kept as {"raw": …}
+    fault: str = ""  # why the call must not run, in words for the model: cut off, not JSON
+    replay: Mapping[str, Any] = field(default_factory=dict)  # provider data to send back, such as a signature
+
+    def parsed(self) -> Json:
+        arguments: Json = json.loads(self.arguments)
+        return arguments
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+    images: tuple[Image, ...] = ()
+    context: str = ""  # sent ahead of the text, but neither shown nor searched: recalled memory, attached files
+    origin: Origin = "user"
+    sender_id: str = ""
+    sender_name: str = ""
+    keeps_from: int = 0  # for a summary: the position of the first message that the model still gets whole
+
+    @property
+    def content(self) -> str:
+        """What the model reads."""
+        return f"{self.context}\n\n{self.text}" if self.context else self.text
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    replay: Mapping[str, Any] = field(default_factory=dict)  # provider data to send back, and whose it is
+    interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class ToolMessage:
+    call_id: str
+    name: str
+    text: str  # what the model reads
+    outcome: Outcome
+    display: str = ""  # what a person reads: plain output, or a one-line summary
+    diff: str = ""  # a unified diff of the files that the call changed
+    paths: tuple[str, ...] = ()  # those files
+    duration: float = 0.0
+    images: tuple[Image, ...] = ()
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """The start of every request in a session. It never changes, so that the provider's cache serves it."""
+
+    system: str
+    tools: tuple[Json, ...] = ()  # each has `name`, `description` and `parameters`
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0
+    cached_tokens: int | None = None  # None when the endpoint does not say
+    cost: float | None = None  # US dollars, where the price is known
+    estimated: bool = False
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cached = [usage.cached_tokens for usage in (self, other) if usage.cached_tokens is not None]
+        costs = [usage.cost for usage in (self, other) if usage.cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            sum(cached) if cached else None,
+            sum(costs) if costs else None,
+            self.estimated or other.estimated,
+        )
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def cache_share(self) -> str:
+        if self.cached_tokens is None or not self.input_tokens:
+            return "unknown"
+        return f"{self.cached_tokens / self.input_tokens:.0%}"
+
+
+def unanswered_calls(messages: Sequence[Message]) -> list[ToolCall]:
+    """The calls of the last reply that have no result yet."""
+    answered = set()
+    for message in reversed(messages):
+        if not isinstance(message, ToolMessage):
+            calls = message.calls if isinstance(message, AssistantMessage) else ()
+            return [call for call in calls if call.id not in answered]
+        answered.add(message.call_id)
+    return []
+
+
+def tokens_in(message: Message) -> int:
+    """An estimate, for when the endpoint has not counted."""
+    match message:
+        case UserMessage():
+            return 4 + estimate_tokens(message.content) + IMAGE_TOKENS * len(message.images)
+        case AssistantMessage():
+            return 4 + estimate_tokens(message.text) + sum(8 + estimate_tokens(c.arguments) for c in message.calls)
+        case ToolMessage():
+            return 8 + estimate_tokens(message.text) + IMAGE_TOKENS * len(message.images)
+
+
+def tokens_in_prefix(prefix: Prefix) -> int:
+    return estimate_tokens(prefix.system) + estimate_tokens(json.dumps(prefix.tools))

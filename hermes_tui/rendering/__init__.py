@@ -1,0 +1,1 @@
+"""Turns Markdown, code and diffs into styled lines."""

@@ -1,0 +1,1 @@
+"""The parts that screens are made of. Messages go up, state comes down."""
