@@ -1,0 +1,1 @@
+"""Team chats: the posts that the agent overhears, and the answers that wait to be delivered to them."""
