@@ -1,0 +1,1 @@
+"""The paired trial that measures whether a template helps."""

@@ -1,0 +1,2 @@
+with open("fruit.txt") as fruit:
+    print(len(fruit.readlines()), "kinds of fruit in stock")
