@@ -18,9 +18,8 @@ class SessionKey(NamedTuple):
 
 def parse_key(session_id: str) -> SessionKey | None:
     kind, *names = session_id.removeprefix(PREFIX).split(":")
-    well_formed = len(names) in (1, 2) and all(name.isascii() and name.isalnum() for name in names)
-    if session_id.startswith(PREFIX) and kind in get_args(Kind) and well_formed:
-        return SessionKey(cast(Kind, kind), *names)
+    if session_id.startswith(PREFIX) and kind in get_args(Kind) and names and names[0]:
+        return SessionKey(cast(Kind, kind), names[0], ":".join(names[1:]))
     return None
 
 

@@ -1,0 +1,114 @@
+"""The bot's settings: a `MATTERMOST_*` variable, or else the same name in lower case under `mattermost:`."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from agent.config import Section
+from agent.errors import UserError
+from agent.settings import Settings
+
+
+@dataclass(frozen=True)
+class BotSettings:
+    url: str
+    token: str = field(repr=False)
+    proxy: str = field(repr=False)
+    allowed_users: frozenset[str]
+    allow_all_users: bool
+    allowed_channels: frozenset[str]
+    free_response_channels: frozenset[str]
+    ambient_channels: frozenset[str]
+    trigger_webhooks: frozenset[str]  # an owner's id, or `id:title` for one of that owner's webhooks
+    require_mention: bool
+    threaded: bool
+    show_reasoning: bool
+    link_previews: bool
+    max_parallel: int
+    catch_up_minutes: float
+    progress_seconds: float
+    account_check_seconds: float
+    max_file_bytes: int
+
+    def allows_user(self, user_id: str) -> bool:
+        return self.allow_all_users or user_id in self.allowed_users
+
+    def allows_channel(self, channel_id: str, *, direct: bool) -> bool:
+        return direct or not self.allowed_channels or channel_id in self.allowed_channels
+
+    def warnings(self) -> list[str]:
+        """What is valid, but most likely not what the operator meant."""
+        found = []
+        if not (self.allowed_users or self.allow_all_users):
+            found.append("Nobody may use the bot yet. Set MATTERMOST_ALLOWED_USERS or MATTERMOST_ALLOW_ALL_USERS.")
+        listened = self.free_response_channels | self.ambient_channels
+        owners = {entry.partition(":")[0] for entry in self.trigger_webhooks}
+        for entry in sorted(self.allowed_users | self.allowed_channels | listened | owners):
+            if not re.fullmatch("[a-z0-9]{26}", entry):
+                found.append(f"{entry!r} is not a Mattermost id. Lists take the 26-character ids, not names.")
+        if self.allowed_channels and (shut_out := listened - self.allowed_channels):
+            found.append(f"MATTERMOST_ALLOWED_CHANNELS leaves out {', '.join(sorted(shut_out))}. Add what is missing.")
+        return found
+
+
+def read_bot_settings(settings: Settings) -> BotSettings:
+    block = settings.config.section("mattermost")
+
+    def place(*names: str) -> tuple[Section, str]:
+        """Where a setting, or one of its other names, is set."""
+        places = [(settings.env, f"MATTERMOST_{name.upper()}") for name in names] + [(block, name) for name in names]
+        return next(((section, key) for section, key in places if section.get(key) is not None), places[0])
+
+    def ids(*names: str) -> frozenset[str]:
+        return frozenset(item.lower() for item in Section.items(*place(*names)))
+
+    return BotSettings(
+        url=_url(*place("url")),
+        token=_token(*place("token")),
+        proxy=_address(*place("proxy")),
+        allowed_users=ids("allowed_users"),
+        allow_all_users=Section.flag(*place("allow_all_users"), False),
+        allowed_channels=ids("allowed_channels"),
+        free_response_channels=ids("free_response_channels"),
+        ambient_channels=ids("ambient_channels", "silent_session_channels"),
+        trigger_webhooks=ids("trigger_webhooks"),
+        require_mention=Section.flag(*place("require_mention"), True),
+        threaded=Section.word(*place("reply_mode"), ("thread", "off"), "off") == "thread",
+        show_reasoning=Section.flag(
+            *place("show_reasoning"), settings.config.section("display").flag("show_reasoning", False)
+        ),
+        link_previews=Section.flag(*place("link_previews"), False),
+        max_parallel=Section.integer(*place("max_parallel"), 8, minimum=1),
+        catch_up_minutes=Section.number(*place("catch_up_minutes"), 60),
+        progress_seconds=Section.number(*place("progress_seconds"), 2, minimum=0.05),
+        account_check_seconds=Section.number(*place("account_check_seconds"), 10, minimum=0.05),
+        max_file_bytes=int(Section.number(*place("max_file_mb"), 25) * 2**20),
+    )
+
+
+def _address(section: Section, key: str) -> str:
+    if not (address := section.text(key)):
+        return ""
+    try:
+        parts = urlsplit(address)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return address
+    except ValueError as error:
+        raise section.error(key, f"is not an address: {error}") from None
+    raise section.error(key, "must be an address that begins with http:// or https://")
+
+
+def _url(section: Section, key: str) -> str:
+    if not (url := _address(section, key)):
+        raise UserError("MATTERMOST_URL is not set. Set it to the server's address, such as https://chat.example.com.")
+    if any(sign in url for sign in "@?#"):
+        raise section.error(key, "must be the server's plain address, with no user name, query or fragment")
+    return url.rstrip("/").removesuffix("/api/v4")
+
+
+def _token(section: Section, key: str) -> str:
+    if not (token := section.text(key)):
+        raise UserError("MATTERMOST_TOKEN is not set. Create a bot account under Integrations and use its token.")
+    if not re.fullmatch("[!-~]+", token):
+        raise section.error(key, "holds a space or a character that no token has. Copy the token again")
+    return token

@@ -1,0 +1,74 @@
+"""Cutting a text into posts that fit, so that each shows its code as code and pings nobody."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agent.text import printable
+from hermes_tui.gateways.mattermost.mentions import MARKDOWN, without_pings
+
+
+class _Line(NamedTuple):
+    text: str
+    # When a post ends just before this line, inside a code block: what closes the block, and what opens it again.
+    closer: str = ""
+    opener: str = ""
+    begins_block: bool = False
+
+
+def as_posts(text: str, limit: int) -> list[str]:
+    text, room = printable(text).strip("\n").rstrip(), limit
+    while True:
+        # Pings go last, since a cut can turn code into text. That lengthens a post, which may then need less room.
+        posts = [without_pings(part) for part in _split(text, room) if part.strip()]
+        if (excess := max(map(len, posts), default=0) - limit) <= 0:
+            return posts
+        room -= excess
+
+
+def _split(text: str, room: int) -> Iterator[str]:
+    if len(text) <= room:
+        yield text
+        return
+    lines = [*_lines(text, room), _Line("")]
+    start, last = 0, len(lines) - 1
+    while start < last:
+        size, end, tidy_end = len(lines[start].opener) + len(lines[start].text), start + 1, 0
+        while end < last and size + len(lines[end].text) + len(lines[end + 1].closer) + 1 <= room:
+            size += len(lines[end].text)
+            end += 1
+            if lines[end].begins_block and size > room // 2:
+                tidy_end = end
+        if end < last and tidy_end:
+            end = tidy_end
+        elif end - 1 > start and lines[end].opener and not lines[end - 1].opener:
+            end -= 1  # leave no empty block behind
+        body = (lines[start].opener + "".join(line.text for line in lines[start:end])).removesuffix("\n")
+        yield f"{body}\n{lines[end].closer}" if lines[end].closer else body.strip("\n")
+        start = end
+
+
+def _lines(text: str, room: int) -> Iterator[_Line]:
+    """The lines with their ends, those too long for one post in pieces."""
+    source = re.findall(r".*\n|.+", text)
+    fences: dict[int, tuple[str, str]] = {}
+    beginnings = set()
+    for token in MARKDOWN.parse(text):
+        first, end = token.map or (0, 0)
+        beginnings.add(first)
+        if token.type == "fence":
+            # In a list or a quote, the fence keeps its indentation and its `>`.
+            fence = re.sub("[^>\t]", " ", source[first].partition(token.markup)[0]) + token.markup
+            opener = f"{fence}{token.info.strip()[:20]}\n"
+            if len(opener) <= room // 4:
+                fences |= dict.fromkeys(range(first + 1, end), (fence, opener))
+    for number, line in enumerate(source):
+        closer, opener = fences.get(number, ("", ""))
+        width = room - 1 - len(opener) - max(len(closer), len(fences.get(number + 1, ("", ""))[0]))
+        start = 0
+        while start < len(line):
+            end = start + width
+            if end < len(line):
+                end = line.rfind(" ", start + width // 2, end) + 1 or end
+            yield _Line(line[start:end], closer, opener, number in beginnings and not start)
+            start = end
