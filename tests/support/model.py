@@ -5,8 +5,8 @@
         ...  # point the product at model.url
         assert model.requests[1].last == "a.txt b.txt"
 
-A reply is `say(...)`, `call(...)`, `fail(...)`, `respond(...)`, or a list that is streamed as it stands: a dict or a str
-becomes one `data:` event, bytes go out untouched, a `Gate` pauses and `DROP` cuts the connection.
+A reply is `say(...)`, `call(...)`, `fail(...)`, `respond(...)`, or a list that is streamed as it stands: a dict or a
+str becomes one `data:` event, bytes go out untouched, a `Gate` pauses and `DROP` cuts the connection.
 """
 
 import itertools

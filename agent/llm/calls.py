@@ -1,0 +1,106 @@
+"""Putting tool calls together from streamed fragments, and judging whether each may run."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from agent.llm import loose
+from agent.llm.failure import Failure
+from agent.messages import Json, ToolCall
+
+MAX_CALLS = 500
+KEPT_OF_BAD_ARGUMENTS = 2000
+CUT_OFF = "The call was cut off before its arguments ended, so it was not run. Send it again, in smaller parts."
+NOT_JSON = "The arguments were not a valid JSON object, so the call was not run. Send it again with valid JSON."
+
+
+@dataclass
+class _Open:
+    index: int | None
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    extra: Json = field(default_factory=dict)
+
+
+class Calls:
+    def __init__(self) -> None:
+        self._calls: list[_Open] = []
+
+    def add(self, index: int | None, call_id: str, name: str, arguments: str, extra: Json | None = None) -> None:
+        """One fragment. An empty value says nothing new."""
+        call = self._continued(index, call_id, name, arguments)
+        if call is None:
+            if not (call_id or name or arguments or extra):
+                return
+            if len(self._calls) >= MAX_CALLS:
+                raise Failure(f"the reply has more than {MAX_CALLS} tool calls", attempts=1)
+            self._calls.append(call := _Open(index))
+        call.id = call.id or call_id
+        call.name = name if name.startswith(call.name) else call.name + name
+        call.pieces += [arguments] if arguments else []
+        call.extra |= extra or {}
+
+    def _continued(self, index: int | None, call_id: str, name: str, arguments: str) -> _Open | None:
+        placed = [call for call in self._calls if index is None or call.index in (index, None)]
+        if call_id:
+            # A named fragment at another index is another call, even if the server reuses the id.
+            if same := [call for call in (placed if name else placed or self._calls) if call.id == call_id]:
+                placed = same
+            elif placed and placed[-1].id and (name or not arguments):
+                return None
+        if not placed:
+            return None
+        call = placed[-1]
+        return None if name and call.name and name != call.name and (call.pieces or arguments == "{}") else call
+
+    def finish(self, whole: bool) -> list[ToolCall]:
+        """`whole` says that the stream ended properly, so that a call without arguments is meant that way."""
+        return [made for call in self._calls for made in _finished(call, whole or call is not self._calls[-1])]
+
+
+def _finished(call: _Open, whole: bool) -> Iterator[ToolCall]:
+    text = loose.repaired("".join(call.pieces)).strip()
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", call.name.strip())[:64] or "unnamed"
+    made = ToolCall(loose.repaired(call.id), name, "{}", replay=loose.storable(call.extra) or {})
+    objects = ["{}"] if whole and text in ("", "null") else _objects(text)
+    if not objects:
+        cut = not whole or (text.startswith("{") and not text.endswith("}"))
+        raw = json.dumps({"raw": text[:KEPT_OF_BAD_ARGUMENTS]}, ensure_ascii=False)
+        yield replace(made, arguments=raw, fault=CUT_OFF if cut else NOT_JSON)
+        return
+    if call.id:  # one call, whose arguments a gateway repeated or opened with an empty object
+        objects = [each for each in dict.fromkeys(objects) if each != "{}"] or ["{}"]
+    yield replace(made, arguments=objects[0])
+    yield from (ToolCall("", name, arguments) for arguments in objects[1:])
+
+
+def _objects(text: str) -> list[str]:
+    """The JSON objects that stand back to back in `text`, each in strict form; none unless all of it parses."""
+    if text.startswith('"'):  # encoded twice
+        text = loose.repaired(loose.string(loose.parsed(text))).strip()
+    decoder, objects = json.JSONDecoder(strict=False), list[str]()
+    while text and len(objects) < MAX_CALLS:
+        try:
+            value, end = decoder.raw_decode(text)
+            strict = loose.repaired(json.dumps(value, ensure_ascii=False, allow_nan=False))
+        except (ValueError, RecursionError):
+            return []
+        if not isinstance(value, dict):
+            return []
+        # The model's own spelling keeps a local server's cache, unless a strict parser could refuse it.
+        objects.append(strict if re.search(r"[\x00-\x1f]|\\u[dD]", text[:end]) else text[:end])
+        text = text[end:].lstrip()
+    return [] if text else objects
+
+
+def with_distinct_ids(calls: list[ToolCall], is_taken: Callable[[str], bool]) -> tuple[ToolCall, ...]:
+    """Our own ids are nine letters and digits, the one shape that every provider accepts."""
+    distinct: dict[str, ToolCall] = {}
+    for call in calls:
+        while not (call.id.strip() and call.id.isprintable()) or call.id in distinct or is_taken(call.id):
+            call = replace(call, id=os.urandom(5).hex()[:9])
+        distinct[call.id] = call
+    return tuple(distinct.values())

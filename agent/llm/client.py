@@ -1,0 +1,17 @@
+"""The way in to a model. Nothing heavy loads until a request is made or `preload` is called."""
+
+from agent.endpoints import Endpoint
+from agent.llm.base import Model
+
+
+def open_model(endpoint: Endpoint) -> Model:
+    """Opens no connection yet. One model serves any number of requests at once."""
+    from agent.llm.remote import RemoteModel
+
+    return RemoteModel(endpoint)
+
+
+def preload() -> None:
+    """Import what the first request needs. This blocks, so call it in a thread."""
+    import agent.llm.connection
+    import agent.llm.remote  # noqa: F401

@@ -1,0 +1,134 @@
+"""HTTP to one endpoint, through the `openai` package's client. Whatever goes wrong comes out as a `Failure`."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio._backends._asyncio  # noqa: F401
+import httpcore2  # noqa: F401  (both would otherwise load during the first request, on the event loop)
+import httpx2
+
+from agent.endpoints import Endpoint
+from agent.llm import loose
+from agent.llm.failure import BrokenConnection, Failure
+from agent.llm.network import is_loopback
+from agent.llm.sdk import APIConnectionError, AsyncOpenAI, Omit
+
+CONNECT_SECONDS = 4
+MAX_ERROR_BYTES = 64_000
+MAX_DOCUMENT_BYTES = 16_000_000
+_PACKAGE_HEADERS = ("accept", "content-type", "user-agent", "x-stainless-")
+
+
+class Connection:
+    """Making one can read certificates from disk, so do it in a thread."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._url = urlsplit(endpoint.base_url)
+        ours = {"authorization": f"Bearer {endpoint.api_key.strip()}"} if endpoint.api_key else {}
+        ours |= {name.lower(): value.strip() for name, value in endpoint.extra_headers.items()}
+        if not all(text.isascii() and text.isprintable() for header in ours.items() for text in header):
+            cure = "Paste it again, without line breaks or typographic characters."
+            raise Failure("the API key or an extra header cannot be sent as it is", cure=cure, attempts=1)
+        try:
+            http = httpx2.AsyncClient(
+                verify=self._url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # trusts no one
+                trust_env=self._url.scheme == "https" or not is_loopback(endpoint.host),
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=60),
+                event_hooks={"response": [_raise_for_status]},
+            )
+            timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+            self._client = AsyncOpenAI(
+                api_key="unused", base_url=endpoint.base_url, http_client=http, max_retries=0, timeout=timeout
+            )
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            cure = "Check the address, and the proxy and certificate variables (HTTPS_PROXY, SSL_CERT_FILE)."
+            raise Failure(str(error), cure=cure, attempts=1) from error
+        # The package makes headers of OPENAI_* variables, which are not meant for this endpoint.
+        ambient = [name.lower() for name in ("authorization", *self._client.default_headers)]
+        self._headers: dict[str, str | Omit] = {n: Omit() for n in ambient if not n.startswith(_PACKAGE_HEADERS)}
+        self._headers |= ours
+
+    @asynccontextmanager
+    async def open(self, path: str, body: bytes | None = None) -> AsyncIterator[httpx2.Response]:
+        """GET, or POST `body`. A path that starts with a slash lies beside the endpoint's `/v1`, not under it."""
+        base = self._url.path.rstrip("/")
+        path, _, query = (base.removesuffix("/v1") + path if path[0] == "/" else f"{base}/{path}").partition("?")
+        url = self._url._replace(path=path, query="&".join(filter(None, (self._url.query, query)))).geturl()
+        options: Any = {"headers": self._headers}
+        try:
+            if body is None:
+                response = await self._client.get(url, cast_to=httpx2.Response, options=options, stream=True)
+            else:
+                response = await self._client.post(
+                    url, cast_to=httpx2.Response, content=body, options=options, stream=True
+                )
+            assert isinstance(response, httpx2.Response)
+            try:
+                yield response
+            finally:
+                await response.aclose()
+        except (APIConnectionError, httpx2.HTTPError, ssl.SSLError) as error:
+            raise _network_failure(error) from None
+
+    async def fetch(self, path: str, body: bytes | None = None, timeout: float = 10) -> Any:
+        """One JSON document; None if the answer is something else."""
+        try:
+            async with asyncio.timeout(timeout), self.open(path, body) as response:
+                content = await _read(response, MAX_DOCUMENT_BYTES)
+        except TimeoutError:
+            raise Failure(f"no answer in {timeout:g} s") from None
+        return await asyncio.to_thread(loose.parsed, content) if len(content) > 100_000 else loose.parsed(content)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+async def _read(response: httpx2.Response, limit: int) -> bytes:
+    content = bytearray()
+    async for piece in response.aiter_bytes():
+        content += piece
+        if len(content) > limit:
+            break
+    return bytes(content)
+
+
+async def _raise_for_status(response: httpx2.Response) -> None:
+    """Runs before the package sees the response: it would read an error's body without a limit."""
+    if response.is_success:
+        return
+    if response.is_redirect:
+        target = response.headers.get("location", "").partition("?")[0]
+        cure = "Redirects are not followed, so that the key stays with its host. Set base_url to the right address."
+        raise Failure(f"redirected to {target}", response.status_code, cure=cure)
+    try:
+        async with asyncio.timeout(5):
+            text = (await _read(response, MAX_ERROR_BYTES)).decode(errors="replace")
+    except (TimeoutError, httpx2.HTTPError):
+        text = ""  # the status still says what happened
+    body = loose.parsed(text) or text.strip() or response.reason_phrase
+    raise Failure.from_body(body, response.status_code, response.headers)
+
+
+def _network_failure(error: BaseException) -> Failure:
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+
+    def found(*kinds: type[BaseException]) -> BaseException | None:
+        return next((link for link in chain if isinstance(link, kinds)), None)
+
+    cure = "Check that the server is running and that the address is right."
+    detail = str(found(httpx2.HTTPError) or error) or "closed by the server"
+    if found(httpx2.ConnectTimeout):
+        return Failure(f"could not connect in {CONNECT_SECONDS} s", cure=cure, attempts=2)
+    if found(httpx2.ConnectError) and "[SSL" in detail:
+        cure = "Check whether the address should start with http://, or name the certificate in SSL_CERT_FILE."
+        return Failure(f"could not connect securely: {detail}", cure=cure, attempts=1)
+    if found(httpx2.ConnectError, httpx2.ProxyError):
+        detail = "connection refused" if found(ConnectionRefusedError) else detail
+        return Failure(f"could not connect: {detail}", cure=cure, attempts=3)
+    return BrokenConnection(f"the connection broke: {detail}")

@@ -1,0 +1,88 @@
+"""Asking a server for a model's context window, slots and prices."""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from agent.llm import loose
+from agent.llm.failure import Failure
+from agent.messages import Json
+
+if TYPE_CHECKING:
+    from agent.llm.connection import Connection
+
+DEFAULT_WINDOW = 128_000
+PROBE_SECONDS = 5
+# For hosts whose lists say nothing. Each figure is the input limit of the family's smallest current member.
+_WINDOWS = {"gpt-4.1": 1_000_000, "gpt-5": 272_000, "gpt-6": 272_000, "claude": 200_000, "gemini": 1_000_000}
+_WINDOW_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
+_PRICE_KEYS = {"input": "prompt", "output": "completion", "cached": "input_cache_read"}
+_PRICE_KEYS |= {"cache_write": "input_cache_write"}
+
+
+@dataclass
+class Facts:
+    window: int | None = None
+    slots: int | None = None
+    prices: dict[str, float] = field(default_factory=dict)
+    enlarge: str = ""  # how to give this kind of local server a larger window
+    settled: bool = True  # False: ask again, as the model is not loaded yet
+
+
+def usual_window(model: str) -> int:
+    return next((window for family, window in _WINDOWS.items() if family in model.lower()), DEFAULT_WINDOW)
+
+
+def listed(document: object) -> list[Json]:
+    return loose.mappings(loose.at(document, "data") or loose.at(document, "models") or document)
+
+
+async def discover(connection: "Connection", model: str, *, local: bool) -> Facts:
+    facts = Facts()
+
+    async def ask(path: str, body: bytes | None = None) -> Any:
+        try:
+            return await connection.fetch(path, body, PROBE_SECONDS)
+        except Failure as failure:
+            if failure.status in (0, 503):  # not up yet. Any other answer means that it has no such page
+                facts.settled = False
+            return None
+
+    paths = ["models", f"/props?model={quote(model, safe='', errors='replace')}"] if local else ["models"]
+    models, *props = await asyncio.gather(*map(ask, paths))
+    entries = {loose.string(entry.get("id")): entry for entry in listed(models)}
+    entry = entries.get(model) or entries.get(model.rpartition(":")[0]) or {}  # without a suffix such as :nitro
+    facts.window = loose.count(*map(entry.get, _WINDOW_KEYS)) or None
+    for kind, key in _PRICE_KEYS.items():
+        if (price := loose.number(loose.at(entry, "pricing", key))) is not None:
+            facts.prices[kind] = price * 1e6
+    if not local:
+        return facts
+
+    facts.slots = loose.count(loose.at(props[0], "total_slots")) or None
+    if window := loose.count(loose.at(props[0], "default_generation_settings", "n_ctx")):
+        facts.window, facts.enlarge = window, "Start llama-server with a larger --ctx-size."
+    if facts.window or not facts.settled:
+        return facts
+
+    ollama, studio = await asyncio.gather(ask("/api/ps"), ask("/api/v1/models"))
+    if isinstance(loose.at(ollama, "models"), list):
+        facts.enlarge = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in a Modelfile."
+        running = [each for each in listed(ollama) if each.get("name") in (model, f"{model}:latest")]
+        facts.window, facts.settled = loose.count(*(each.get("context_length") for each in running)), bool(running)
+        if not facts.window:
+            shown = await ask("/api/show", json.dumps({"model": model}).encode())
+            found = re.search(r"num_ctx\s+(\d{1,9})", loose.string(loose.at(shown, "parameters")))
+            facts.window = int(found[1]) if found else None
+    for each in listed(studio):
+        instances = loose.mappings(each.get("loaded_instances"))
+        if loaded := [one for one in instances if model in (one.get("id"), each.get("key"))]:
+            facts.window = loose.count(loose.at(loaded[0], "config", "context_length"))
+            facts.slots = loose.count(loose.at(loaded[0], "config", "parallel"))
+            facts.enlarge = "Load the model in LM Studio with a larger context length."
+        elif each.get("key") == model:
+            facts.settled = False
+    return facts

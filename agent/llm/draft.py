@@ -1,0 +1,82 @@
+"""A reply while it streams. Each wire format's reader writes into one."""
+
+import json
+
+from agent.events import Emit, ReasoningDelta, TextDelta
+from agent.llm import loose
+from agent.llm.calls import Calls
+from agent.llm.failure import Failure
+from agent.llm.thinking import Piece, ThinkSplitter
+from agent.messages import Json
+
+MAX_REPLY_CHARACTERS = 2_000_000
+
+
+class _Text:
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self._half = ""  # of a character that the next chunk may complete
+
+    def add(self, text: str) -> str:
+        if self._half or not text.isascii():
+            text, self._half = self._half + text, ""
+            if "\ud800" <= text[-1:] <= "\udbff":
+                text, self._half = text[:-1], text[-1]
+            text = loose.repaired(text)
+        self.pieces.append(text)
+        return text
+
+    def __str__(self) -> str:
+        return "".join(self.pieces) + loose.repaired(self._half)
+
+
+class Draft:
+    def __init__(self, emit: Emit) -> None:
+        self.text = _Text()
+        self.reasoning = _Text()
+        self.calls = Calls()
+        self.replay: Json = {}
+        self.usage: Json = {}
+        self.finish_reason = ""
+        self.seems_whole = False  # the stream gave a sign of its end, though perhaps no reason
+        self.size = 0
+        self._emit = emit
+        self._splitter = ThinkSplitter()
+
+    def add_text(self, text: str) -> None:
+        if text:
+            self.grow(len(text))
+            self._show(self._splitter.feed(text))
+
+    def add_reasoning(self, text: str) -> None:
+        if text:
+            self.grow(len(text))
+            self._splitter.expect_no_tags()
+            self._show([("reasoning", text)])
+
+    def add_call(self, index: object, call_id: object, name: object, arguments: object, extra: Json) -> None:
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(loose.storable(arguments), ensure_ascii=False)
+        self.grow(len(arguments) + len(loose.string(name)))
+        self.calls.add(loose.count(index), loose.label(call_id), loose.string(name), arguments, extra)
+
+    def grow(self, characters: int) -> None:
+        self.size += characters
+        if self.size > MAX_REPLY_CHARACTERS:
+            cure = "The model may be repeating itself: ask again, or set max_tokens."
+            raise Failure(f"the reply passed {MAX_REPLY_CHARACTERS:,} characters", cure=cure, attempts=1)
+
+    def flush(self) -> None:
+        self._show(self._splitter.flush())
+
+    def _show(self, pieces: list[Piece]) -> None:
+        for kind, text in pieces:
+            if kind == "text":
+                if text := self.text.add(text):
+                    self._emit(TextDelta(text))
+            elif kind == "reasoning":
+                if text := self.reasoning.add(text):
+                    self._emit(ReasoningDelta(text))
+            else:
+                retracted, self.text = str(self.text), _Text()
+                self._show([("reasoning", retracted)])

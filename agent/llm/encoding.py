@@ -1,0 +1,76 @@
+"""Building a request's body from each message's JSON, which is encoded only once."""
+
+import json
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from agent.llm.dialect import Dialect
+from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage
+from agent.text import well_formed
+
+IMAGE_LEFT_OUT = "[An image was left out: this model takes none.]"
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+
+
+def encoded(value: Any) -> bytes:
+    return well_formed(_encode(value)).encode()
+
+
+def body_of(fields: Json, key: str, items: list[bytes]) -> bytes:
+    """The list comes last, so that a longer history leaves the start of the body as it was."""
+    fields = {name: value for name, value in fields.items() if value is not None and name != key}
+    return b"".join((encoded(fields)[:-1], b',"%s":[' % key.encode(), b",".join(items), b"]}"))
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def wire_id(call_id: str, dialect: Dialect) -> str:
+    if not dialect.short_ids or (len(call_id) == 9 and call_id.isascii() and call_id.isalnum()):
+        return call_id
+    return _digest(call_id)
+
+
+def _digest(text: str) -> str:
+    from hashlib import sha256
+
+    return sha256(text.encode(errors="replace")).hexdigest()[:9]
+
+
+def sendable(messages: Sequence[Message]) -> Iterator[Message]:
+    """Without empty replies, and with no call id twice: an imported history can have both."""
+    seen: set[str] = set()
+    renamed: dict[str, list[str]] = {}
+    for position, message in enumerate(messages):
+        if isinstance(message, AssistantMessage):
+            ids = [call.id for call in message.calls]
+            if not ids and (not message.text or message.text.isspace()):
+                continue
+            known, renamed = len(seen), {}
+            seen.update(ids)
+            if len(seen) != known + len(ids):
+                calls = [replace(call, id=_digest(f"{position}.{n}")) for n, call in enumerate(message.calls)]
+                for old, call in zip(ids, calls, strict=True):
+                    renamed.setdefault(old, []).append(call.id)
+                message = replace(message, calls=tuple(calls))
+        elif renamed and isinstance(message, ToolMessage) and renamed.get(message.call_id):
+            message = replace(message, call_id=renamed[message.call_id].pop(0))
+        yield message
+
+
+class MessageCache:
+    """An entry lasts as long as its message. Messages hold dicts, so they are found by identity, not by hash."""
+
+    def __init__(self, convert: Callable[[Message], Iterable[Json]]) -> None:
+        self._convert = convert
+        self._entries: dict[int, tuple[bytes, object]] = {}
+
+    def __call__(self, message: Message) -> bytes:
+        if (entry := self._entries.get(key := id(message))) is None:
+            entries = self._entries
+            watch = weakref.ref(message, lambda _: entries.pop(key, None))
+            entry = entries[key] = b",".join(map(encoded, self._convert(message))), watch
+        return entry[0]
