@@ -1,0 +1,34 @@
+"""Pictures as input for the model. This blocks: call it in a thread."""
+
+import base64
+import re
+from pathlib import Path
+
+from agent.errors import UserError
+from agent.messages import Image
+
+MAX_IMAGE_BYTES = 5 * 1024 * 1024
+_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+def load_image(path: Path) -> Image | None:
+    """None when the file is no PNG, JPEG, GIF or WebP. Its first bytes decide, since endpoints check them too."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            start = file.read(12)
+            media_type = next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
+            if media_type is None:
+                return None
+            data = start + file.read(MAX_IMAGE_BYTES)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MAX_IMAGE_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_IMAGE_BYTES >> 20} MB for an image. Scale it down.")
+    return Image(media_type, base64.b64encode(data).decode())

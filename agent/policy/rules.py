@@ -1,0 +1,102 @@
+"""Whether an action goes ahead, is put to the user or is refused, by the mode and by what the user has allowed."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, assert_never
+
+from agent.actions import Action, EditFiles, Learn, Opaque, ReadPath, RunCommand
+from agent.home import Home
+from agent.policy.places import Places, real
+from agent.policy.saved import SavedRules
+from agent.settings import Mode
+
+PROJECT_EDITS = "edits inside this project"
+_PLAN = "Plan mode changes nothing. Describe the change instead; the user can switch modes."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    decision: Literal["allow", "ask", "deny"]
+    reason: str = ""  # one short sentence, for the dialog or for the model
+    rules: tuple[str, ...] = ()  # what "always" would allow; empty when it cannot be remembered
+    read_only: bool = False  # it changes no file, so no checkpoint is needed
+
+
+class Policy:
+    def __init__(self, home: Home, project: Path, allowlist: Sequence[str] = ()) -> None:
+        """`allowlist` is the config's `command_allowlist`."""
+        self.allowlist = tuple(allowlist)
+        self.session_rules: set[str] = set()
+        self._places = Places(home, project)
+        self._saved = SavedRules(home, project)
+
+    async def judge(self, action: Action, mode: Mode) -> Verdict:
+        return await asyncio.to_thread(self._judge, action, mode, frozenset(self.session_rules))
+
+    async def remember(self, rules: Collection[str], *, forever: bool) -> None:
+        """Raises `UserError` when they cannot be saved. They then hold for this session."""
+        self.session_rules.update(rules)
+        if forever:
+            await asyncio.to_thread(self._saved.change, add=rules)
+            self.session_rules.difference_update(rules)
+
+    async def saved_rules(self) -> list[str]:
+        return await asyncio.to_thread(self._saved.read)
+
+    async def forget(self, rules: Collection[str] | None = None) -> None:
+        """Forget those rules, or with None all."""
+        self.session_rules = set() if rules is None else self.session_rules.difference(rules)
+        await asyncio.to_thread(self._saved.change, remove=rules)
+
+    def _judge(self, action: Action, mode: Mode, session_rules: frozenset[str]) -> Verdict:
+        def granted() -> frozenset[str]:
+            return session_rules.union(self._saved.read())
+
+        match action:
+            case ReadPath(path):
+                path = real(path)
+                reason, rules = self._places.objection_to_reading(path), self._places.reading_rules(path)
+                free = mode == "auto" or not reason or self._places.granted_reading(path, granted())
+                return Verdict("allow", read_only=True) if free else Verdict("ask", reason, rules, read_only=True)
+            case Learn():
+                return Verdict("deny", _PLAN) if mode == "plan" else Verdict("allow", read_only=True)
+            case EditFiles(changes):
+                if mode in ("auto", "plan"):
+                    return Verdict("allow") if mode == "auto" else Verdict("deny", _PLAN)
+                paths = [real(Path(change.path)) for change in changes]
+                return self._judge_edit(paths, granted() | ({PROJECT_EDITS} if mode == "edits" else set()))
+            case RunCommand():
+                return self._judge_command(action, mode, frozenset() if mode == "auto" else granted())
+            case Opaque(description, _, rule, read_only):
+                if mode == "plan" and not read_only:
+                    return Verdict("deny", _PLAN)
+                if mode == "auto" or (rule and rule in granted()):
+                    return Verdict("allow", read_only=read_only)
+                return Verdict("ask", description, (rule,) if rule else (), read_only)
+            case _:
+                assert_never(action)
+
+    def _judge_edit(self, paths: list[Path], granted: frozenset[str]) -> Verdict:
+        if guarded := next(filter(None, map(self._places.objection_to_editing, paths)), ""):
+            return Verdict("ask", guarded)
+        outside = [path for path in paths if not path.is_relative_to(self._places.project)]
+        needed = [f"edits to: {path}" if path in outside else PROJECT_EDITS for path in paths]
+        if not (missing := tuple(rule for rule in dict.fromkeys(needed) if rule not in granted)):
+            return Verdict("allow")
+        reason = f"{outside[0]} is outside the project." if outside else "This edits files in the project."
+        return Verdict("ask", reason, missing)
+
+    def _judge_command(self, action: RunCommand, mode: Mode, granted: frozenset[str]) -> Verdict:
+        from agent.policy.commands import CommandJudge
+
+        findings = CommandJudge(self._places, granted, self.allowlist, vet_git=mode != "auto").examine(action)
+        read_only = all(finding.read_only for finding in findings)
+        if mode == "plan" and not read_only:
+            reason = next(finding.reason for finding in findings if not finding.read_only)
+            return Verdict("deny", f"{reason} {_PLAN}")
+        if mode == "auto" or not (open_points := [finding for finding in findings if not finding.granted]):
+            return Verdict("allow", read_only=read_only)
+        rules = tuple(dict.fromkeys(finding.rule for finding in open_points))
+        return Verdict("ask", open_points[0].reason, rules if all(rules) else (), read_only)

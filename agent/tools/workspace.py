@@ -1,0 +1,74 @@
+"""What one conversation's tools share: its folders, the files that it has read, and its child processes."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent.home import project_root
+from agent.settings import Settings
+from agent.tools.base import ToolError
+
+if TYPE_CHECKING:
+    from agent.tools.job import Job
+
+
+class Workspace:
+    def __init__(self, cwd: Path, settings: Settings) -> None:
+        self.cwd = cwd.resolve()
+        self.settings = settings
+        self.spill = settings.home.spill / os.urandom(6).hex()  # made on first use
+        self.seen: dict[Path, int] = {}  # a hash of each file as the model last saw it
+        self.background: dict[str, Job] = {}
+        self._jobs: list[Job] = []
+
+    @cached_property
+    def project(self) -> Path:
+        return project_root(self.cwd)
+
+    def child_environment(self) -> dict[str, str]:
+        from agent.tools.environment import child_environment
+
+        return child_environment(self.settings)
+
+    def resolve(self, path: str) -> Path:
+        """The real file behind a path that the model gave."""
+        try:
+            return Path(os.path.realpath(self.cwd / os.path.expanduser(path)))
+        except ValueError as error:
+            raise ToolError(f"{path!r} is not a path: {error}.") from error
+
+    def name(self, path: Path) -> str:
+        """The short form of a path, for the model and the user."""
+        return str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path)
+
+    async def start(
+        self,
+        arguments: Sequence[str],
+        folder: Path,
+        *,
+        label: str = "",
+        background: bool = False,
+        on_output: Callable[[str], None] | None = None,
+    ) -> "Job":
+        """Start a child. It, and whatever it leaves running, ends with this workspace at the latest."""
+        from agent.tools.job import Job
+
+        for job in self._jobs:
+            job.release_if_gone()
+        job = Job(label, background, on_output)
+        self._jobs = [*(other for other in self._jobs if not other.released), job]
+        try:
+            await job.start(arguments, folder, self.child_environment())
+        except OSError as error:
+            place = f" ({error.filename})" if error.filename else ""
+            raise ToolError(f"Cannot start the command: {error.strerror}{place}.") from error
+        except ValueError as error:
+            raise ToolError(f"Cannot start the command: {error}.") from error
+        return job
+
+    async def close(self) -> None:
+        jobs, self._jobs = self._jobs, []
+        await asyncio.gather(*(job.stop() for job in jobs))
