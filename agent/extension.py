@@ -20,6 +20,11 @@ class Extension:
     def __init__(self, conversation: "Conversation") -> None:
         self.conversation = conversation
 
+    @property
+    def working(self) -> bool:
+        """Whether background work is under way that closing the conversation would cut short."""
+        return False
+
     async def open(self) -> None:
         """The conversation is loaded and not yet shown. Start slow work in a task."""
 

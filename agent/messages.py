@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from agent.text import estimate_tokens
 
@@ -110,6 +110,10 @@ class Usage:
         if self.cached_tokens is None or not self.input_tokens:
             return "unknown"
         return f"{self.cached_tokens / self.input_tokens:.0%}"
+
+
+def is_summary(message: Message) -> TypeGuard[UserMessage]:
+    return isinstance(message, UserMessage) and message.origin == "summary"
 
 
 def unanswered_calls(messages: Sequence[Message]) -> list[ToolCall]:

@@ -43,3 +43,11 @@ def counted(count: int, noun: str) -> str:
 def estimate_tokens(text: str) -> int:
     """About four bytes a token, which also holds roughly for CJK text."""
     return (len(text if text.isascii() else text.encode(errors="replace")) + 3) // 4
+
+
+def clipped(text: str, limit: int) -> str:
+    """Within about `limit` characters, keeping the start and the end."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 7 // 10, limit // 5
+    return f"{text[:head]}\n[… {len(text) - head - tail:,} characters left out …]\n{text[len(text) - tail :]}"

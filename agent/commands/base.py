@@ -1,0 +1,49 @@
+"""What a slash command is, and what it can ask its front end to do."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agent.messages import UserMessage
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+
+
+@dataclass(frozen=True)
+class Say:
+    """Show this to the user. The model never sees it."""
+
+    markdown: str
+
+
+@dataclass(frozen=True)
+class Send:
+    """Give this to the model as if the user had typed it."""
+
+    message: UserMessage
+    after_turn: bool = False  # wait for the running turn's end instead of steering it
+
+
+@dataclass(frozen=True)
+class Switch:
+    """Leave the current conversation, closing it, for this one."""
+
+    conversation: "Conversation"
+
+
+Result = Say | Send | Switch | None
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` gets the text after the name, and raises `UserError` for what the user should mend."""
+
+    name: str
+    summary: str
+    run: Callable[["Conversation", str], Awaitable[Result]] | None = None  # None: only the app has it
+    usage: str = ""
+    aliases: tuple[str, ...] = ()
+    action: str = ""  # the app does this in place of `run` when the command comes with no argument
+    operator_only: bool = False  # reaches the operator's own settings, files or sessions, so chat rooms lack it
+    switches: bool = False  # may return `Switch`, which a front end with fixed session ids cannot follow

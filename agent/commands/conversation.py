@@ -1,0 +1,55 @@
+"""Commands about the turn at hand."""
+
+from agent import compaction
+from agent.commands.base import Command, Result, Say, Send
+from agent.conversation import Conversation
+from agent.errors import UserError
+from agent.messages import UserMessage
+from agent.settings import MODES
+
+MODE_SUMMARIES = {
+    "ask": "asks before edits, and before commands that are not plainly read-only",
+    "edits": "edits files in the project freely, and asks before commands",
+    "auto": "does everything without asking",
+    "plan": "looks and plans, and changes nothing",
+}
+
+
+async def _btw(conversation: Conversation, question: str) -> Result:
+    return Say((await conversation.side_questions.ask(question)).markdown)
+
+
+async def _queue(conversation: Conversation, text: str) -> Result:
+    if not text:
+        raise UserError("Give the message to send after this turn, such as: /queue now run the tests")
+    return Send(UserMessage(text), after_turn=True)
+
+
+async def _stop(conversation: Conversation, argument: str) -> Result:
+    if not conversation.busy:
+        return Say("Nothing is running.")
+    conversation.interrupt()
+    return None
+
+
+async def _compact(conversation: Conversation, focus: str) -> Result:
+    log, model = conversation.log, conversation.model
+    compacted = await conversation.exclusively(lambda: compaction.compact(log, model, conversation.emit, focus))
+    return None if compacted else Say("There is nothing to compact yet.")
+
+
+async def _mode(conversation: Conversation, name: str) -> Result:
+    if name:
+        if not (mode := next((mode for mode in MODES if mode == name.lower()), None)):
+            raise UserError(f"There is no mode {name!r}. The modes are {', '.join(MODES)}.")
+        conversation.set_mode(mode)
+    return Say(f"Mode **{conversation.mode}**: the agent {MODE_SUMMARIES[conversation.mode]}.")
+
+
+COMMANDS = (
+    Command("btw", "Ask a side question while the agent works; it is never stored", _btw, "[QUESTION]", action="btw"),
+    Command("queue", "Send a message after the running turn has ended", _queue, "MESSAGE"),
+    Command("stop", "Interrupt the running turn", _stop, action="interrupt"),
+    Command("compact", "Summarise older messages to make room", _compact, "[FOCUS]", aliases=("compress",)),
+    Command("mode", "Show or set what needs your approval", _mode, "[ask|edits|auto|plan]", operator_only=True),
+)

@@ -1,0 +1,66 @@
+"""Finds the command that a line of input names."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from agent.commands import conversation as conversation_commands
+from agent.commands import learning, mcp, model, permissions, screen, session, templates
+from agent.commands.base import Command, Result, Say
+from agent.conversation import Conversation
+from agent.errors import UserError
+
+_LINE = re.compile(r"\s*/([\w][\w.:-]*)(?:\s+(.*))?", re.DOTALL)
+_HELP = Command("help", "List the commands", action="help")
+BUILT_IN: tuple[Command, ...] = (
+    *conversation_commands.COMMANDS,
+    *session.COMMANDS,
+    *model.COMMANDS,
+    *templates.COMMANDS,
+    *learning.COMMANDS,
+    *permissions.COMMANDS,
+    *mcp.COMMANDS,
+    *screen.COMMANDS,
+)
+
+
+def parse(text: str) -> tuple[str, str] | None:
+    """The name and argument, if `text` has the form of a command. A path such as `/etc/hosts` has not."""
+    found = _LINE.fullmatch(text)
+    return (found[1].lower(), (found[2] or "").strip()) if found else None
+
+
+async def commands_for(conversation: Conversation, *, screen: bool = False, switching: bool = False) -> list[Command]:
+    """What this conversation's front end offers: `/help`, the built-in commands, then skills and prompt files."""
+    taken = {name for command in (_HELP, *BUILT_IN) for name in (command.name, *command.aliases)}
+    added = [command for command in await learning.skill_commands(conversation) if command.name not in taken]
+    offered = [
+        command
+        for command in (*BUILT_IN, *added)
+        if (command.run or screen)
+        and (switching or not command.switches)
+        and not (command.operator_only and conversation.options.scope and not screen)
+    ]
+
+    async def show_help(conversation: Conversation, argument: str) -> Result:
+        return Say(help_table(offered))
+
+    return [replace(_HELP, run=show_help), *offered]
+
+
+def find(name: str, commands: Sequence[Command]) -> Command:
+    if command := next((command for command in commands if name in (command.name, *command.aliases)), None):
+        return command
+    from difflib import get_close_matches
+
+    near = get_close_matches(name, [command.name for command in commands], 1)
+    raise UserError(f"There is no /{name}. " + (f"Did you mean /{near[0]}?" if near else "/help lists the commands."))
+
+
+def help_table(commands: Iterable[Command], prefix: str = "/") -> str:
+    rows = ["| Command | What it does |", "|---|---|"]
+    for command in commands:
+        aliases = f" (also {', '.join(prefix + alias for alias in command.aliases)})" if command.aliases else ""
+        cells = (f"`{f'{prefix}{command.name} {command.usage}'.strip()}`", " ".join(command.summary.split()) + aliases)
+        rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(rows)

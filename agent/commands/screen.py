@@ -1,0 +1,16 @@
+"""Commands that only the full-screen app has. Each names the action that its key also runs."""
+
+from agent.commands.base import Command
+
+COMMANDS = (
+    Command("sidebar", "Show or hide the tool sidebar", action="sidebar"),
+    Command("details", "Unfold or fold all reasoning and tool output", aliases=("verbose",), action="details"),
+    Command("find", "Search this conversation", usage="[TEXT]", aliases=("search",), action="find"),
+    Command("copy", "Copy the last answer", action="copy"),
+    Command("editor", "Write the message in your editor", action="editor"),
+    Command("theme", "Choose a colour theme", usage="[NAME]", action="theme"),
+    Command("keys", "List the keys", action="keys"),
+    Command("redraw", "Draw the screen again", action="redraw"),
+    Command("suspend", "Go back to the shell; `fg` returns", action="suspend"),
+    Command("quit", "Leave; the session is already saved", aliases=("exit",), action="quit"),
+)

@@ -1,0 +1,34 @@
+"""What a front end chooses when it opens a conversation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent.settings import Mode
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+    from agent.extension import Extension
+
+
+@dataclass(frozen=True)
+class Options:
+    cwd: Path
+    source: str = "cli"
+    session_id: str = ""  # for a new session; made up when empty
+    scope: str = ""  # "" is the operator's own. A chat room's sessions and memory are kept apart under its scope.
+    mode: Mode | None = None  # None: the settings' mode
+    model: str = ""  # NAME or PROVIDER:NAME; empty: the settings' model
+    tools: tuple[str, ...] | None = None  # offer only these
+    instructions: str = ""  # more text for a new session's system prompt
+    template: str = ""
+    template_type: str = ""
+    no_template: bool = False
+    interactive: bool = True  # False: nobody is there, so what needs approval is denied at once
+    can_answer_questions: bool = True  # False: `clarify` returns at once, unanswered
+    approval_timeout: float | None = None  # seconds until an unanswered approval or question is given up
+    background_work: bool = True  # False: the process ends with the turn, so no review starts
+    max_rounds: int = 0  # 0: the settings' limit
+    mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # beside the config's, in the same shape
+    extensions: tuple[Callable[["Conversation"], "Extension"], ...] = ()  # the front end's own

@@ -1,0 +1,66 @@
+"""Checks a call's arguments against its tool's schema, and says what to send instead."""
+
+import json
+import math
+from typing import Any
+
+from agent.messages import Json, ToolCall
+from agent.text import one_line
+from agent.tools.base import ToolError
+
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "string": str,
+    "integer": int,
+    "number": (int, float),
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
+_TARGETS = ("command", "code", "pattern", "path", "query", "question", "goal", "urls", "url", "name", "action")
+
+
+def preview(call: ToolCall) -> str:
+    """What the call is aimed at, in a few words."""
+    arguments = call.parsed()
+    if isinstance(listed := arguments.get("todos") or arguments.get("tasks"), list):
+        return f"{len(listed)} {'item' if len(listed) == 1 else 'items'}"
+    values = [arguments[name] for name in _TARGETS if arguments.get(name)] or list(arguments.values())
+    target = values[0] if values else ""
+    return one_line(" ".join(map(str, target)) if isinstance(target, list) else str(target), 200)
+
+
+def checked(arguments: Json, schema: Json, inside: str = "") -> Json:
+    """Small models quote numbers and send null for what they leave out; both are read as they were meant."""
+    properties, required = schema.get("properties") or {}, schema.get("required") or []
+    given = {name: value for name, value in arguments.items() if value is not None or _nullable(properties.get(name))}
+    if missing := [inside + name for name in required if name not in given]:
+        raise ToolError(f"Missing required argument: {', '.join(missing)}. The arguments are: {', '.join(properties)}.")
+    return {name: _value(value, properties.get(name), inside + name) for name, value in given.items()}
+
+
+def _nullable(schema: Any) -> bool:
+    return isinstance(schema, dict) and not isinstance(schema.get("type"), str)
+
+
+def _value(value: Any, schema: Any, name: str) -> Any:
+    if not isinstance(schema, dict) or not isinstance(kind := schema.get("type"), str) or kind not in _TYPES:
+        return value
+    wrong = ToolError(f"Argument {name} must be of type {kind}, not {one_line(json.dumps(value), 60)}.")
+    if isinstance(value, str) and kind != "string":
+        try:
+            value = json.loads(value.lower() if kind == "boolean" else value)
+        except (ValueError, RecursionError):
+            raise wrong from None
+    if isinstance(value, float) and not math.isfinite(value):
+        raise wrong
+    if kind == "integer" and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if kind == "string" and type(value) is int:
+        value = str(value)
+    if not isinstance(value, _TYPES[kind]) or (isinstance(value, bool) and kind != "boolean"):
+        raise wrong
+    if "enum" in schema and value not in schema["enum"]:
+        raise ToolError(f"Argument {name} must be one of: {', '.join(map(str, schema['enum']))}.")
+    if isinstance(value, list):
+        return [_value(item, schema.get("items"), f"{name}[{n}]") for n, item in enumerate(value)]
+    return checked(value, schema, f"{name}.") if isinstance(value, dict) else value

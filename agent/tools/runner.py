@@ -1,0 +1,143 @@
+"""Runs the calls of one reply, so that each gets exactly one result whatever happens to it."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from agent.actions import Action, Denied
+from agent.errors import UserError
+from agent.events import Emit, Event, ToolCompleted, ToolOutput, ToolStarted
+from agent.messages import Message, Outcome, ToolCall, ToolMessage
+from agent.text import well_formed
+from agent.tools.arguments import checked, preview
+from agent.tools.base import Tool, ToolContext, ToolError, ToolResult
+from agent.tools.output import fit
+from agent.tools.workspace import Workspace
+
+Permit = Callable[[ToolCall, Action], Awaitable[None]]
+Ask = Callable[[str, Sequence[str]], Awaitable[str | None]]
+Record = Callable[[Message], Awaitable[None]]
+MAX_PARALLEL = 8
+LATEST_OUTPUT_CHARACTERS = 6000
+logger = logging.getLogger(__name__)
+
+
+async def ask_nobody(question: str, choices: Sequence[str]) -> None:
+    return None
+
+
+def interrupted_result(call: ToolCall) -> ToolMessage:
+    """The result of a call whose end nobody saw."""
+    error = "Interrupted before it finished. It may have partly run, and was not run again: check before repeating it."
+    return ToolMessage(call.id, call.name, json.dumps({"error": error, "status": "interrupted"}), "interrupted")
+
+
+class ToolRunner:
+    def __init__(
+        self,
+        tools: Iterable[Tool],
+        workspace: Workspace,
+        emit: Emit,
+        permit: Permit,
+        ask: Ask = ask_nobody,
+        parent_id: str | None = None,
+        id_prefix: str = "",
+    ) -> None:
+        """A sub-agent's runner gives `parent_id`, and an `id_prefix` that keeps its events apart from its siblings'."""
+        self.latest_output: dict[str, str] = {}  # of each call that is running now
+        self._tools = {tool.name: tool for tool in tools}
+        self._workspace = workspace
+        self._emit = emit
+        self._permit = permit
+        self._ask = ask
+        self._parent_id = parent_id
+        self._id_prefix = id_prefix
+        self._slots = asyncio.Semaphore(MAX_PARALLEL)
+
+    async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
+        """In order, but neighbours that change nothing run together."""
+        for parallel, neighbours in groupby(
+            calls, lambda call: call.name in self._tools and self._tools[call.name].parallel
+        ):
+            if not parallel:
+                for call in neighbours:
+                    await self._run_one(call, record)
+                continue
+            # Waiting for every one, even when cancelled, lets each record its result.
+            ends = await asyncio.gather(*(self._run_one(call, record) for call in neighbours), return_exceptions=True)
+            if error := next(filter(None, ends), None):
+                raise error
+
+    async def _run_one(self, call: ToolCall, record: Record) -> None:
+        shown = replace(call, id=self._id_prefix + call.id)
+        started = time.monotonic()
+
+        async def permit(action: Action) -> None:
+            nonlocal started
+            asked = time.monotonic()
+            try:
+                await self._permit(shown, action)
+            finally:
+                started += time.monotonic() - asked  # the user's thinking is not the tool's time
+
+        def emit(event: Event) -> None:
+            if isinstance(event, ToolOutput) and event.call_id == shown.id and call.id in self.latest_output:
+                self.latest_output[call.id] = (self.latest_output[call.id] + event.text)[-LATEST_OUTPUT_CHARACTERS:]
+            self._emit(event)
+
+        async def finish(outcome: Outcome, result: ToolResult) -> None:
+            message = ToolMessage(
+                call.id,
+                call.name,
+                well_formed(await fit(result.data, self._workspace)),
+                outcome,
+                well_formed(result.display),
+                well_formed(result.diff),
+                tuple(well_formed(change.path) for change in result.changes),
+                time.monotonic() - started,
+                result.images,
+            )
+            try:
+                await record(message)
+            finally:
+                del self.latest_output[call.id]
+                self._emit(ToolCompleted(replace(message, call_id=shown.id), result.changes, self._parent_id))
+
+        async with self._slots:
+            self.latest_output[call.id] = ""
+            self._emit(ToolStarted(shown.id, call.name, preview(call), call.parsed(), self._parent_id))
+            try:
+                ending = await self._attempt(call, ToolContext(shown.id, self._workspace, emit, permit, self._ask))
+            except asyncio.CancelledError:
+                output = self.latest_output[call.id]
+                data = {"error": "Interrupted by the user.", "status": "interrupted", "output": output}
+                await finish("interrupted", ToolResult(data, output))
+                raise
+            # The tool has done its work, so its result is kept even if Esc comes now.
+            finishing = asyncio.ensure_future(finish(*ending))
+            try:
+                await asyncio.shield(finishing)
+            except asyncio.CancelledError:
+                await finishing
+                raise
+
+    async def _attempt(self, call: ToolCall, context: ToolContext) -> tuple[Outcome, ToolResult]:
+        try:
+            if call.fault:
+                raise ToolError(call.fault)
+            if not (tool := self._tools.get(call.name)):
+                raise ToolError(f"No tool named {call.name!r} can run here. Available: {', '.join(self._tools)}.")
+            result = await tool.run(checked(call.parsed(), tool.parameters), context)
+            return "ok" if result.ok else "failed", result
+        except Denied as denial:
+            return "denied", ToolResult({"error": str(denial), "status": "blocked"}, str(denial))
+        except (ToolError, UserError, OSError) as error:
+            return "failed", ToolResult({"error": str(error)}, str(error))
+        except Exception as error:
+            logger.exception("The tool %s crashed", call.name)
+            crash = f"The tool crashed: {type(error).__name__}: {error}"
+            return "failed", ToolResult({"error": crash}, crash)

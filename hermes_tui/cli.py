@@ -1,0 +1,100 @@
+"""The command line. It imports nothing else until it knows what was asked, so that `--help` is instant."""
+
+import argparse
+import sys
+
+from hermes_tui import __version__
+
+SUBCOMMANDS = {
+    "sessions": "list, search, export or delete stored sessions",
+    "templates": "list, show, extract, delete or try out session templates",
+    "review": "look through a session now for things worth remembering",
+    "learned": "see and undo what was written to memory and skills",
+    "import": "bring in a Hermes Agent home",
+    "serve": "serve the HTTP runs API",
+    "acp": "serve an editor over the Agent Client Protocol",
+    "mattermost": "run the Mattermost bot",
+    "doctor": "check the set-up, and say how to mend it",
+    "completion": "print a shell completion script",
+}
+_RUN_THE_AGENT = ("review", "serve", "acp", "mattermost", "doctor")
+_FLAGS_WITH_VALUES = ("--model", "-m", "--mode", "--tools", "-r", "--resume", "--template", "--template-type")
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    if (index := _subcommand_index(words)) is None:
+        parser = main_parser()
+        arguments = parser.parse_args(words)
+        if arguments.json and arguments.print is None:
+            parser.error("--json goes with -p")
+    else:
+        parser = argparse.ArgumentParser(f"hermes-tui {words[index]}", description=SUBCOMMANDS[words[index]])
+        describe_subcommand(words[index], parser)
+        arguments = parser.parse_args(words[:index] + words[index + 1 :])
+
+    from hermes_tui.launch import launch
+
+    return launch(arguments)
+
+
+def main_parser(*, takes_prompt: bool = True) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "hermes-tui",
+        usage="%(prog)s [options] [PROMPT]\n       %(prog)s COMMAND [options]",
+        description="A terminal agent that you can talk to while it works.",
+        epilog="commands:\n" + "\n".join(f"  {name:22}{summary}" for name, summary in SUBCOMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=None)
+    add = parser.add_argument
+    if takes_prompt:
+        add("prompt", nargs="*", metavar="PROMPT", help="the first message")
+    add("-p", "--print", nargs="?", const="", metavar="PROMPT", help="one turn without the UI; piped input is appended")
+    add("--json", action="store_true", help="with -p: one event a line")
+    session = parser.add_mutually_exclusive_group().add_argument
+    session("-c", "--continue", action="store_true", dest="continue_", help="continue this folder's last session")
+    session("-r", "--resume", metavar="ID_OR_TITLE", help="resume a session")
+    _add_agent_flags(parser)
+    seed = parser.add_mutually_exclusive_group().add_argument
+    seed("--template", default="", metavar="NAME", help="seed a new session with this template")
+    seed("--template-type", default="", metavar="TYPE", help="seed it with the newest template of this type")
+    seed("--no-template", action="store_true", help="seed it with none")
+    add("-V", "--version", action="version", version=f"%(prog)s {__version__}")
+    return parser
+
+
+def describe_subcommand(name: str, parser: argparse.ArgumentParser) -> None:
+    from importlib import import_module
+
+    module = import_module(f"hermes_tui.subcommands.{'import_' if name == 'import' else name}")
+    if name in _RUN_THE_AGENT:
+        _add_agent_flags(parser)
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run)
+
+
+def _add_agent_flags(parser: argparse.ArgumentParser) -> None:
+    model = parser.add_mutually_exclusive_group().add_argument
+    model("-m", "--model", default="", metavar="M", help="the model, as NAME or PROVIDER:NAME")
+    model("--local", nargs="?", const="", metavar="GGUF", help="run a model on this machine")
+    parser.add_argument("--tools", type=_names, metavar="A,B", help="offer only these tools")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--mode", type=str.lower, choices=("ask", "edits", "auto", "plan"), help="what needs approval (default: ask)")
+    mode("--yolo", action="store_const", const="auto", dest="mode", help="the same as --mode auto")
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def _subcommand_index(words: list[str]) -> int | None:
+    """Where the subcommand is, if the first word that is no flag or flag's value names one."""
+    for index, word in enumerate(words):
+        if word in ("-p", "--print", "--"):
+            break
+        if not word.startswith("-") and (index == 0 or words[index - 1] not in _FLAGS_WITH_VALUES):
+            is_prompt = "-p" in words or "--print" in words
+            return index if word in SUBCOMMANDS and not is_prompt else None
+    return None

@@ -1,0 +1,116 @@
+"""`-p`: one turn with nobody watching. The answer goes to stdout and all else to stderr."""
+
+import asyncio
+import gc
+import json
+import os
+import select
+import signal
+import sys
+from dataclasses import replace
+
+from agent import events
+from agent.attachments import with_attachments
+from agent.commands import registry
+from agent.commands.base import Say, Send
+from agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
+from agent.errors import UsageError, UserError
+from agent.messages import Usage
+from agent.runtime import Runtime
+from agent.settings import Settings
+from agent.text import one_line, printable
+from hermes_tui.console import note, progress_printer
+from hermes_tui.opening import Opening
+
+
+def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
+    piped = _piped_input()
+    if not opening.prompt.strip() and not piped:
+        raise UsageError("-p needs a prompt: give one after it, or pipe one in.")
+    gc.freeze()
+    gc.enable()
+    opening = replace(opening, options=replace(opening.options, interactive=False, background_work=False))
+    return asyncio.run(_run(settings, opening, piped, as_json))
+
+
+def _piped_input() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    if not select.select([sys.stdin], [], [], 3)[0]:
+        note("Waiting for piped input to end. If there is none, add </dev/null.")
+    if len(data := sys.stdin.buffer.read(MAX_MESSAGE_CHARACTERS + 1)) > MAX_MESSAGE_CHARACTERS:
+        raise UserError(f"The piped input is over {MAX_MESSAGE_CHARACTERS:,} bytes. Save it and name the file instead.")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip("\n")
+
+
+async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) -> int:
+    # Cancelling unwinds through the runtime, which stores the partial reply and ends every child.
+    task = asyncio.current_task()
+    assert task
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    try:
+        async with Runtime(settings, progress_printer()) as runtime:
+            conversation = await opening.open(runtime)
+            reporting = asyncio.create_task(_report(conversation, as_json))
+            reporting.add_done_callback(lambda _: conversation.interrupt())  # nobody is reading any more
+            try:
+                await _ask(conversation, opening.prompt, piped)
+            finally:
+                try:
+                    await conversation.close()
+                finally:
+                    status = await reporting
+            return status
+    except asyncio.CancelledError:
+        return 130
+
+
+async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
+    commands = await registry.commands_for(conversation) if (typed := registry.parse(prompt)) else []
+    command = next((c for c in commands if typed and typed[0] in (c.name, *c.aliases)), None)
+    if typed and command and command.run:
+        result = await command.run(conversation, typed[1])
+        if not isinstance(result, Send):
+            conversation.emit(events.TurnCompleted(result.markdown if isinstance(result, Say) else "", Usage()))
+            return
+        message = result.message
+    else:
+        message = await with_attachments(prompt, conversation)
+    await conversation.ask(replace(message, text="\n\n".join(filter(None, [message.text, piped]))))
+
+
+async def _report(conversation: Conversation, as_json: bool) -> int:
+    run_id, status, ended = f"run_{os.urandom(16).hex()}", 0, False
+    with conversation.subscribe() as subscription:
+        async for event in subscription:
+            if as_json and not ended and (fields := events.to_json(event, run_id)):
+                print(json.dumps(fields | {"session_id": conversation.id}), flush=True)
+            elif isinstance(event, events.TurnCompleted) and event.output:
+                print(printable(event.output).rstrip("\n"), flush=True)
+            if line := _progress_line(event):
+                note(line)
+            match event:
+                case events.TurnFailed() | events.TurnCompleted(reason="max_rounds"):
+                    status = 1
+                case events.TurnCancelled():
+                    status = 130
+            ended = ended or isinstance(event, events.TurnEnd)
+    return status
+
+
+def _progress_line(event: events.Event) -> str:
+    match event:
+        case events.ToolStarted():
+            return f"· {event.tool} {one_line(event.preview)}"
+        case events.ToolCompleted(result) if result.outcome == "denied":
+            return f"  {one_line(result.display, 200)} (--mode edits or --yolo allows more)"
+        case events.Retrying():
+            return f"{event.reason} Trying again in {event.delay:.0f} s ({event.attempt} of {event.attempts})."
+        case events.Compacted():
+            return f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens."
+        case events.Notice(text) | events.Learned(text):
+            return text
+        case events.TurnFailed(error):
+            return f"hermes-tui: {error}"
+    return ""

@@ -1,0 +1,69 @@
+"""From parsed arguments to a running front end, and from how it ends to an exit status."""
+
+import argparse
+import gc
+import os
+import sys
+
+MAX_LOG_BYTES = 5_000_000
+
+
+def launch(arguments: argparse.Namespace) -> int:
+    gc.disable()  # start-up makes many objects and no garbage; each front end turns it back on
+    from agent.errors import UsageError, UserError
+    from agent.text import printable
+
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+        return status
+    except UserError as error:
+        print(f"hermes-tui: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, `head` perhaps, has left. Without this Python complains again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"hermes-tui: {printable(str(error))}", file=sys.stderr)
+        return 1
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    import asyncio
+
+    from agent.settings import load_settings
+
+    flags = {name: getattr(arguments, name, None) for name in ("model", "mode", "local")}
+    settings = load_settings(model=flags["model"] or "", mode=flags["mode"], local=flags["local"])
+    _log_to(settings.home.logs / "hermes-tui.log")
+    if arguments.run:
+        gc.enable()
+        status: int = asyncio.run(arguments.run(arguments, settings))
+        return status
+
+    from hermes_tui.opening import Opening
+
+    opening = Opening.from_arguments(arguments)
+    if arguments.print is not None:
+        from hermes_tui.gateways import headless
+
+        return headless.main(settings, opening, as_json=arguments.json)
+
+    from hermes_tui.startup import run_app
+
+    return run_app(settings, opening)
+
+
+def _log_to(path: "os.PathLike[str]") -> None:
+    import logging
+
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if os.path.exists(path) and os.path.getsize(path) > MAX_LOG_BYTES:
+        os.replace(path, f"{path}.1")
+    handler = logging.FileHandler(path, encoding="utf-8", errors="replace", delay=True)
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False  # on a full disk, a traceback for each lost line would wreck the screen

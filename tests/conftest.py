@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from agent.options import Options
+from agent.settings import load_settings
+from tests.support.model import ScriptedModel
+
+pytest_plugins = ["tests.support.snapshots"]
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+COMMAND = str(Path(sys.executable).with_name("hermes-tui"))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "live" in item.keywords and not os.environ.get("HERMES_TUI_LIVE"):
+            item.add_marker(pytest.mark.skip(reason="set HERMES_TUI_LIVE to run it"))
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def home(tmp_path):
+    """The folder that HERMES_TUI_HOME names. Write config.yaml here before asking for `settings`."""
+    (path := tmp_path / "home").mkdir(mode=0o700)
+    return path
+
+
+@pytest.fixture
+def project(tmp_path):
+    (path := tmp_path / "project").mkdir()
+    return path.resolve()
+
+
+@pytest.fixture
+def environ(tmp_path, home, model):
+    """A whole environment, with nothing of the developer's own in it."""
+    (user := tmp_path / "user").mkdir()
+    return {
+        "PATH": os.environ["PATH"],
+        "LANG": "C.UTF-8",
+        "HOME": str(user),
+        "HERMES_TUI_HOME": str(home),
+        "OPENAI_BASE_URL": model.url,
+        "OPENAI_API_KEY": "test-key-0123456789",
+        "HERMES_MODEL": model.name,
+    }
+
+
+@pytest.fixture
+def settings(environ):
+    return load_settings(environ)
+
+
+@pytest.fixture
+async def runtime(settings):
+    from agent.runtime import Runtime
+
+    async with Runtime(settings) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+async def conversation(runtime, project):
+    return await runtime.start(Options(project))
+
+
+@pytest.fixture
+def cli(environ, project):
+    """`cli("-p", "hi")` runs the real command to its end; `cli.start(...)` gives a running one."""
+    started = []
+
+    def run(*words, input="", env=None, cwd=project):
+        command, variables = [COMMAND, *map(str, words)], environ | (env or {})
+        return subprocess.run(command, input=input, env=variables, cwd=cwd, capture_output=True, text=True, timeout=120)
+
+    def start(*words, env=None, cwd=project, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command, variables = [COMMAND, *map(str, words)], environ | (env or {})
+        started.append(subprocess.Popen(command, env=variables, cwd=cwd, **pipes | options))
+        return started[-1]
+
+    run.start = start
+    yield run
+    for process in started:
+        with process:
+            process.kill()
