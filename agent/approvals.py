@@ -9,7 +9,7 @@ from agent.actions import Action, Denied, EditFiles, Learn, Opaque, ReadPath, Ru
 from agent.events import ApprovalAnswered, ApprovalRequested, Choice, Emit, QuestionAnswered, QuestionAsked
 from agent.messages import ToolCall
 from agent.options import Options
-from agent.policy.rules import Policy
+from agent.policy.rules import Policy, Verdict
 from agent.settings import Mode
 
 Answer = TypeVar("Answer")
@@ -34,7 +34,7 @@ class Approvals:
         self._answer.set_result(choice)
         return True
 
-    async def permit(self, call: ToolCall, action: Action) -> None:
+    async def permit(self, call: ToolCall, action: Action) -> Verdict:
         """Returns when the action may go ahead; else raises `Denied`."""
         verdict = await self.policy.judge(action, self._mode())
         if verdict.decision == "ask" and self._options.interactive:
@@ -42,12 +42,13 @@ class Approvals:
                 # While this one waited, the user may have said "always" to its neighbour.
                 verdict = await self.policy.judge(action, self._mode())
                 if verdict.decision == "ask":
-                    return await self._ask(_request(call, action, verdict.reason, verdict.rules))
+                    await self._ask(_request(call, action, verdict.reason, verdict.rules))
+                    return verdict
         if verdict.decision == "ask":
             raise Denied(f"Denied: this needs approval, and nobody is here to give it. {verdict.reason}")
         if verdict.decision == "deny":
             raise Denied(f"Denied: {verdict.reason}")
-        return None
+        return verdict
 
     async def _ask(self, request: ApprovalRequested) -> None:
         self.pending, self._answer = request, asyncio.get_running_loop().create_future()

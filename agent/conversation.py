@@ -1,4 +1,4 @@
-"""One live conversation: what a front end holds. It takes messages, runs their turns in order, and tells subscribers."""
+"""One live conversation, which a front end holds: it takes messages, runs turns in order and tells subscribers."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
-from agent.actions import Action, Learn, ReadPath
+from agent.actions import Action
 from agent.approvals import Approvals, Questions
 from agent.broadcast import Broadcast, Subscription
 from agent.endpoints import Endpoint
@@ -69,9 +69,11 @@ class Conversation:
         self.project: Path = self.workspace.project
         self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.log), CLARIFY], options.tools)
         self.inbox = Inbox(self.emit)
-        self.approvals = Approvals(Policy(self.settings.home, self.project), options, lambda: self.mode, self.emit)
+        policy = Policy(self.settings.home, self.project, self.settings.config.items("command_allowlist"))
+        self.approvals = Approvals(policy, options, lambda: self.mode, self.emit)
         self.questions = Questions(options, self.emit)
         self.side_questions = SideQuestions(self.fork, lambda: (self.model, self.model_for("side_question")), self.emit)
+        self.resumed = False
         self.closed = False
         self._lock = lock
         self._broadcast = Broadcast()
@@ -179,8 +181,7 @@ class Conversation:
         self.emit(SessionChanged())
 
     async def permit(self, call: ToolCall, action: Action) -> None:
-        await self.approvals.permit(call, action)
-        if not isinstance(action, ReadPath | Learn):
+        if not (await self.approvals.permit(call, action)).read_only:
             await self.each_extension(lambda extension: extension.before_change())
 
     def extension(self, kind: type[Feature]) -> Feature:

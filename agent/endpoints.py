@@ -78,7 +78,12 @@ def read_main_endpoint(config: Section, env: Section, providers: Mapping[str, En
         key = env.text("OPENAI_API_KEY") or endpoint.api_key or _key_for(url, env)
         endpoint = replace(endpoint, base_url=url, api_key=key)
     model = env.text("HERMES_MODEL", default=endpoint.model)
-    if not endpoint.base_url and (fallback := providers.get("openrouter" if "/" in model else "openai")):
+    is_local = section.text("provider").lower() == "local"
+    if (
+        not endpoint.base_url
+        and not is_local
+        and (fallback := providers.get("openrouter" if "/" in model else "openai"))
+    ):
         endpoint = _overlay(fallback, section, env)
     effort = config.section("agent").word("reasoning_effort", ("", *REASONING_EFFORTS), endpoint.reasoning_effort)
     return replace(endpoint, model=model, reasoning_effort=effort) if endpoint.base_url and model else None

@@ -121,6 +121,7 @@ class Runtime:
 
     async def _open(self, session: Session, options: Options, lock: BinaryIO, *, stored: bool) -> Conversation:
         conversation = Conversation(self, session, options, self.model(self.endpoint_named(options.model)), lock)
+        conversation.resumed = session.message_count > 0
         self.conversations.add(conversation)
         try:
             await conversation.open(stored=stored)
