@@ -1,0 +1,67 @@
+"""Syntax colours. Loading a language takes long enough to be felt, so code is plain until `load` has run."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hermes_tui.rendering.lines import Span
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+_STYLES = {
+    "Comment.Preproc": "keyword",
+    "Comment": "comment",
+    "Keyword.Constant": "number",
+    "Keyword": "keyword",
+    "Operator.Word": "keyword",
+    "Name.Tag": "keyword",
+    "Name.Decorator": "keyword",
+    "Name.Function": "bold",
+    "Name.Class": "bold",
+    "Literal.String": "string",
+    "Literal.Number": "number",
+    "Generic.Inserted": "success",
+    "Generic.Deleted": "error",
+    "Generic.Heading": "bold",
+    "Generic.Subheading": "muted",
+    "Generic.Prompt": "muted",
+}
+_lexers: "dict[str, Lexer | None]" = {"": None, "text": None}
+
+
+def is_loaded(language: str) -> bool:
+    return language in _lexers
+
+
+def load(language: str) -> None:
+    """Blocks. A language is taken by its name or file extension, and never guessed from the code."""
+    from pygments.lexers import find_lexer_class_by_name, get_all_lexers
+
+    named = {}
+    for _, aliases, patterns, _ in get_all_lexers(plugins=False):
+        if language in aliases:
+            named[0] = language
+        elif aliases and f"*.{language}" in patterns:
+            named.setdefault(1, aliases[0])
+    _lexers[language] = find_lexer_class_by_name(named[min(named)])() if named else None
+
+
+def highlight(code: str, language: str) -> list[Span]:
+    if (lexer := _lexers.get(language)) is None:
+        return [Span(code)]
+    spans: list[Span] = []
+    for _, token, text in lexer.get_tokens_unprocessed(code + "\n"):
+        style = _style(token)
+        if spans and spans[-1].style == style:
+            text = spans.pop().text + text
+        spans.append(Span(text, style))
+    if "".join([span.text for span in spans]) != code + "\n":  # a few lexers drop or reorder text
+        return [Span(code)]
+    last = spans.pop()
+    return [*spans, Span(last.text[:-1], last.style)]
+
+
+@cache
+def _style(token: tuple[str, ...]) -> str:
+    name = ".".join(token)
+    return next((style for prefix, style in _STYLES.items() if name.startswith(prefix)), "")

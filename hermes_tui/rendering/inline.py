@@ -1,0 +1,78 @@
+"""Emphasis, code and links inside a paragraph, heading or table cell."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from agent.text import printable
+from hermes_tui.rendering.lines import Span, Spans, text_of
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_MARKUP = re.compile(r"[*`\[\\&<~]|\b_")
+_ADDRESS = re.compile(r"(https?://[!#-;=?-~]*[A-Za-z0-9/=#_-])")
+_STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
+
+
+def is_safe_link(address: str) -> bool:
+    """Any other scheme could start a program or open a local file."""
+    return address.lower().startswith(("http://", "https://", "mailto:"))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    rules = ["backticks", "emphasis", "strikethrough", "link", "image", "autolink", "escape", "entity"]
+    return MarkdownIt("zero").enable(rules)
+
+
+@lru_cache(maxsize=512)
+def inline(text: str, style: str = "") -> Spans:
+    if not _MARKUP.search(text):
+        return tuple(_with_addresses(text, style))
+    return tuple(_spans(_parser().parseInline(text)[0].children or [], style))
+
+
+def _spans(tokens: "list[Token]", base: str) -> list[Span]:
+    spans: list[Span] = []
+    styles = [base]
+    link, link_start = "", 0
+    for token in tokens:
+        style = " ".join(styles)
+        # An entity can spell a control character.
+        text = printable(token.content).replace("\t", " ")
+        if token.markup == "__":  # far more often `__init__` than bold
+            spans.append(Span("__", style, link))
+        elif token.tag in _STYLES:
+            styles = [*styles, _STYLES[token.tag]] if token.nesting > 0 else styles[:-1]
+        elif token.type == "link_open":
+            link, link_start = str(token.attrs["href"]), len(spans)
+        elif token.type == "link_close":
+            spans += _destination(link, text_of(spans[link_start:]))
+            link = ""
+        elif token.type == "image":
+            spans += [Span(text or "image", f"{style} italic"), *_destination(str(token.attrs["src"]), text)]
+        elif token.type == "code_inline":
+            spans.append(Span(text, f"{style} literal", link))
+        elif link:
+            spans.append(Span(text, f"{style} link", link))
+        else:
+            spans += _with_addresses(text, style)
+    return spans
+
+
+def _destination(address: str, label: str) -> Spans:
+    """A link says where it leads, so that its label cannot mislead."""
+    if not address or address.removeprefix("mailto:") == label:
+        return ()
+    return (Span(" (", "muted"), Span(address, "muted", address), Span(")", "muted"))
+
+
+def _with_addresses(text: str, style: str) -> Iterator[Span]:
+    for number, part in enumerate(_ADDRESS.split(text)):
+        if part:
+            yield Span(part, f"{style} link", part) if number % 2 else Span(part, style)

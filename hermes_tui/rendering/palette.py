@@ -1,0 +1,66 @@
+"""What each style name looks like in the current theme."""
+
+from rich.style import Style as RichStyle
+from textual.markup import parse_style
+from textual.style import Style
+
+_STYLES = {
+    "accent": "$accent",
+    "muted": "$text-muted",
+    "rule": "$foreground 22%",
+    "success": "$success",
+    "warning": "$warning",
+    "error": "$error",
+    "bold": "bold",
+    "italic": "italic",
+    "strike": "strike",
+    "link": "underline",
+    "cursor": "reverse",
+    "literal": "$accent",
+    "keyword": "$accent",
+    "string": "$success",
+    "number": "$warning",
+    "comment": "$text-muted italic",
+    "code": "on $foreground 4%",
+    "user": "on $foreground 7%",
+    "added": "on $success 12%",
+    "removed": "on $error 12%",
+    "added-word": "on $success 24%",
+    "removed-word": "on $error 24%",
+    "chosen": "on $accent 18%",
+    "selected": "on $accent 30%",
+    "match": "on $warning 30%",
+    "current-match": "$background on $accent",
+}
+# The terminal's own sixteen colours cannot be blended.
+_ANSI_STYLES = _STYLES | {
+    "muted": "dim",
+    "rule": "dim",
+    "comment": "dim italic",
+    "code": "",
+    "user": "bold",
+    "added": "$success",
+    "removed": "$error",
+    "added-word": "bold",
+    "removed-word": "bold",
+    "chosen": "reverse",
+    "selected": "reverse",
+    "match": "underline bold",
+    "current-match": "reverse bold",
+}
+
+
+class Palette(dict[str, RichStyle]):
+    """Maps names with spaces between them, such as `code keyword`, to the style that they add up to."""
+
+    def __init__(self, base: Style, variables: dict[str, str], *, blends: bool) -> None:
+        self._base = base
+        self._variables = variables
+        self._styles = _STYLES if blends else _ANSI_STYLES
+
+    def __missing__(self, names: str) -> RichStyle:
+        style = self._base
+        for name in names.split():
+            style += parse_style(self._styles[name], self._variables)
+        self[names] = style.rich_style
+        return self[names]

@@ -1,0 +1,106 @@
+"""What the prompt gets from other programs: an editor's text, and images that are dropped or on the clipboard."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent.errors import UserError
+from agent.files import read_text, write_atomically
+
+if TYPE_CHECKING:
+    from textual.app import App
+
+_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_CLIPBOARD_READERS = (
+    ("wl-paste", "--no-newline", "--type", "image/png"),
+    ("xclip", "-selection", "clipboard", "-target", "image/png", "-out"),
+    ("pngpaste", "-"),
+)
+_CLIPBOARD_SECONDS = 3
+
+
+def mention(path: str) -> str:
+    return f'@"{path}"' if " " in path else f"@{path}"
+
+
+def names_images(pasted: str) -> bool:
+    return len(pasted) < 4096 and pasted.rstrip().rstrip("'\"").lower().endswith(_IMAGE_SUFFIXES)
+
+
+def dropped_images(pasted: str) -> list[str]:
+    """Blocks. Terminals paste a dropped file as a bare path, a quoted or escaped one, or a `file:` address."""
+    import shlex
+    from urllib.parse import unquote, urlsplit
+
+    def is_image(path: str) -> bool:
+        return os.path.isabs(path) and path.lower().endswith(_IMAGE_SUFFIXES) and os.path.isfile(path)
+
+    if is_image(pasted.strip()):
+        return [pasted.strip()]
+    try:
+        paths = [unquote(urlsplit(word).path) if word.startswith("file://") else word for word in shlex.split(pasted)]
+    except ValueError:  # an open quote: this is prose
+        return []
+    return paths if all(map(is_image, paths)) else []
+
+
+async def clipboard_image(folder: Path | None) -> Path | None:
+    """Saves the clipboard's image, if it has one, in `folder` or else among the temporary files."""
+    import tempfile
+
+    for command in _CLIPBOARD_READERS:
+        if await asyncio.to_thread(shutil.which, command[0]) and (data := await _output(command)).startswith(
+            b"\x89PNG"
+        ):
+            path = (folder or Path(tempfile.gettempdir())) / f"pasted-{os.urandom(4).hex()}.png"
+            await asyncio.to_thread(write_atomically, path, data)
+            return path
+    return None
+
+
+async def _output(command: tuple[str, ...]) -> bytes:
+    nothing = asyncio.subprocess.DEVNULL
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=nothing, stdout=asyncio.subprocess.PIPE, stderr=nothing
+    )
+    try:
+        return (await asyncio.wait_for(process.communicate(), _CLIPBOARD_SECONDS))[0]
+    except TimeoutError:
+        raise UserError(f"{command[0]} did not answer. Save the image and attach it with @.") from None
+    finally:
+        if process.returncode is None:
+            process.kill()
+
+
+async def edited(app: "App[object]", text: str) -> str:
+    """Hands the terminal to the user's editor. A running turn goes on meanwhile."""
+    import shlex
+    import tempfile
+
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("nano" if shutil.which("nano") else "vi")
+    with tempfile.TemporaryDirectory(prefix="hermes-tui-") as folder:
+        path = Path(folder, "prompt.md")
+        await asyncio.to_thread(write_atomically, path, text.encode())
+        status = await _run_in_terminal(app, f"{editor} {shlex.quote(str(path))}")
+        if status:
+            raise UserError(
+                f"{editor} ended with status {status}, so the prompt is unchanged. $VISUAL or $EDITOR names the editor."
+            )
+        return (await asyncio.to_thread(read_text, path, 64 * 1024 * 1024)).removesuffix("\n")
+
+
+async def _run_in_terminal(app: "App[object]", command: str) -> int:
+    from textual.app import SuspendNotSupported
+
+    try:
+        # Nothing may be painted over the editor. Textual resumes only if no error leaves `suspend`.
+        with app.batch_update(), app.suspend():
+            try:
+                return await (await asyncio.create_subprocess_shell(command)).wait()
+            except OSError as error:
+                failure = f"Cannot start the editor: {error.strerror}."
+    except SuspendNotSupported:
+        failure = "This terminal cannot be handed to an editor."
+    raise UserError(failure)

@@ -1,0 +1,153 @@
+"""Turns events and stored messages into the entries of a transcript."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from agent import events
+from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
+from agent.text import one_line
+from hermes_tui.widgets.transcript.entries import Entry, Note, Reasoning, Reply, Said, Shell
+from hermes_tui.widgets.transcript.tool_call import ToolEntry
+from hermes_tui.widgets.transcript.viewport import Viewport
+
+_NOTICES = {"info": ("·", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
+_LIMITS = {
+    "max_rounds": "Stopped at the limit on tool rounds. Send a message to carry on.",
+    "max_tokens": "The reply was cut off at the model's output limit. Send a message to carry on.",
+}
+
+
+class Script:
+    def __init__(self, viewport: Viewport) -> None:
+        self.calls: dict[str, ToolEntry] = {}
+        self.expanded = False
+        self._viewport = viewport
+        self._reply: Reply | None = None
+        self._reasoning: Reasoning | None = None
+
+    def add(self, entry: Entry) -> None:
+        entries = self._viewport.entries
+        if entries and isinstance(entry, ToolEntry) and isinstance(entries[-1], ToolEntry):
+            entry.spaced = False
+        entry.expand(self.expanded)
+        self._viewport.add(entry)
+
+    def clear(self) -> None:
+        self.calls.clear()
+        self._reply = self._reasoning = None
+
+    def load(self, messages: Sequence[Message], previews: Callable[[ToolCall], str]) -> None:
+        for message in messages:
+            match message:
+                case UserMessage():
+                    self.add(_spoken(message))
+                case AssistantMessage():
+                    self._end_reply(message)
+                    for call in message.calls:
+                        self._start_call(call.id, call.name, partial(previews, call))
+                    if message.interrupted:
+                        self.add(Note("Interrupted", "■"))
+                case ToolMessage():
+                    self._end_call(message)
+
+    def stream(self, event: events.TextDelta | events.ReasoningDelta | events.ToolOutput) -> bool:
+        """True when this is the start of something."""
+        if isinstance(event, events.ToolOutput):
+            if (call := self.calls.get(event.call_id)) and call.state == "running":
+                call.add_output(event.text)
+            return False
+        entry = self._reply if isinstance(event, events.TextDelta) else self._reasoning
+        if entry:
+            entry.append(event.text)
+            return False
+        if not event.text.strip():
+            return False
+        if isinstance(event, events.TextDelta):
+            entry = self._reply = Reply(event.text, streaming=True)
+            if self._reasoning:
+                self._reasoning.finish()
+        else:
+            entry = self._reasoning = Reasoning(event.text, streaming=True)
+        self.add(entry)
+        return True
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.UserSpoke(message):
+                self.add(_spoken(message))
+            case events.RequestStarted():
+                self._end_reply()
+            case events.ReplyCompleted(reply):
+                self._end_reply(reply)
+            case events.Retrying(attempt, attempts, delay, reason):
+                void = " The partial reply was discarded." if self._reply else ""
+                self._end_reply(AssistantMessage())
+                again = f"Retrying in {delay:.0f}s (attempt {attempt} of {attempts})."
+                self.add(Note(f"{one_line(reason, 300).rstrip('.')}. {again}{void}", "↻", "warning"))
+            case events.ToolStarted(call_id, tool, preview, _, parent_id):
+                self._start_call(call_id, tool, lambda: preview, parent_id)
+            case events.ToolCompleted(result, _, parent_id):
+                self._end_call(result, parent_id)
+            case events.Notice(text, level):
+                self.add(Note(text, *_NOTICES[level]))
+            case events.Learned(summary):
+                self.add(Note(summary, "✦", "accent"))
+            case events.Compacted(summary, before, after):
+                self.add(Note(f"Compacted the conversation from {before:,} to {after:,} tokens", "≡", details=summary))
+            case events.TurnCompleted(reason=limit):
+                self._end_turn(Note(_LIMITS[limit], "!", "warning") if limit in _LIMITS else None)
+            case events.TurnFailed(error):
+                self._end_turn(Note(error, "✗", "error"))
+            case events.TurnCancelled():
+                self._end_turn(Note("Interrupted", "■"))
+
+    def _end_reply(self, message: AssistantMessage | None = None) -> None:
+        """Without a message, what was streamed stands."""
+        if self._reasoning:
+            self._reasoning.finish(message.reasoning if message else None)
+        elif message and message.reasoning.strip():
+            self.add(Reasoning(message.reasoning))
+        if self._reply:
+            self._reply.finish(message.text if message else None)
+        elif message and message.text.strip():
+            self.add(Reply(message.text))
+        self._reply = self._reasoning = None
+
+    def _start_call(self, call_id: str, name: str, preview: Callable[[], str], parent_id: str | None = None) -> None:
+        if (known := self.calls.get(call_id)) and known.state == "running" and not parent_id:
+            return  # it came with the history
+        parent = self.calls.get(parent_id) if parent_id else None
+        call = self.calls[call_id] = ToolEntry(name, preview, parent)
+        if parent:
+            call.expand(parent.expanded)
+            parent.children.append(call)
+            parent.changed()
+        else:
+            self.add(call)
+
+    def _end_call(self, result: ToolMessage, parent_id: str | None = None) -> None:
+        if result.call_id not in self.calls:
+            self._start_call(result.call_id, result.name, str, parent_id)
+        self.calls[result.call_id].complete(result)
+
+    def _end_turn(self, note: Note | None) -> None:
+        self._end_reply()
+        if note:
+            for call in self.calls.values():
+                if call.state == "running":
+                    call.state = "interrupted"
+                    call.changed()
+            self.add(note)
+
+
+def _spoken(message: UserMessage) -> Entry:
+    match message.origin:
+        case "user":
+            return Said(message)
+        case "shell":
+            return Shell(message.text)
+        case "summary":
+            return Note("Compacted the conversation", "≡", details=message.text)
+        case "notice":
+            title = one_line(message.text, 200)
+            return Note(title, details="" if title == message.text.strip() else message.text)

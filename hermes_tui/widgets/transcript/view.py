@@ -1,0 +1,132 @@
+"""The conversation pane."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from textual.content import Content
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.visual import Visual
+
+from agent.events import Event, ReasoningDelta, TextDelta, ToolOutput
+from agent.messages import Message, ToolCall
+from hermes_tui.rendering.lines import Line, Span
+from hermes_tui.rendering.pieces import GUTTER
+from hermes_tui.widgets.transcript.entries import Diff, Reply
+from hermes_tui.widgets.transcript.pager import Pager
+from hermes_tui.widgets.transcript.script import Script
+from hermes_tui.widgets.transcript.search import Search
+from hermes_tui.widgets.transcript.viewport import Position
+
+# Text that flows faster than this is not read any better, and each frame costs CPU.
+FRAME_SECONDS = 1 / 15
+
+
+class Transcript(Pager):
+    DEFAULT_CSS = "Transcript { height: 1fr; }"
+
+    def __init__(
+        self, *, follow: bool = True, empty: Content | None = None, id: str | None = None, classes: str | None = None
+    ) -> None:
+        super().__init__(follow=follow, id=id, classes=classes)
+        self._script = Script(self.viewport)
+        self._empty = empty or Content()
+        self._next_frame: asyncio.TimerHandle | None = None
+        self._is_behind = False
+
+    @property
+    def empty(self) -> Content:
+        """Shown while there is nothing else."""
+        return self._empty
+
+    @empty.setter
+    def empty(self, content: Content) -> None:
+        self._empty = content
+        self.redraw()
+
+    def show(self, event: Event) -> None:
+        if not isinstance(event, TextDelta | ReasoningDelta | ToolOutput):
+            self._script.apply(event)
+            self.redraw()
+        elif self._script.stream(event) or self._next_frame is None:
+            self._is_behind = True
+            self._draw_frame()
+        else:
+            self._is_behind = True
+
+    def load(self, messages: Sequence[Message], previews: Callable[[ToolCall], str]) -> None:
+        self.clear()
+        self._script.load(messages, previews)
+        self.redraw()
+
+    def add_markdown(self, text: str) -> None:
+        self._script.add(Reply(text))
+        self.redraw()
+
+    def add_diff(self, text: str) -> None:
+        self._script.add(Diff(text, GUTTER))
+        self.redraw()
+
+    def clear(self) -> None:
+        self._script.clear()
+        super().clear()
+
+    def jump_to(self, call_id: str) -> None:
+        """Unfold a tool call and bring it to the top."""
+        if (call := self._script.calls.get(call_id)) is None:
+            return
+        while call.parent:
+            call = call.parent
+        call.expand(True)
+        self.viewport.move_to(Position(self.viewport.entries.index(call)))
+        self.redraw()
+
+    def toggle_details(self) -> bool:
+        """Unfold everything, or fold it again. True when it is now unfolded."""
+        self._script.expanded = not self._script.expanded
+        for entry in self.viewport.entries:
+            entry.expand(self._script.expanded)
+        self._selection = None
+        self.redraw()
+        return self._script.expanded
+
+    def find(self, text: str, backwards: bool = False) -> tuple[int, int]:
+        """Go to the next match: its number, from 1, and the total. No text ends the search."""
+        if not self._search or self._search.text != text:
+            self._search = Search(self.viewport, text) if text else None
+        found = self._search.step(backwards) if self._search else (0, 0)
+        self.redraw()
+        return found
+
+    def redraw(self) -> None:
+        self._is_behind = False
+        super().redraw()
+
+    def measure(self, width: int, limit: int) -> int:
+        return super().measure(width, limit) if self.viewport.entries else len(self._empty_strips(width))
+
+    def draw(self, size: Size) -> list[Line]:
+        lines = super().draw(size)
+        # These rows are painted by `render_line`; here they only need to differ when their content does.
+        return (
+            lines if self.viewport.entries else [Line((Span(f"{y} {self._empty.markup}"),)) for y in range(size.height)]
+        )
+
+    def render_line(self, y: int) -> Strip:
+        if self.viewport.entries:
+            return super().render_line(y)
+        strips = self._empty_strips(self.size.width)
+        return strips[y] if y < len(strips) else Strip.blank(self.size.width, self.visual_style.rich_style)
+
+    def _empty_strips(self, width: int) -> list[Strip]:
+        if not self._empty:
+            return []
+        return Visual.to_strips(self, self._empty, width, None, self.visual_style, apply_selection=False, pad=True)
+
+    def _draw_frame(self) -> None:
+        if self._next_frame:
+            self._next_frame.cancel()
+        self._next_frame = None
+        if self._is_behind:
+            self.redraw()
+            self._next_frame = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._draw_frame)

@@ -1,0 +1,114 @@
+"""Which lines of a transcript are in view.
+
+A position names an entry, a piece and a line, never a row of the whole. So nothing out of view needs a height,
+and nothing that changes out of view can move what is being read.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from typing import NamedTuple
+
+from hermes_tui.rendering.layout import lay_out
+from hermes_tui.rendering.lines import Line
+from hermes_tui.rendering.pieces import BLANK, Piece
+from hermes_tui.widgets.transcript.entries import Entry
+
+
+class Position(NamedTuple):
+    entry: int = 0
+    piece: int = -1  # -1 is the blank line above the entry
+    line: int = 0
+
+
+Placed = tuple[Position, Line]
+
+
+class Viewport:
+    def __init__(self, *, follow: bool) -> None:
+        self.entries: list[Entry] = []
+        self.width = 80
+        self.height = 24
+        self.top = Position()
+        self.following = follow
+        self._follows_at_end = follow
+
+    def add(self, entry: Entry) -> None:
+        entry.spaced = entry.spaced and bool(self.entries)
+        self.entries.append(entry)
+
+    def clear(self) -> None:
+        self.entries.clear()
+        self.top, self.following = Position(), self._follows_at_end
+
+    def visible(self) -> list[Placed]:
+        """Also settles `top`, and takes up following again once the end is in view."""
+        if not self.following:
+            placed = list(islice(self.lines_from(self.top), self.height + 1))
+            if len(placed) > self.height:
+                return placed[:-1]
+            self.following = self._follows_at_end
+        placed = list(islice(self.lines_before(Position(len(self.entries))), self.height))[::-1]
+        self.top = placed[0][0] if placed else Position()
+        return placed
+
+    def move_to(self, position: Position, lines: int = 0) -> None:
+        """Put the top of the view `lines` below a position, or above it."""
+        walk = (
+            islice(self.lines_before(position), -lines) if lines < 0 else islice(self.lines_from(position), lines + 1)
+        )
+        self.top, self.following = position, False
+        for reached, _ in walk:
+            self.top = reached
+
+    def lines_from(self, start: Position, width: int = 0) -> Iterator[Placed]:
+        for index in range(start.entry, len(self.entries)):
+            pieces = self.entries[index].pieces
+            first = min(start.piece, len(pieces) - 1) if index == start.entry else -1
+            for number in range(first, len(pieces)):
+                lines = self._lines(index, number, pieces[number] if number >= 0 else BLANK, width)
+                skipped = min(start.line, max(len(lines) - 1, 0)) if (index, number) == start[:2] else 0
+                for line in range(skipped, len(lines)):
+                    yield Position(index, number, line), lines[line]
+
+    def lines_before(self, end: Position) -> Iterator[Placed]:
+        """Upwards, without `end` itself."""
+        for index in range(min(end.entry, len(self.entries) - 1), -1, -1):
+            pieces = self.entries[index].pieces
+            last = min(end.piece, len(pieces) - 1) if index == end.entry else len(pieces) - 1
+            for number in range(last, -2, -1):
+                lines = self._lines(index, number, pieces[number] if number >= 0 else BLANK)
+                count = min(end.line, len(lines)) if (index, number) == end[:2] else len(lines)
+                for line in range(count - 1, -1, -1):
+                    yield Position(index, number, line), lines[line]
+
+    def piece_at(self, position: Position) -> Piece:
+        return self.entries[position.entry].pieces[position.piece] if position.piece >= 0 else BLANK
+
+    def shares(self, *positions: Position) -> list[float]:
+        """Roughly how far through the whole each position is, from 0 to 1."""
+        starts = self._estimated_starts()
+        shares = []
+        for position in positions:
+            within = max(position.piece, 0) + position.line / len(lay_out(self.piece_at(position), self.width))
+            start, end = starts[position.entry : position.entry + 2]
+            pieces = max(len(self.entries[position.entry].pieces), 1)
+            shares.append((start + (end - start) * within / pieces) / starts[-1])
+        return shares
+
+    def position_at(self, share: float) -> Position:
+        starts = self._estimated_starts()
+        target = max(share, 0) * starts[-1]
+        index = bisect_right(starts, target) - 1
+        if index >= len(self.entries):
+            return Position(index)
+        within = (target - starts[index]) / (starts[index + 1] - starts[index])
+        return Position(index, int(within * len(self.entries[index].pieces)))
+
+    def _estimated_starts(self) -> list[int]:
+        return [0, *accumulate(entry.estimated_height for entry in self.entries)]
+
+    def _lines(self, index: int, number: int, piece: Piece, width: int = 0) -> tuple[Line, ...]:
+        if number < 0 and not (self.entries[index].spaced and self.entries[index].pieces):
+            return ()
+        return lay_out(piece, width or self.width)
