@@ -1,0 +1,103 @@
+"""One entry of the journal, and the words that describe it."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from agent.learning.edits import Edit, entries_in
+from agent.messages import Json
+from agent.text import one_line, revealed
+
+Kind = Literal["memory", "user", "skill"]
+Author = Literal["turn", "review"]
+Status = Literal["writing", "applied", "staged", "rejected", "undone"]
+_DONE = {"create": "created", "delete": "deleted"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    location: Path  # the memory file, or the skill's folder
+    action: str
+    author: Author
+    reason: str
+    session_id: str
+    scope: str
+    status: Status
+    created_at: float
+    edits: tuple[Edit, ...]
+    id: int = 0
+
+    @property
+    def subject(self) -> str:
+        if self.kind == "skill":
+            return f"Skill '{one_line(self.location.name)}'"
+        return "Memory" if self.kind == "memory" else "User profile"
+
+    @property
+    def headline(self) -> str:
+        return f"{self.subject} {_DONE.get(self.action, 'updated')}"
+
+    @property
+    def outcome(self) -> str:
+        """What the model, and the user watching it, is told of a write."""
+        if self.status == "staged":
+            return f"Staged as entry {self.id}: it takes effect only if the user says yes in /learned."
+        return f"{self.headline}."
+
+    @property
+    def summary(self) -> str:
+        """One line that tells this entry from the others."""
+        if self.kind == "skill":
+            return f"{self.subject}: {self.action.replace('_', ' ')}"
+        before, after = entries_in(self.edits[0].before), entries_in(self.edits[0].after)
+        changes = [f"+ {entry}" for entry in after if entry not in before]
+        changes += [f"- {entry}" for entry in before if entry not in after]
+        return f"{self.subject}: {one_line(' '.join(changes), 120)}"
+
+    @property
+    def origin(self) -> str:
+        room = f" in the room {one_line(self.scope)}" if self.scope else ""
+        return f"{'the review of' if self.author == 'review' else 'a turn in'} session {self.session_id}{room}"
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.created_at))
+
+    @property
+    def line(self) -> str:
+        return f"{self.id:>4}  {self.when}  {self.status:<8}  {self.author:<6}  {self.summary}"
+
+    def details(self) -> str:
+        """Control characters are spelled out, since a yes must be to exactly what is shown."""
+        about = f"Entry {self.id}, {self.status}, {self.when}\nFrom {self.origin}\nReason: {self.reason}"
+        return revealed(f"{about}\nAt {self.location}\n\n{self.diff()}").rstrip("\n")
+
+    def diff(self) -> str:
+        return "".join(edit.diff(os.path.relpath(edit.path, self.location.parent)) for edit in self.edits)
+
+    def to_json(self) -> Json:
+        names = ("id", "created_at", "status", "kind", "action", "summary", "reason", "author", "session_id", "scope")
+        files = [
+            {"path": str(edit.path), "before": _decoded(edit.before), "after": _decoded(edit.after)}
+            for edit in self.edits
+        ]
+        return {**{name: getattr(self, name) for name in names}, "files": files}
+
+
+def review_line(entries: Sequence[Entry]) -> str:
+    """What the user is told of a review's writes; empty when it made none."""
+    created = {entry.location for entry in entries if entry.action == "create" and entry.status == "applied"}
+    parts = [
+        f"{entry.subject}: a change waits for your yes in /learned" if entry.status == "staged" else entry.headline
+        for entry in entries
+        if entry.action == "create" or entry.status == "staged" or entry.location not in created
+    ]
+    return f"💾 Self-improvement review: {' · '.join(dict.fromkeys(parts))}" if parts else ""
+
+
+def _decoded(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="replace")

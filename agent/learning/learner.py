@@ -1,0 +1,41 @@
+"""What the memory and skill tools of one conversation, or of one review, work with."""
+
+import asyncio
+from typing import TYPE_CHECKING, Literal
+
+from agent.learning.memory import memory_files
+from agent.learning.skills import Catalogue, find_skills
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+    from agent.learning.entry import Entry
+    from agent.learning.journal import Journal
+
+
+class Learner:
+    """It keeps no hold on the conversation, so a review that is given one cannot reach the history."""
+
+    def __init__(self, conversation: "Conversation", author: Literal["turn", "review"], reason: str) -> None:
+        self.settings = conversation.settings
+        self.cwd = conversation.cwd
+        self.scope = conversation.options.scope
+        self.session_id = conversation.id
+        self.author = author
+        self.reason = reason  # for a write that gives none of its own
+        self.files = {name: file for name, file in memory_files(self.settings, self.scope).items() if file.enabled}
+        self.written: list[Entry] = []
+        self._database = conversation.runtime.store.database
+
+    @property
+    def journal(self) -> "Journal":
+        from agent.learning.journal import Journal
+
+        return Journal(self.settings, self._database)
+
+    async def skills(self) -> Catalogue:
+        return await asyncio.to_thread(find_skills, self.settings, self.cwd)
+
+    async def recover(self) -> None:
+        """Finish writes that a crash cut short. It looks first, since the journal's code is seldom needed."""
+        if await self._database.fetch("SELECT 1 FROM learning_journal WHERE status = 'writing'"):
+            await self.journal.recover()

@@ -1,0 +1,1 @@
+"""Memory services outside the home."""

@@ -1,0 +1,106 @@
+"""Runs one conversation's reviews: when one is due or asked for, and never in the user's way."""
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
+from agent.errors import UserError
+from agent.events import Learned
+from agent.learning.learner import Learner
+from agent.learning.review_settings import ReviewSettings
+from agent.learning.tools import WRITING_TOOLS
+from agent.text import counted
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+
+logger = logging.getLogger(__name__)
+
+
+class Schedule:
+    def __init__(self, conversation: "Conversation") -> None:
+        self._conversation = conversation
+        self._database = conversation.runtime.store.database
+        self._settings = ReviewSettings.read(conversation.settings.config)
+        self._task: asyncio.Task[str] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._task is not None and not self._task.done()
+
+    async def count(self, turns: int, rounds: int, *, finished: bool) -> None:
+        """Add a turn to the session's stored counters, and start a review if that makes one due."""
+        conversation = self._conversation
+        rows = await self._database.execute(
+            """INSERT INTO review_counters SELECT id, ?, ? FROM sessions WHERE id = ?
+            ON CONFLICT DO UPDATE SET turns = turns + excluded.turns, rounds = rounds + excluded.rounds
+            RETURNING turns, rounds""",
+            (turns, rounds, conversation.id),
+        )
+        can_write = any(tool.name in WRITING_TOOLS for tool in conversation.toolbox.offered)
+        wanted = self._settings.enabled and conversation.options.background_work and conversation.mode != "plan"
+        if not (rows and finished and can_write and wanted) or conversation.busy or conversation.closed:
+            return
+        if 0 < self._settings.turns <= rows[0]["turns"]:
+            self._start(f"Review after {counted(rows[0]['turns'], 'user turn')}")
+        elif 0 < self._settings.rounds <= rows[0]["rounds"]:
+            self._start(f"Review after {counted(rows[0]['rounds'], 'tool round')}")
+
+    async def review_now(self) -> str:
+        """The line that subscribers were given; empty when nothing was saved."""
+        if self._conversation.busy:
+            raise UserError("The agent is working. Ask for a review once the turn has ended.")
+        if self._conversation.mode == "plan":
+            raise UserError("Plan mode changes nothing, so a review could save nothing. Change the mode first.")
+        if not self._conversation.log:
+            raise UserError("There is nothing to review yet.")
+        task = self._start("Review on request")
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise UserError("The review was stopped before it finished.")
+        return task.result()
+
+    async def give_way(self) -> None:
+        """Stop a running review. The counters stay as they are, so it is tried again after the next turn."""
+        if self._task and not self._task.done():
+            if not self._task.cancelling():
+                self._task.cancel()
+            await asyncio.wait([self._task])
+
+    def _start(self, reason: str) -> asyncio.Task[str]:
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run(reason))
+            self._task.add_done_callback(_log_failure)
+        return self._task
+
+    async def _run(self, reason: str) -> str:
+        from agent.learning.entry import review_line
+        from agent.learning.review import review
+
+        conversation = self._conversation
+        learner = Learner(conversation, "review", reason)
+        try:
+            model = conversation.model_for("background_review")
+            await review(
+                await conversation.fork(),
+                model,
+                learner,
+                self._settings,
+                conversation.emit,
+                shares_cache=model is conversation.model,
+                may_write=lambda: conversation.mode != "plan",
+            )
+        finally:
+            if line := review_line(learner.written):
+                conversation.emit(Learned(line))
+            # A review that failed waits a whole interval too, or it would be paid for after every turn.
+            if self._task and not self._task.cancelling():
+                await self._database.execute("DELETE FROM review_counters WHERE session_id = ?", (conversation.id,))
+        return line
+
+
+def _log_failure(task: asyncio.Task[str]) -> None:
+    """An endpoint's error may quote the request, so of its words none goes to the log."""
+    if not task.cancelled() and (error := task.exception()):
+        details = None if isinstance(error, UserError) else error
+        logger.warning("A review failed (%s). /review shows why.", type(error).__name__, exc_info=details)

@@ -1,0 +1,123 @@
+"""Turns a tool's request into a journal entry: checked, and then applied or staged for the user's yes."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from agent.errors import UserError
+from agent.learning import memory, skill_edits
+from agent.learning.edits import Edit, entries_in, read_bytes
+from agent.learning.entry import Entry, Kind
+from agent.learning.journal import Journal
+from agent.learning.learner import Learner
+from agent.learning.skills import files_in
+from agent.messages import Json
+from agent.redaction import find_secret, known_secrets, redact
+from agent.text import one_line
+
+
+async def write_memory(learner: Learner, file: memory.MemoryFile, arguments: Json) -> tuple[Entry | None, list[str]]:
+    """The journal's entry, or None when nothing changed, and what the file now holds."""
+    operations = memory.operations_in(arguments)
+    _refuse_secrets(learner, *map(memory.content_of, operations))
+    journal = learner.journal
+    async with journal.locked(file.target, file.path):
+        edit = await asyncio.to_thread(Edit.of, file.path, None)
+        after = before = await asyncio.to_thread(file.read)
+        history = await journal.rows.applied_at(file.path) if any("\n" in entry for entry in before) else []
+        own = _added_by(history)
+        try:
+            for operation in operations:
+                after = memory.apply(after, operation, own)
+            file.check_fits(before, after)
+        except UserError as error:
+            raise UserError(f"{error} Nothing was changed. It now holds:\n{memory.DELIMITER.join(before)}") from None
+        if after == before:
+            return None, before
+        staged = learner.settings.config.section("memory").flag("write_approval", False)
+        action = "update" if len(operations) > 1 else operations[0].get("action") or "add"
+        edits = [replace(edit, after=memory.render(after))]
+        entry = await _commit(
+            learner, journal, _entry(learner, file.target, file.path, action, edits, arguments), staged
+        )
+        return entry, before if staged else after
+
+
+async def write_skill(learner: Learner, arguments: Json) -> Entry | None:
+    texts = [arguments.get(key) or "" for key in ("content", "new_string", "file_content")]
+    await asyncio.to_thread(_refuse_secrets, learner, *texts)
+    journal, home = learner.journal, learner.settings.home.skills
+    async with journal.locked("skill", home):
+        folder, edits = await asyncio.to_thread(skill_edits.plan, arguments, await learner.skills(), home)
+        if all(edit.before == edit.after for edit in edits):
+            return None
+        entry = _entry(learner, "skill", folder, arguments["action"], edits, arguments)
+        return await _commit(learner, journal, entry, await _needs_consent(learner, journal, entry))
+
+
+async def _needs_consent(learner: Learner, journal: Journal, entry: Entry) -> bool:
+    if learner.scope or learner.settings.config.section("skills").flag("write_approval", False):
+        return True
+    # A skill tool must be no way around the approval that a file outside the home would need.
+    if not await asyncio.to_thread(_inside, entry.edits, learner.settings.home.skills):
+        return True
+    if learner.author != "review" or entry.action == "create":
+        return False
+    if any(edit.after is None for edit in entry.edits):
+        return True
+    history = await journal.rows.applied_at(entry.location)
+    return not await asyncio.to_thread(_is_the_reviews_own, entry.location, history)
+
+
+def _inside(edits: Sequence[Edit], folder: Path) -> bool:
+    return all(edit.path.resolve().is_relative_to(folder.resolve()) for edit in edits)
+
+
+def _is_the_reviews_own(folder: Path, history: Sequence[Entry]) -> bool:
+    """Whether the review's entries alone, replayed from the skill's creation, give what the folder holds."""
+    creations = [index for index, entry in enumerate(history) if entry.action == "create"]
+    if not creations:
+        return False
+    expected: dict[Path, bytes | None] = {}
+    for entry in history[creations[-1] :]:
+        if entry.author != "review" or any(edit.before != expected.get(edit.path) for edit in entry.edits):
+            return False
+        expected |= {edit.path: edit.after for edit in entry.edits}
+    return set(files_in(folder)) <= set(expected) and all(read_bytes(path) == data for path, data in expected.items())
+
+
+def _added_by(history: Sequence[Entry]) -> set[str]:
+    added: set[str] = set()
+    for edit in (edit for entry in history for edit in entry.edits):
+        before = entries_in(edit.before)
+        lines = {line for entry in before for line in entry.split("\n")}
+        added |= {entry for entry in entries_in(edit.after) if lines.isdisjoint(entry.split("\n"))}
+    return added
+
+
+def _refuse_secrets(learner: Learner, *texts: str) -> None:
+    known = known_secrets(learner.settings.environ, learner.settings.dotenv)
+    if kind := find_secret("\n".join(texts), known):
+        raise UserError(f"Refused: the text holds a secret ({kind}). Say where it is kept, never its value.")
+
+
+def _entry(learner: Learner, kind: Kind, location: Path, action: str, edits: Sequence[Edit], arguments: Json) -> Entry:
+    known = known_secrets(learner.settings.environ, learner.settings.dotenv)
+    reason = one_line(redact(arguments.get("reason") or "", known)[0], 200) or learner.reason
+    source = (learner.author, reason, learner.session_id, learner.scope)
+    return Entry(kind, location, action, *source, "staged", time.time(), tuple(edits))
+
+
+async def _commit(learner: Learner, journal: Journal, entry: Entry, staged: bool) -> Entry:
+    if staged:
+        for waiting in await journal.rows.with_status("staged"):
+            if waiting.edits == entry.edits:
+                raise UserError(f"That change already waits for the user's yes, as entry {waiting.id}.")
+    saving = asyncio.create_task(journal.rows.save(entry) if staged else journal.write(entry))
+    try:
+        return await asyncio.shield(saving)
+    finally:
+        # Even when we are cancelled, a write that has begun ends under its lock, and is reported.
+        learner.written.append(await saving)
