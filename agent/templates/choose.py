@@ -25,13 +25,16 @@ class Seed:
         return f"{template.name} ({template.task_type}): {self.reason}, about {cost(template):,} tokens"
 
 
-def choose(
-    shelf: Shelf, project: Path, first_message: str = "", *, name: str = "", task_type: TaskType | None = None
-) -> Seed | None:
+def requested(shelf: Shelf, name: str, task_type: TaskType | None) -> Seed | None:
+    """The named template, else the newest of the type, wherever it was made."""
     if name:
         return Seed(shelf.named(name), "asked for by name")
-    if newest := next((template for template in shelf.templates if template.task_type == task_type), None):
-        return Seed(newest, f"the newest {task_type} template")
+    newest = next((template for template in shelf.templates if template.task_type == task_type), None)
+    return Seed(newest, f"the newest {task_type} template") if newest else None
+
+
+def best(shelf: Shelf, project: Path, first_message: str) -> Seed | None:
+    """The best match for the message, else the project's newest. Never one that was made in another project."""
     own = [template for template in shelf.templates if template.project == str(project)]
     unplaced = [template for template in shelf.templates if not template.project]
     if match := _best_match([*own, *unplaced], first_message):
@@ -46,13 +49,13 @@ def _best_match(templates: Sequence[Template], message: str) -> Seed | None:
         return None
     shared = [{root: weight for root, weight in _weights(t).items() if root in asked} for t in templates]
     holders = Counter(root for weights in shared for root in weights)
-    best, best_score = None, 0.0
+    winner, best_score = None, 0.0
     for template, weights in zip(templates, shared, strict=True):
         scores = {root: weight * math.log(1 + len(templates) / holders[root]) for root, weight in weights.items()}
         if (score := math.fsum(scores.values())) > best_score:
             words = ", ".join(asked[root] for root in sorted(scores, key=lambda root: -scores[root])[:3])
-            best, best_score = Seed(template, f"the best match for your message ({one_line(words, 60)})"), score
-    return best
+            winner, best_score = Seed(template, f"the best match for your message ({one_line(words, 60)})"), score
+    return winner
 
 
 def _weights(template: Template) -> dict[str, int]:

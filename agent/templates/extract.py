@@ -61,7 +61,7 @@ class Extraction:
 
     def _why_nothing(self) -> str:
         if not self.candidates:
-            return "This session made no tool calls, so there is nothing to keep. Choose one that did."
+            return "The session has no tool calls in the messages that were read. Choose another, or a wider --window."
         reasons = ", ".join(dict.fromkeys(candidate.left_out for candidate in self.candidates))
         return f"None of this session's tool calls can be kept ({reasons}). Choose another, or a wider --window."
 
@@ -80,8 +80,8 @@ def extract(
     window: int = DEFAULT_WINDOW,
     max_examples: int = DEFAULT_EXAMPLES,
 ) -> Extraction:
-    """Judge every call in the window, and enough later ones for a person to pick from. This takes CPU time."""
-    pairs = [pair for number, pair in enumerate(_pairs(messages)) if number < MAX_EXAMPLES or pair.answered_at < window]
+    """Judge every call, those past the window too, so that a person can pick from them. This takes CPU time."""
+    pairs = list(_pairs(messages))
     known = set(known).union(*(secrets_shown(pair.call.arguments, pair.result.text) for pair in pairs))
     candidates: list[Candidate] = []
     seen: set[str] = set()

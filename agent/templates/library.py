@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agent.errors import UsageError, UserError
 from agent.files import read_text, write_atomically
-from agent.templates.template import Template, from_json
+from agent.templates.template import Template, from_json, task_type
 from agent.text import one_line, well_formed
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -25,6 +25,11 @@ class Shelf:
     @property
     def templates(self) -> list[Template]:
         return list(self.files.values())
+
+    def of_type(self, word: str) -> list[Template]:
+        """All of them for an empty word."""
+        wanted = task_type(word) if word else None
+        return [template for template in self.templates if wanted in (None, template.task_type)]
 
     def named(self, name: str) -> Template:
         return self.files[self.path_of(name)]

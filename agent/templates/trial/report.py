@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from agent.messages import Json
+from agent.templates.listing import aligned
 from agent.templates.trial.statistics import Estimate, mean, paired_proportions, proportion
 from agent.text import counted
 
@@ -24,6 +25,10 @@ class Run:
     seconds: float
     ending: str  # answered, max_rounds, max_tokens, timeout or error
     error: str = ""  # the model's server failed, which says nothing about the template
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.task, self.repeat, self.template
 
 
 @dataclass(frozen=True)
@@ -53,15 +58,13 @@ class Comparison:
             style = {"pass_rate": ".0%", "tokens": ",.0f"}.get(name, ".1f")
             cells = _cell(measure.without, style), _cell(measure.seeded, style), _cell(measure.difference, "+" + style)
             rows.append((name.replace("_", " "), *cells))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         differing = [name.replace("_", " ") for name, m in self.measures.items() if m.difference.excludes_zero]
         verdict = f"The difference excludes zero for: {', '.join(differing)}." if differing else "No difference shown."
-        return "\n".join([heading, *table, f"Brackets hold 95% confidence intervals. {verdict}"])
+        return "\n".join([heading, aligned(rows), f"Brackets hold 95% confidence intervals. {verdict}"])
 
 
 def compare(runs: Sequence[Run], template: str) -> Comparison:
-    sound = {(run.task, run.repeat, run.template): run for run in runs if not run.error}
+    sound = {run.key: run for run in runs if not run.error}
     begun = dict.fromkeys((run.task, run.repeat) for run in runs if run.template in (CONTROL, template))
     pairs = [
         (without, seeded)

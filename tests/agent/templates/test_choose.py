@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from agent.templates.choose import choose
+from agent.templates.choose import best, requested
 from agent.templates.library import Shelf
 from agent.templates.render import render
 from agent.templates.template import Example, Template
@@ -41,12 +41,12 @@ SHELF = Shelf({Path(template.name): template for template in NEWEST_FIRST}, [])
     ],
 )
 def test_the_order_of_choice(message, asked, name, reason):
-    seed = choose(SHELF, Path("/here"), message, **asked)
+    seed = requested(SHELF, asked.get("name", ""), asked.get("task_type")) or best(SHELF, Path("/here"), message)
     assert (seed.template.name, seed.reason) == (name, reason)
 
 
 def test_another_project_gets_none_unasked():
-    assert choose(SHELF, Path("/third"), "Fix the failing tests in a module") is None
+    assert best(SHELF, Path("/third"), "Fix the failing tests in a module") is None
 
 
 def test_results_are_cut_at_500_characters_under_the_heading():

@@ -1,0 +1,113 @@
+"""Puts a template into a new session's system prompt. A user with no templates loads none of their code."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from agent.errors import UserError
+from agent.events import Notice
+from agent.extension import Extension
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+    from agent.templates.choose import Seed
+    from agent.templates.evidence import Evidence
+    from agent.templates.library import Shelf
+
+
+class Seeding(Extension):
+    def __init__(self, conversation: "Conversation") -> None:
+        super().__init__(conversation)
+        self.summary = ""  # which template, why and its cost; empty while none is chosen
+        self._asked_for: Seed | None = None
+        self._automatic = False
+        self._faults_told: set[str] = set()
+
+    @property
+    def fixed(self) -> bool:
+        return self.conversation.resumed or self.conversation.log.prefix is not None
+
+    async def open(self) -> None:
+        conversation, options = self.conversation, self.conversation.options
+        if self.fixed:
+            await self._recall()
+            if options.template or options.template_type or (options.no_template and self.summary):
+                self._warn("A session's template is fixed when it starts, so the template option changes nothing here.")
+        elif not options.no_template:
+            self._automatic = conversation.settings.config.section("templates").flag("auto_seed", True)
+            if options.template or options.template_type:
+                self._tell(await self._ask_for(options.template, options.template_type))
+            elif options.source == "cli" and options.interactive:
+                await self._foretell()
+
+    async def select(self, name: str) -> str:
+        """Take a template by name, `none` or `auto`, and say what follows from that."""
+        if self.fixed or self.conversation.busy:
+            raise UserError("A session's template is fixed by its first message. Start another with /new first.")
+        if name.lower() not in ("none", "auto"):
+            await self._ask_for(name)
+            return f"Template {self.summary}."
+        self._asked_for, self.summary, self._automatic = None, "", name.lower() == "auto"
+        return "Your first message will choose the template." if self._automatic else "This session gets no template."
+
+    async def prompt_section(self, first_message: str) -> str:
+        if not (seed := self._asked_for or await self._best(first_message)):
+            return ""
+        from agent.templates.render import render
+
+        await self._evidence().record(self.conversation.id, seed)
+        if seed is not self._asked_for:
+            self._tell(seed)
+        return render(seed.template)
+
+    async def _ask_for(self, name: str, kind: str = "") -> "Seed | None":
+        from agent.templates.choose import requested
+        from agent.templates.template import task_type
+
+        wanted = task_type(kind) if kind else None
+        if seed := requested(await self._shelf(), name, wanted):
+            self._asked_for, self.summary = seed, str(seed)
+        else:
+            self._warn(f"There is no {wanted} template. `hermes-tui templates` lists those that there are.")
+        return seed
+
+    async def _best(self, first_message: str) -> "Seed | None":
+        if not self._automatic or not self.conversation.settings.home.templates.is_dir():
+            return None
+        from agent.templates.choose import best
+
+        return await asyncio.to_thread(best, await self._shelf(), self.conversation.project, first_message)
+
+    async def _foretell(self) -> None:
+        """Tell of an automatic choice while there is still time to change it."""
+        if seed := await self._best(""):
+            change = "unless your first message matches another. /template chooses another or none"
+            self.conversation.emit(Notice(f"Template {seed}, {change}."))
+
+    async def _recall(self) -> None:
+        session = self.conversation.log.session
+        self.summary = await self._evidence().recall(session.id, session.parent_id)
+        if self.summary:
+            self.conversation.emit(Notice(f"Template {self.summary}."))
+
+    async def _shelf(self) -> "Shelf":
+        from agent.templates.library import Library
+
+        shelf = await asyncio.to_thread(Library(self.conversation.settings.home.templates).read)
+        for fault in shelf.faults:
+            if fault not in self._faults_told and not self.conversation.options.scope:  # a chat room cannot mend it
+                self._faults_told.add(fault)
+                self._warn(fault)
+        return shelf
+
+    def _evidence(self) -> "Evidence":
+        from agent.templates.evidence import Evidence
+
+        return Evidence(self.conversation.runtime.store.database)
+
+    def _tell(self, seed: "Seed | None") -> None:
+        if seed:
+            self.summary = str(seed)
+            self.conversation.emit(Notice(f"Template {seed}."))
+
+    def _warn(self, text: str) -> None:
+        self.conversation.emit(Notice(text, "warning"))

@@ -1,0 +1,1 @@
+"""The templates browser and its dialogs."""

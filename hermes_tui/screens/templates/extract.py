@@ -1,0 +1,151 @@
+"""The dialog that turns a session into a template. Enter alone accepts what it proposes."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from textual import events, getters, on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Footer, Input, Label, OptionList, Static
+
+from agent.errors import UserError
+from agent.templates.extract import Candidate, Extraction, saved_message, type_of
+from agent.templates.render import cost
+from agent.templates.service import Templates
+from agent.templates.template import MAX_EXAMPLES, TYPES, task_type
+from agent.text import counted, one_line, printable
+from hermes_tui.screens.templates.rows import call_row
+from hermes_tui.screens.templates.type_picker import TypePicker
+
+if TYPE_CHECKING:
+    from agent.runtime import Runtime
+
+LATER_MESSAGES = 200  # calls in so many messages past the window are offered too, unticked
+
+
+class CallList(OptionList):
+    BINDINGS = [Binding("space", "select", "Toggle", id="extract.toggle")]
+
+    def __init__(self) -> None:
+        super().__init__(markup=False, compact=True)
+        self._candidates: list[Candidate] = []
+        self._ticked: set[int] = set()
+
+    @property
+    def chosen(self) -> list[Candidate]:
+        return [self._candidates[index] for index in sorted(self._ticked)]
+
+    def show(self, extraction: Extraction) -> None:
+        self._candidates = list(extraction.candidates)
+        self._ticked = {index for index, candidate in enumerate(self._candidates) if not candidate.left_out}
+        self.set_options(map(self._row, range(len(self._candidates))))
+        self.highlighted = 0 if self._candidates else None
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._ticked ^= {event.option_index}
+        self.replace_option_prompt_at_index(event.option_index, self._row(event.option_index))
+
+    def on_resize(self, _: events.Resize) -> None:
+        for index in range(len(self._candidates)):
+            self.replace_option_prompt_at_index(index, self._row(index))
+
+    def _row(self, index: int) -> Content:
+        return call_row(self._candidates[index], index in self._ticked, self.size.width - 1)
+
+
+class ExtractScreen(ModalScreen[str | None]):
+    """Dismisses with the name of the template that it saved."""
+
+    CSS_PATH = "dialogs.tcss"
+    AUTO_FOCUS = "CallList"
+    BINDINGS = [
+        Binding("enter", "save", "Save", key_display="enter", priority=True, id="extract.save"),
+        Binding("tab", "app.focus_next", "Next field", id="extract.next_field"),
+        Binding("escape", "dismiss", "Cancel", id="extract.cancel"),
+    ]
+    calls = getters.query_one(CallList)
+    name_field = getters.query_one(Input)
+    types = getters.query_one(TypePicker)
+    status = getters.query_one(".status", Static)
+
+    def __init__(self, runtime: "Runtime", session_id: str) -> None:
+        super().__init__(classes="template-dialog")
+        self._templates = Templates(runtime.settings, runtime.store)
+        self._session_id = session_id
+        self._extraction: Extraction | None = None
+        self._loaded = asyncio.Event()
+        self._type_chosen = False
+        self._saving = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield Label("Extract a template", classes="heading", markup=False)
+            yield CallList()
+            with Horizontal(classes="field"):
+                yield Label("Name")
+                yield Input(compact=True)
+            with Horizontal(classes="field"):
+                yield Label("Type")
+                yield TypePicker(TYPES)
+            yield Static(classes="status", markup=False)
+        yield Footer(show_command_palette=False)
+
+    @work
+    async def on_mount(self) -> None:
+        self.name_field.cursor_blink = False
+        try:
+            self._extraction = extraction = await self._templates.extraction(self._session_id, beyond=LATER_MESSAGES)
+            shelf = await self._templates.shelf()
+        except UserError as error:
+            self._tell(str(error), fault=True)
+        else:
+            source = (f"  {one_line(extraction.title)}", "not bold $text-muted")
+            self.query_one(".heading", Label).update(Content.assemble("Extract a template", source))
+            self.name_field.value = self.name_field.value or shelf.free_name(extraction.suggested_name)
+            self.calls.show(extraction)
+            self._summarise()
+        self._loaded.set()
+
+    @on(TypePicker.Changed)
+    def _keep_type(self) -> None:
+        self._type_chosen = True
+
+    @on(OptionList.OptionSelected)
+    def _summarise(self) -> None:
+        if (extraction := self._extraction) is None:
+            return
+        chosen = self.calls.chosen
+        if not self._type_chosen:
+            self.types.value = type_of(chosen)
+        if not extraction.candidates:
+            self._tell("This session has made no tool calls. Extract it after the agent has run something.")
+        elif not 0 < len(chosen) <= MAX_EXAMPLES:
+            self._tell("Tick the calls to keep with Space.")
+        else:
+            size = f"about {cost(extraction.template(chosen, '', None, 0)):,} tokens"
+            secrets = counted(extraction.secrets(chosen), "secret")
+            self._tell(f"{len(chosen)} of {counted(len(extraction.candidates), 'call')} · {size} · {secrets} redacted")
+
+    @work
+    async def action_save(self) -> None:
+        await self._loaded.wait()  # Enter may come before the calls do
+        if self._extraction is None or self._saving or not (chosen := self.calls.chosen):
+            return
+        self._saving = True
+        try:
+            name, kind = self.name_field.value.strip(), task_type(self.types.value)
+            template = await self._templates.save(self._extraction, chosen, name, kind)
+        except UserError as error:
+            self._saving = False
+            self._tell(str(error), fault=True)
+            self.name_field.focus()
+        else:
+            self.notify(saved_message(template, self._extraction.secrets(chosen)), markup=False)
+            self.dismiss(template.name)
+
+    def _tell(self, text: str, *, fault: bool = False) -> None:
+        self.status.update(printable(text))
+        self.status.set_class(fault, "fault")

@@ -1,0 +1,56 @@
+"""How sessions, templates and calls read in a list."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+from textual.content import Content
+
+from agent.templates.catalog import SessionRow
+from agent.templates.extract import Candidate
+from agent.templates.template import Template
+from agent.text import counted, one_line
+
+MUTED = "$text-muted"
+
+
+def session_row(row: SessionRow) -> Content:
+    session = row.session
+    mix = ", ".join(f"{count} {kind}" for kind, count in row.mix)
+    calls = f"{row.success_rate:.0%} ok · {mix}" if mix else "no tool calls"
+    return Content.assemble(
+        one_line(session.title, 200) or "Untitled",
+        (f"\n{_date(session.updated_at)} · {_folder(session.project)}\n{calls}", MUTED),
+    )
+
+
+def template_row(template: Template, uses: int) -> Content:
+    size = f"{counted(len(template.examples), 'call')} · {counted(uses, 'use')}"
+    return Content.assemble(
+        one_line(template.name),
+        (f"  {template.task_type}\n{one_line(template.description, 200) or 'No description'}\n", MUTED),
+        (f"{size} · {_folder(template.project) if template.project else 'any project'}", MUTED),
+    )
+
+
+def call_row(candidate: Candidate, ticked: bool, width: int) -> Content:
+    """The reason keeps its place at the right, however long the call is."""
+    arguments = candidate.example.arguments
+    first = next(iter(arguments.values()), "") if isinstance(arguments, dict) else arguments
+    detail = one_line(first if isinstance(first, str) else json.dumps(first, ensure_ascii=False), 300)
+    note = "" if ticked else candidate.left_out or "unticked"
+    call = Content.assemble(
+        ("[x] ", "$accent") if ticked else ("[ ] ", MUTED),
+        (f"{one_line(candidate.example.tool_name, 40)}  ", MUTED),
+        (detail, "" if ticked else MUTED),
+    )
+    room = max(8, width - len(note) - 2)
+    return Content.assemble(call.truncate(room, ellipsis=True, pad=True), "  ", (note, "$warning"))
+
+
+def _date(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d %H:%M}"
+
+
+def _folder(project: str) -> str:
+    return one_line(Path(project).name, 60) or "no project"
