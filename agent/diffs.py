@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 Lines = Sequence[str]
+Range = tuple[int, int, int, int]  # start and stop in the old lines, then in the new
 _MAX_GAP_PAIRS = 250_000
 
 
@@ -24,6 +25,14 @@ def common_lines(old: Lines, new: Lines) -> Iterator[tuple[int, int]]:
         if anchor:
             yield anchor
         i, j = stop_i + 1, stop_j + 1
+
+
+def changed_ranges(old: Lines, new: Lines) -> Iterator[Range]:
+    i = j = 0
+    for a, b in [*common_lines(old, new), (len(old), len(new))]:
+        if (a, b) != (i, j):
+            yield i, a, j, b
+        i, j = a + 1, b + 1
 
 
 def unified_diff(name: str, before: str | None, after: str | None) -> str:
@@ -51,16 +60,13 @@ def _span(start: int, stop: int) -> str:
     return str(stop) if stop - start == 1 else f"{start + (stop > start)},{stop - start}"
 
 
-def _hunks(old: Lines, new: Lines) -> list[list[tuple[int, int, int, int]]]:
+def _hunks(old: Lines, new: Lines) -> list[list[Range]]:
     """The changed ranges, grouped where their context lines would touch."""
-    hunks: list[list[tuple[int, int, int, int]]] = []
-    i = j = 0
-    for a, b in [*common_lines(old, new), (len(old), len(new))]:
-        if (a, b) != (i, j):
-            if not hunks or i - hunks[-1][-1][1] > 6:
-                hunks.append([])
-            hunks[-1].append((i, a, j, b))
-        i, j = a + 1, b + 1
+    hunks: list[list[Range]] = []
+    for changed in changed_ranges(old, new):
+        if not hunks or changed[0] - hunks[-1][-1][1] > 6:
+            hunks.append([])
+        hunks[-1].append(changed)
     return hunks
 
 

@@ -13,7 +13,8 @@ _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf"
     r"|eol|safecrlf|quotepath|sparsecheckout(cone)?|untrackedcache|hookspath)"
     r"|remote\..*\.(url|pushurl|fetch|push|tagopt|prune|gh-resolved)|submodule\.(.*\.)?(url|active)"
-    r"|(branch|user|color|pull|push|fetch|init|gc|advice|rerere|lfs|maintenance|commit)\..*"
+    r"|(branch|user|color|pull|push|fetch|init|gc|advice|rerere|maintenance|commit)\..*"
+    r"|lfs\.(repositoryformatversion|.*\.(access|locksverify))"
     r"|extensions\.(objectformat|worktreeconfig|refstorage)"
 )
 _CURE = "Use /trust if this folder is yours."
@@ -21,9 +22,10 @@ _CURE = "Use /trust if this folder is yours."
 
 def objection_to_git(folder: Path, places: Places) -> str:
     try:
-        return _objection(folder, places)
+        # A folder that the script has yet to make belongs to the repository around it.
+        return _objection(next(place for place in (folder, *folder.parents) if os.path.isdir(place)), places)
     except FileNotFoundError:
-        return ""  # no git, or no such folder: the command will fail
+        return ""  # no git: the command will fail
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"The repository's git settings could not be checked: {error}."
 

@@ -39,9 +39,9 @@ class Places:
         """Why an edit is asked about whatever has been allowed: it could run a command or change the rules."""
         if self._is_ours(path):
             return f"{path} is in hermes-tui's own home."
-        if any(part.lower() == ".git" for part in path.parts) or path.is_relative_to(real(self.project / ".git")):
-            return f"{path} belongs to git, which can run commands from there."
-        if path.name.lower() == ".gitconfig" or path.parts[-3:] == (".config", "git", "config"):
+        parts = [part.lower() for part in path.parts]
+        gits = ".git" in parts or parts[-1] == ".gitconfig" or parts[-3:] == [".config", "git", "config"]
+        if gits or path.is_relative_to(real(self.project / ".git")):
             return f"{path} belongs to git, which can run commands from there."
         return ""
 
@@ -55,6 +55,9 @@ class Places:
 
     def granted_reading(self, path: Path, granted: Container[str]) -> bool:
         return not self._is_ours(path) and any(f"{_READING}{place}" in granted for place in (path, *path.parents))
+
+    def holds_home(self, folder: Path) -> bool:
+        return self.private.is_relative_to(folder)
 
     def _is_ours(self, path: Path) -> bool:
         if path in (real(self.home.config), real(self.home.dotenv)):

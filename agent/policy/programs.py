@@ -11,11 +11,11 @@ class Reader:
     long: str = ""  # and the long ones
     paths: bool = True  # its arguments may name files
     pattern: bool = False  # some arguments are patterns, which may look like paths
-    descends: bool = False  # it may read all files under a folder
+    delimiter: str = ""  # the option whose value may be a bare /
 
 
-_PLAIN = "cat head tail nl tac rev cut paste comm cmp od strings stat readlink realpath df fold column expand cksum"
-_GREP = Reader("RS", "dereference-recursive", pattern=True, descends=True)
+_PLAIN = "cat head tail nl tac rev paste comm cmp od stat readlink realpath df fold column expand"
+_GREP = Reader("RS", "dereference-recursive", pattern=True)
 READERS = {
     **dict.fromkeys(_PLAIN.split(), Reader()),
     **dict.fromkeys(["echo", "pwd", "true", "false", "basename", "dirname", "seq", "sleep", "tr"], Reader(paths=False)),
@@ -28,15 +28,20 @@ READERS = {
     "wc": Reader("", "files0-from"),
     "tree": Reader("oRl"),
     "file": Reader("CfmzZp", "compile files-from magic-file uncompress uncompress-noreport preserve-date"),
-    "sort": Reader("oT", "output temporary-directory compress-program files0-from"),
+    "sort": Reader("oT", "output temporary-directory compress-program files0-from", delimiter="-t"),
+    "cut": Reader(delimiter="-d"),
     "uniq": Reader(),
     "diff": Reader("rl", "recursive paginate from-file to-file"),
-    "rg": Reader("Lz", "pre hostname-bin follow search-zip", pattern=True, descends=True),
+    "rg": Reader("Lz", "pre hostname-bin follow search-zip", pattern=True),
     "find": Reader(pattern=True),
     "sed": Reader(pattern=True),
 }
 
-_GIT = Reader("O", "output ext-diff textconv filters open-files-in-pager no-index show-signature help", pattern=True)
+_GIT = Reader(
+    "O",
+    "output ext-diff textconv filters open-files-in-pager no-index show-signature help submodule recurse-submodules",
+    pattern=True,
+)
 _GIT_READERS = (
     "status diff log show blame grep shortlog describe rev-parse rev-list merge-base ls-files ls-tree cat-file"
 )
@@ -46,9 +51,16 @@ _GIT_LISTINGS = {
     "remote": r"-v|--verbose",
 }
 _FIND_ACTIONS = re.compile(r"-(delete|exec|execdir|ok|okdir|fprint.*|fls|follow|files0-from|[A-Z]*L[A-Z]*)")
-_SED_ADDRESS = r"(?:\d+|\$|/(?:[^/\\[\n]|\\[^\n])*/)"
-_SED_STEP = rf"(?:{_SED_ADDRESS}(?:,(?:{_SED_ADDRESS}|\+\d+))?)?(?:[pdq=]|s/(?:[^/\\[\n]|\\[^\n])*/(?:[^/\\\n]|\\[^\n])*/[gpI]*)"
+_SED_REGEX = r"/(?:[^/\\[\n]|\\[^\n])*/"  # without brackets, inside which a / ends it for some seds and not for others
+_SED_ADDRESS = rf"(?:\d+|\$|{_SED_REGEX})"
+_SED_STEP = rf"(?:{_SED_ADDRESS}(?:,(?:{_SED_ADDRESS}|\+\d+))?)?(?:[pdq=]|s{_SED_REGEX}(?:[^/\\\n]|\\[^\n])*/[gpI]*)"
 _SED_SCRIPT = re.compile(rf"{_SED_STEP}(?:; ?{_SED_STEP})*;?")
+
+_BUILTINS = (
+    "source . eval exec builtin command time coproc pushd popd set shopt alias hash enable trap read mapfile readarray "
+    "getopts let export declare typeset readonly local unset"
+)
+SHELL_CHANGERS = frozenset(_BUILTINS.split())
 
 # "Always" on one of these allows it with other arguments too. They run the project's own code whatever they are given.
 _TASKS = re.compile(
@@ -70,6 +82,14 @@ def reader_for(arguments: Sequence[str]) -> Reader | None:
     program, *rest = arguments
     reader = _GIT if program == "git" else READERS.get(program)
     return reader if reader and not _option_among(rest, reader) and _reads_only(program, rest) else None
+
+
+def reads_folders(arguments: Sequence[str]) -> bool:
+    """Whether a reader may read every file under a folder."""
+    recursive = _option_among(arguments[1:], Reader("rd", "recursive directories"))
+    return (
+        arguments[0] == "rg" or list(arguments[:2]) == ["git", "grep"] or (arguments[0].endswith("grep") and recursive)
+    )
 
 
 def task_prefix(arguments: Sequence[str]) -> Sequence[str]:

@@ -91,7 +91,7 @@ class Policy:
     def _judge_command(self, action: RunCommand, mode: Mode, granted: frozenset[str]) -> Verdict:
         from agent.policy.commands import CommandJudge
 
-        findings = CommandJudge(self._places, granted, self.allowlist, vet_git=mode != "auto").examine(action)
+        findings = CommandJudge(action, self._places, granted, self.allowlist, vet_git=mode != "auto").examine()
         read_only = all(finding.read_only for finding in findings)
         if mode == "plan" and not read_only:
             reason = next(finding.reason for finding in findings if not finding.read_only)

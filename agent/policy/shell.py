@@ -28,7 +28,7 @@ _PIECE = re.compile(
     r"""'(?P<single>[^']*)'"""
     r"""|"(?P<double>(?:[^"\\$`]|\\[^\n]|\$(?=["|]))*)\""""
     r"""|\\(?P<escaped>[^\n])"""
-    r"""|(?P<bare>[\w./:=,+@%^~*?-]|(?<=.)\#|\{\}|(?<=@)\{\w+\})"""
+    r"""|(?P<bare>[\w./:=,+@%^~*?-]|(?<=.)\#|(?<=@)\{\w+\})"""
 )
 _HARMLESS_REDIRECTION = re.compile(r"[12]?>&[12]|[12&]?>>? *(/dev/null)")
 _BLANKS = re.compile(r"(?:[ \t]+(?:\\\n)?)+")
@@ -51,7 +51,8 @@ class Command:
     words: list[Word] = field(default_factory=list)
     assignments: list[str] = field(default_factory=list)
     inputs: list[Word] = field(default_factory=list)  # after `<`
-    piped: bool = False
+    fed: bool = False  # a pipe leads into it
+    feeds: bool = False  # and out of it
 
 
 def parse(script: str) -> list[Command]:
@@ -75,8 +76,8 @@ def parse(script: str) -> list[Command]:
         if command.source and not gap and not operator:
             raise Unclear("The command has a redirection or a word that cannot be told apart.")
         if operator:
-            command.piped |= node.type in ("|", "|&")
-            commands.append(Command(piped=node.type in ("|", "|&")))
+            command.feeds = node.type in ("|", "|&")
+            commands.append(Command(fed=command.feeds))
         elif node.type != "comment" or "\n" in text:
             _extend(command, node, text)
     if data[end:].strip(b" \t\n"):

@@ -16,6 +16,11 @@ _Rules = tuple[tuple[int, GitIgnoreSpec], ...]  # each with the length of its fo
 
 def walk(root: Path, skip: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
     """Files and links, each folder's in order of name. Links are not followed, nor the folders in `skip` entered."""
+    return (entry for entry, ignored in survey(root, skip) if not ignored and not entry.is_dir(follow_symlinks=False))
+
+
+def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[str], bool]]:
+    """Every entry that the walk meets, folders too, and whether it is ignored."""
     project = project_root(root)
     everywhere = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
     inherited = _rules(project, [everywhere, project / ".git" / "info" / "exclude"])
@@ -29,16 +34,17 @@ def walk(root: Path, skip: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
         folder, rules = pending.pop()
         try:
             with os.scandir(folder) as scan:
-                entries = {entry.name: entry for entry in scan if entry.name not in _NEVER}
+                entries = {entry.name: entry for entry in scan}
         except OSError:
             continue  # unreadable, or gone since it was listed
         rules += _rules(folder, [folder / name for name in IGNORE_FILES if name in entries])
         folders = []
         for _, entry in sorted(entries.items()):
-            if not entry.is_dir(follow_symlinks=False):
-                if not _ignored(entry.path, rules):
-                    yield entry
-            elif entry.path not in skip and not _ignored(f"{entry.path}/", rules):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            ignored = entry.name in _NEVER or entry.path in skip or _ignored(entry.path + "/" * is_folder, rules)
+            ignored = ignored or (is_folder and not os.access(entry.path, os.R_OK | os.X_OK))
+            yield entry, ignored
+            if is_folder and not ignored:
                 folders.append((Path(entry.path), rules))
         pending += reversed(folders)
 

@@ -1,0 +1,78 @@
+"""Reading the state of a path from the disk, and putting one there: exact bytes, modes and links. These block."""
+
+import os
+import stat
+import time
+from pathlib import Path
+
+from agent.checkpoints.shadow import ABSENT, FOLDER, UNSAVED, State, Transaction
+from agent.files import write_atomically
+from agent.tools.text_file import MAX_EDIT_BYTES
+
+_SETTLED_NANOSECONDS = 2 * 10**9  # some file systems keep times no finer than this
+
+
+class Reader:
+    """Reads states, saving the contents that the store lacks."""
+
+    def __init__(
+        self, store: Transaction, known: dict[str, tuple[State, str]] | None = None, room: int = 2**62
+    ) -> None:
+        self.room = room  # how many more bytes of files it may cover
+        self._store = store
+        self._known = known or {}
+        self._real_folders: dict[str, bool] = {}
+
+    def state(self, path: str) -> State:
+        return self.read(path)[0]
+
+    def read(self, path: str) -> tuple[State, str]:
+        """The state, and a stamp that changes with it."""
+        folder = os.path.dirname(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder) == folder
+        if not self._real_folders[folder]:
+            return ABSENT, ""  # a link has taken a folder's place, and what lies behind it is another file
+        try:
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                return FOLDER, ""
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            if stat.S_ISLNK(status.st_mode):
+                return f"link:{self._store.keep(os.fsencode(os.readlink(path)))}", ""
+            if not stat.S_ISREG(status.st_mode):
+                return f"{UNSAVED}it is not a regular file", ""
+            if status.st_size > MAX_EDIT_BYTES:
+                return f"{UNSAVED}it is over {MAX_EDIT_BYTES >> 20} MB, so no copy was kept", stamp
+            known_state, known_stamp = self._known.get(path, (UNSAVED, ""))
+            self.room -= status.st_size
+            if known_stamp == stamp and not known_state.startswith(UNSAVED):
+                return known_state, stamp
+            if self.room < 0:
+                return f"{UNSAVED}the project is too large for a copy of every file", stamp
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+                state = f"{stat.S_IMODE(status.st_mode):o}:{self._store.keep(file.read(MAX_EDIT_BYTES))}"
+            # A file this fresh could change again and keep its stamp.
+            return state, stamp if time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS else f"fresh {stamp}"
+        except (FileNotFoundError, NotADirectoryError):
+            return ABSENT, ""
+        except OSError as error:
+            return f"{UNSAVED}it could not be read ({error.strerror})", ""
+
+
+def is_file(state: State) -> bool:
+    return state[:1].isdigit()
+
+
+def put(path: Path, state: State, content: bytes) -> None:
+    """Write a file or a link, or make a folder. Whatever else was there has been removed."""
+    if Path(os.path.realpath(path.parent)) != path.parent:
+        raise OSError(0, "its folder is now a symbolic link")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if state == FOLDER:
+        path.mkdir(exist_ok=True)
+    elif is_file(state):
+        write_atomically(path, content)
+        path.chmod(int(state.partition(":")[0], 8))
+    else:
+        path.symlink_to(os.fsdecode(content))

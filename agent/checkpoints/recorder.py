@@ -1,0 +1,141 @@
+"""Compares files before and after a call, and stores the difference. This blocks."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from agent.checkpoints.disk import Reader
+from agent.checkpoints.shadow import ABSENT, LAST_SCAN, UNSAVED, Baseline, Shadow, Transaction
+from agent.errors import UserError
+from agent.home import Home
+
+MAX_PATHS = 30_000
+MAX_PROJECT_BYTES = 256 * 1024 * 1024
+_CUT_OFF = f"{UNSAVED}it changed after its checkpoint was cut off, so the change may be yours"
+
+
+class Recorder:
+    def __init__(self, home: Home, project: Path, session: str) -> None:
+        folder = home.project_state(project)
+        self.shadow = Shadow(folder, session)
+        self._home = home
+        self._project = project
+        self._death_mark = folder / f"killed-{session.encode().hex()[:100]}"
+        self._witness: subprocess.Popen[bytes] | None = None  # alive from `begin` to `end`
+        self._too_many = False
+        self._warned = False
+        self._lock = threading.RLock()  # a cancelled caller leaves its thread running
+
+    def begin(self, message: int, paths: Sequence[str] | None) -> str:
+        """Note the state of `paths`, or with None of the project. Returns a warning, at most once, or ""."""
+        with self._lock:
+            if not self._witness:
+                self.end()
+            with self.shadow.transaction() as store:
+                baseline = store.baseline(self.shadow.session) or Baseline(message)
+                gap = self._cover_project(store, baseline) if paths is None and not baseline.whole else ""
+                reader = Reader(store)
+                for path in paths or ():
+                    for place in (path, *(str(parent) for parent in Path(path).parents if not parent.exists())):
+                        if place not in baseline.files:
+                            unseen = baseline.whole and self._would_list(place, set(baseline.hidden))
+                            baseline.files[place] = (ABSENT, "") if unseen else reader.read(place)
+                store.set_baseline(self.shadow.session, baseline)
+                self._witness = self._witness or self._start_witness()
+            if not gap or self._warned:
+                return ""
+            self._warned = True
+            return f"{gap} Edits by write_file and patch can always be undone. List bulky folders in .ignore."
+
+    def end(self) -> None:
+        """Record what has changed since `begin`, be that in this process or in one that was killed."""
+        with self._lock:
+            try:
+                if self.shadow.path.exists():
+                    with self.shadow.transaction() as store:
+                        if baseline := store.baseline(self.shadow.session):
+                            self._compare(store, baseline)
+                            store.set_baseline(self.shadow.session, None)
+            except UserError:
+                self._dismiss_witness(b"")  # as if killed now: a later try must not count what the user does next
+                raise
+            self._dismiss_witness(b"\n")
+            self._death_mark.unlink(missing_ok=True)
+
+    def _cover_project(self, store: Transaction, baseline: Baseline) -> str:
+        """Returns what cannot be covered, as a sentence."""
+        if (scan := self._scan(store)) is None:
+            reason = f"{UNSAVED}it holds over {MAX_PATHS:,} files, so what commands changed was not recorded"
+            store.record(baseline.message, str(self._project), reason, reason)
+            return f"This folder holds over {MAX_PATHS:,} files, so /undo cannot take back what commands change."
+        baseline.files, baseline.hidden, baseline.whole = scan.files | baseline.files, scan.hidden, True
+        if scan.whole:
+            return ""
+        return (
+            f"This folder holds over {MAX_PROJECT_BYTES >> 20} MB, so /undo covers only a part of what commands change."
+        )
+
+    def _scan(self, store: Transaction) -> Baseline | None:
+        """None when there are too many files. The result is `whole` unless there were too many bytes."""
+        from agent.tools.walk import survey
+
+        if self._too_many:
+            return None
+        paths: list[str] = []
+        scan = Baseline()
+        for entry, ignored in survey(self._project, skip={os.path.realpath(self._home.path)}):
+            (scan.hidden if ignored else paths).append(entry.path)
+            if len(paths) > MAX_PATHS or len(scan.hidden) > 10 * MAX_PATHS:
+                self._too_many = True
+                return None
+        reader = Reader(store, (store.baseline(LAST_SCAN) or Baseline()).files, MAX_PROJECT_BYTES)
+        scan.files = {path: reader.read(path) for path in paths}
+        scan.whole = reader.room >= 0
+        store.set_baseline(LAST_SCAN, scan)
+        return scan
+
+    def _compare(self, store: Transaction, baseline: Baseline) -> None:
+        scan = self._scan(store) if baseline.whole else Baseline()
+        if scan is None:
+            reason = f"{UNSAVED}it grew past {MAX_PATHS:,} files, so the new ones were not recorded"
+            store.record(baseline.message, str(self._project), reason, reason)
+        now = scan.files if scan else {}
+        reader, hidden = Reader(store, baseline.files, MAX_PROJECT_BYTES), set(baseline.hidden)
+        for path in {**baseline.files, **now}:
+            if path not in baseline.files and not self._would_list(path, hidden):
+                continue  # it is not new: an ignore rule has stopped hiding it
+            before, old_stamp = baseline.files.get(path, (ABSENT, ""))
+            after, stamp = now.get(path) or reader.read(path)
+            if before.startswith(UNSAVED) or after.startswith(UNSAVED):
+                changed = old_stamp.removeprefix("fresh ") != stamp.removeprefix("fresh ")
+            else:
+                changed = before != after
+            if changed:
+                ours = self._witness or self._changed_before_death(path)
+                store.record(baseline.message, path, before, after if ours else _CUT_OFF)
+
+    def _would_list(self, path: str, hidden: set[str]) -> bool:
+        """Whether a scan that found `hidden` ignored would have listed `path`, had it existed."""
+        place = Path(path)
+        return place.is_relative_to(self._project) and not any(str(p) in hidden for p in (place, *place.parents))
+
+    def _start_witness(self) -> "subprocess.Popen[bytes]":
+        """A shell that notes the instant of our death, which parts a cut-off call's changes from the user's."""
+        command = ["/bin/sh", "-c", 'read -r _ || : >"$0"', str(self._death_mark)]
+        quiet = subprocess.DEVNULL
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", env={}, start_new_session=True
+        )
+
+    def _dismiss_witness(self, last_word: bytes) -> None:
+        if self._witness:
+            self._witness.communicate(last_word)
+            self._witness = None
+
+    def _changed_before_death(self, path: str) -> bool:
+        if not self._death_mark.exists():
+            return False  # the machine went down with us
+        # Bringing a deleted file back overwrites nothing, whoever deleted it.
+        return not os.path.lexists(path) or os.lstat(path).st_ctime_ns < self._death_mark.stat().st_mtime_ns

@@ -1,0 +1,139 @@
+"""A project's checkpoint store: one SQLite file under the home, with each distinct content kept once. This blocks."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agent.errors import UserError
+
+KEPT_SECONDS = 30 * 24 * 3600
+MAX_STORE_BYTES = 1024 * 1024 * 1024
+_SCHEMA = """
+PRAGMA auto_vacuum = FULL;
+CREATE TABLE IF NOT EXISTS contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS baselines (session TEXT PRIMARY KEY, at REAL NOT NULL, data BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, message INTEGER NOT NULL, at REAL NOT NULL,
+    path BLOB NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS changes_by_session ON changes (session, message);
+"""
+LAST_SCAN = ""  # the baseline under this name belongs to no session. It spares the next scan from reading every file.
+
+# What is at a path: one of these, "link:DIGEST", "MODE:DIGEST" for a file, or UNSAVED and then the reason.
+State = str
+ABSENT, FOLDER, UNSAVED = "", "folder", "?"
+
+
+@dataclass
+class Baseline:
+    """Files as they were before a call. It stays in the store until the call's changes are recorded."""
+
+    message: int = 0  # the id of the session's last message at the time
+    files: dict[str, tuple[State, str]] = field(default_factory=dict)  # each with its stamp of size and times
+    whole: bool = False  # the project was scanned, so a path that is missing here did not exist, unless it is hidden
+    hidden: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int
+    path: str
+    before: State
+    after: State
+
+
+class Shadow:
+    def __init__(self, folder: Path, session: str) -> None:
+        self.path = folder / "checkpoints.db"
+        self.backups = folder / "rewound"
+        self.session = session
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.closing(sqlite3.connect(self.path, timeout=120, isolation_level=None)) as database:
+                if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'changes_by_session'").fetchone():
+                    database.executescript(_SCHEMA)
+                database.execute("BEGIN IMMEDIATE")
+                yield Transaction(database, self.session)
+                database.execute("COMMIT")
+        except (OSError, sqlite3.OperationalError) as error:
+            raise UserError(f"Cannot use the checkpoints in {self.path}: {error}. /undo may miss changes.") from error
+        except (sqlite3.DatabaseError, zlib.error) as error:
+            raise UserError(f"{self.path} is damaged ({error}). Move it away to get checkpoints again.") from error
+
+    def sweep(self) -> None:
+        """Drop what is too old, and the older half when the store is too large."""
+        oldest = time.time() - KEPT_SECONDS
+        with self.transaction() as store:
+            store.sweep(oldest, halve=self.path.stat().st_size > MAX_STORE_BYTES)
+            for backup in self.backups.glob("*"):
+                if backup.stat().st_mtime < oldest:
+                    shutil.rmtree(backup)
+
+
+class Transaction:
+    def __init__(self, database: sqlite3.Connection, session: str) -> None:
+        self._run = database.execute
+        self._session = session
+
+    def keep(self, data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()[:32]
+        if not self._run("SELECT 1 FROM contents WHERE digest = ?", (digest,)).fetchone():
+            self._run("INSERT INTO contents VALUES (?, ?)", (digest, zlib.compress(data, 1)))
+        return digest
+
+    def content(self, state: State) -> bytes:
+        row = self._run("SELECT data FROM contents WHERE digest = ?", (state.partition(":")[2],)).fetchone()
+        return zlib.decompress(row[0])
+
+    def baseline(self, name: str) -> Baseline | None:
+        row = self._run("SELECT data FROM baselines WHERE session = ?", (name,)).fetchone()
+        return Baseline(**json.loads(zlib.decompress(row[0]))) if row else None
+
+    def set_baseline(self, name: str, baseline: Baseline | None) -> None:
+        self._run("DELETE FROM baselines WHERE session = ?", (name,))
+        if baseline:
+            data = zlib.compress(json.dumps(vars(baseline)).encode(), 1)
+            self._run("INSERT INTO baselines VALUES (?, ?, ?)", (name, time.time(), data))
+
+    def record(self, message: int, path: str, before: State, after: State) -> None:
+        row = (self._session, message, time.time(), os.fsencode(path), before, after)
+        self._run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+
+    def changes_since(self, message: int) -> list[Change]:
+        rows = self._run(
+            "SELECT id, path, before, after FROM changes WHERE session = ? AND message >= ? ORDER BY id",
+            (self._session, message),
+        )
+        return [Change(number, os.fsdecode(path), before, after) for number, path, before, after in rows]
+
+    def forget(self, ids: Iterable[int]) -> None:
+        for number in ids:
+            self._run("DELETE FROM changes WHERE id = ?", (number,))
+
+    def sweep(self, oldest: float, *, halve: bool) -> None:
+        # An expired change keeps its row for a while, so that a restore can say why it leaves the file alone.
+        (middle,) = self._run("SELECT (min(at) + max(at)) / 2 FROM changes WHERE before NOT LIKE '?%'").fetchone()
+        expired = f"{UNSAVED}its checkpoint has expired"
+        limit = max(oldest, middle) if halve and middle else oldest
+        self._run("UPDATE changes SET before = ?1, after = ?1 WHERE at < ?2 AND before != ?1", (expired, limit))
+        self._run("DELETE FROM changes WHERE at < ?", (oldest - 11 * KEPT_SECONDS,))
+        self._run("DELETE FROM baselines WHERE at < ?", (oldest,))
+        states = {state for row in self._run("SELECT before, after FROM changes") for state in row}
+        for (name,) in self._run("SELECT session FROM baselines").fetchall():
+            states.update(state for state, _ in (self.baseline(name) or Baseline()).files.values())
+        used = {state.partition(":")[2] for state in states}
+        for (digest,) in self._run("SELECT digest FROM contents").fetchall():
+            if digest not in used:
+                self._run("DELETE FROM contents WHERE digest = ?", (digest,))
