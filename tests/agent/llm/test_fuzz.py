@@ -1,0 +1,129 @@
+"""No stream, however odd, crashes the reader or yields a reply that a strict endpoint would refuse."""
+
+import json
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from agent.endpoints import Endpoint
+from agent.llm import loose
+from agent.llm.base import Request
+from agent.llm.chat_reader import read_chat
+from agent.llm.chat_request import ChatWriter
+from agent.llm.dialect import first_guess
+from agent.llm.draft import Draft
+from agent.llm.failure import Failure
+from agent.llm.frames import Frames
+from agent.llm.outcome import reply_from
+from agent.llm.responses_reader import ResponsesReader
+from agent.messages import ToolMessage
+from tests.support.model import chunk, objection
+from tests.support.talk import HELLO, PREFIX, fragment
+
+quick = settings(
+    max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+ENDPOINT = Endpoint("http://localhost/v1", "m")
+DIALECT = first_guess(ENDPOINT)
+WORDS = ["", " ", "ls", "a", "{", "}", "{}", '{"p":', '"a"}', "<think>", "</think>", "<", "`", "\n", "\ud83d", "\ude00"]
+WORDS += ["<tool_call>", '{"name":"ls"}', "</tool_call>", "<function=ls>", "</function>", "stop", "length", "é"]
+JUNK = [None, True, 0, 1, -1, 1e999, 10**400, [], {}, [[]], [None], {"text": 1}, [{"type": []}], {"p": "\ud83d"}]
+value = st.sampled_from(WORDS + JUNK)
+
+
+def shape(**fields):
+    """An object whose every field may be absent or junk, or junk in its place."""
+    made = st.fixed_dictionaries(
+        {}, optional={key: part | value if part is not ... else value for key, part in fields.items()}
+    )
+    return made | st.lists(made, max_size=2)
+
+
+CALL = shape(index=..., id=..., extra_content=..., function=shape(name=..., arguments=...))
+DELTA = shape(content=..., reasoning=..., tool_calls=CALL, reasoning_details=shape(type=..., index=..., text=...))
+USAGE = shape(prompt_tokens=..., completion_tokens=..., cost=..., prompt_tokens_details=shape(cached_tokens=...))
+CHUNK = shape(choices=shape(delta=DELTA, message=DELTA, finish_reason=...), usage=USAGE, timings=...)
+KINDS = st.sampled_from(["function_call", "message", "reasoning"])
+ITEM = shape(type=KINDS, call_id=..., name=..., arguments=..., summary=..., content=..., encrypted_content=...)
+EVENTS = ["output_text.delta", "output_item.added", "output_item.done", "function_call_arguments.delta", "completed"]
+EVENT = shape(type=st.sampled_from(EVENTS), item=ITEM, delta=..., output_index=..., response=shape(output=ITEM))
+
+
+def read(pieces, reader=read_chat):
+    frames, draft = Frames(), Draft(lambda event: event.text.encode())
+    for payload in [*(each for piece in pieces for each in frames.feed(piece)), *frames.finish()]:
+        for each in loose.mappings(payload):
+            reader(each, draft)
+    draft.flush()
+    return reply_from(
+        draft, Request(PREFIX, [HELLO]), DIALECT.origin, {"input": 1, "output": 1}, set().__contains__, lambda _: 0
+    )
+
+
+def events(payloads):
+    return [f"data: {json.dumps(payload)}\n\n".encode() for payload in payloads]
+
+
+def check(pieces, reader=read_chat):
+    try:
+        reply = read(pieces, reader)
+    except Failure:
+        return
+    message = reply.message
+    stored = [
+        message.text,
+        message.reasoning,
+        message.replay,
+        [[*vars(call).values(), call.parsed()] for call in message.calls],
+    ]
+    json.dumps([stored, reply.usage.cost], allow_nan=False, ensure_ascii=False).encode()
+    history = [HELLO, message, *(ToolMessage(call.id, call.name, "done", "ok") for call in message.calls), HELLO]
+    assert objection(json.loads(ChatWriter(ENDPOINT, DIALECT).body(Request(PREFIX, history), 0))) == ""
+
+
+@quick
+@given(st.lists(CHUNK | DELTA.map(lambda delta: {"choices": [{"delta": delta}]}), max_size=5))
+def test_any_chunks(chunks):
+    check(events([*chunks, chunk("stop")]))
+
+
+@quick
+@given(st.lists(EVENT, max_size=5))
+def test_any_response_events(payloads):
+    check(events([*payloads, {"type": "response.completed"}]), ResponsesReader())
+
+
+@quick
+@given(
+    st.lists(
+        st.sampled_from([b"data:", b"event: error", b"error:", b"\n", b"\r", b"[DONE]", b"{", b"}"])
+        | st.binary(max_size=4)
+    )
+)
+def test_any_bytes(pieces):
+    check(pieces)
+
+
+@quick
+@given(st.lists(st.sampled_from(WORDS), max_size=10), st.integers(1, 30))
+def test_where_chunks_and_packets_end_does_not_matter(words, size):
+    def outcome(pieces):
+        message = read(pieces).message
+        return message.text, message.reasoning, [call.arguments for call in message.calls]
+
+    text = "".join(words)
+    body = b"".join(events([*(chunk(content=letter) for letter in text), chunk("stop")])).replace(
+        b"\\u00e9", "é".encode()
+    )
+    packets = [body[start : start + size * 7] for start in range(0, len(body), size * 7)]
+    assert outcome(packets) == outcome(events([chunk("stop", content=text)]))
+
+
+@quick
+@given(st.dictionaries(st.text(max_size=3), st.sampled_from(["}{", '"', 1, [{}], {"a": {}}]), min_size=1), st.data())
+def test_a_half_written_call_never_runs(arguments, data):
+    text = json.dumps(arguments)
+    half = text[: data.draw(st.integers(1, len(text) - 1))]
+    finish = data.draw(st.sampled_from(["stop", "length", "tool_calls"]))
+    (made,) = read(events([chunk(finish, tool_calls=[fragment("ls", half)])])).message.calls
+    assert made.fault
