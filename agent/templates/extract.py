@@ -109,7 +109,7 @@ def extract(
     scrubber = Scrubber(known)
     clean_request = scrubber.text(request)[:STORED_CHARACTERS]
     # A title is often the request cut short, and half a secret is no longer recognised.
-    title = clean_request if scrubber.count or not title else scrubber.text(title)
+    title = clean_request if scrubber.count or not title or title.endswith("…") else scrubber.text(title)
     return Extraction(session_id, project, one_line(title, 100), clean_request, scrubber.count, candidates)
 
 

@@ -31,7 +31,7 @@ class TemplatesScreen(Screen[str | None]):
     CSS_PATH = "browser.tcss"
     AUTO_FOCUS = "SessionsPane Input"
     BINDINGS = [
-        Binding("pagedown", "page(1)", "Preview", key_display="pgdn", priority=True, id="templates.preview_down"),
+        Binding("pagedown", "page(1)", show=False, priority=True, id="templates.preview_down"),
         Binding("pageup", "page(-1)", show=False, priority=True, id="templates.preview_up"),
         Binding("escape", "dismiss", "Close", id="templates.close"),
     ]
@@ -104,7 +104,11 @@ class TemplatesScreen(Screen[str | None]):
 
     async def _reload(self, select: str | None = None, message: str = "") -> None:
         shelf = await self._service.shelf()
-        self.templates.show(shelf.templates, await self._service.uses(shelf.templates), select)
+        try:
+            uses = await self._service.uses(shelf.templates)
+        except UserError as error:
+            uses, message = {}, str(error)
+        self.templates.show(shelf.templates, uses, select)
         line = self.query_one("#message", Static)
         folder = f"{self._runtime.settings.home.templates}/"
         line.update(printable(message or "\n".join(fault.replace(folder, "") for fault in shelf.faults)))
@@ -119,19 +123,21 @@ class TemplatesScreen(Screen[str | None]):
 
     @work(exclusive=True, group="preview")
     async def _update_preview(self) -> None:
-        if self.focused is self.templates.options:
-            if template := self.templates.current:
-                return self._show(template, str(await self._service.observed(template, self._project)))
-        elif session := self.sessions.current:
-            try:
+        on_templates = self.focused is self.templates.options
+        try:
+            if on_templates and (template := self.templates.current):
+                self._show(template, await self._service.observed(template, self._project))
+            elif not on_templates and (session := self.sessions.current):
                 extraction = await self._service.extraction(session.id)
-            except UserError as error:
-                return self.preview.show(note=printable(str(error)))
-            if extraction.kept:
-                return self._show(extraction.template(extraction.kept, "a template from this session", None, 0))
-            return self.preview.show(note="No call in this session would be kept. Enter shows why.")
-        return self.preview.show()
+                if extraction.kept:
+                    self._show(extraction.template(extraction.kept, "this session", None, 0))
+                else:
+                    self.preview.show(note="No call in this session would be kept. Enter shows why.")
+            else:
+                self.preview.show()
+        except UserError as error:
+            self.preview.show(note=printable(str(error)))
 
     def _show(self, template: Template, note: str = "") -> None:
-        heading = f"What the model gets from {one_line(template.name, 32)} · about {cost(template):,} tokens"
+        heading = f"Preview of {one_line(template.name, 28)} · about {cost(template):,} tokens · PgDn scrolls"
         self.preview.show(heading, note, render(template))

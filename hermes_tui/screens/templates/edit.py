@@ -31,7 +31,7 @@ class EditScreen(ModalScreen[str | None]):
 
     def compose(self) -> ComposeResult:
         yield Vertical(self._heading, self._field, self._status, classes="dialog")
-        yield Footer(show_command_palette=False)
+        yield Footer(show_command_palette=False, compact=True)
 
     async def action_save(self) -> None:
         try:

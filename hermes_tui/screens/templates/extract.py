@@ -91,7 +91,7 @@ class ExtractScreen(ModalScreen[str | None]):
                 yield Label("Type")
                 yield TypePicker(TYPES)
             yield Static(classes="status", markup=False)
-        yield Footer(show_command_palette=False)
+        yield Footer(show_command_palette=False, compact=True)
 
     @work
     async def on_mount(self) -> None:

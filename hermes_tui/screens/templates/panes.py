@@ -10,11 +10,12 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, Label, OptionList, Static
 
+from agent.errors import UserError
 from agent.store.sessions import Session
 from agent.templates.catalog import SessionRow
 from agent.templates.service import Templates
 from agent.templates.template import TYPES, Template
-from agent.text import one_line
+from agent.text import one_line, printable
 from hermes_tui.screens.templates.rows import MUTED, session_row, template_row
 from hermes_tui.screens.templates.type_picker import TypePicker
 
@@ -31,8 +32,8 @@ class SessionsPane(Vertical):
     BINDINGS = [
         Binding("enter", "screen.extract", "Extract", key_display="enter", priority=True, id="templates.extract"),
         Binding("ctrl+s", "screen.extract", show=False, id="templates.extract_also"),
-        Binding("down", "move(1)", "Choose", key_display="↑↓", id="templates.next_session"),
-        Binding("up", "move(-1)", show=False, id="templates.previous_session"),
+        Binding("down", "move(1)", "Choose", key_display="↑↓", priority=True, id="templates.next_session"),
+        Binding("up", "move(-1)", show=False, priority=True, id="templates.previous_session"),
         Binding("tab", "app.focus_next", "Templates", id="templates.to_templates"),
     ]
     search = getters.query_one(Input)
@@ -43,6 +44,7 @@ class SessionsPane(Vertical):
         self._templates = templates
         self._rows: list[SessionRow] = []
         self._limit = PAGE
+        self.shown_query = ""  # what the list answers; the field may be ahead of it
 
     def compose(self) -> ComposeResult:
         yield Label("Sessions", classes="heading")
@@ -80,10 +82,14 @@ class SessionsPane(Vertical):
     @work(exclusive=True)
     async def _load(self) -> None:
         text = self.search.value.strip()
-        self._rows = await self._templates.sessions(text, self._limit)
-        place = self.options.highlighted if self._limit > PAGE else 0
         nothing = f"No session matches “{one_line(text, 40)}”. Try fewer words."
         advice = nothing if text else "No sessions yet. Press Esc and give the agent a task; then extract it here."
+        try:
+            self._rows = await self._templates.sessions(text, self._limit)
+        except UserError as error:
+            self._rows, advice = [], printable(str(error))
+        self.shown_query = text
+        place = self.options.highlighted if self._limit > PAGE else 0
         _fill(self, [session_row(row) for row in self._rows], place or 0, advice)
 
 
@@ -93,10 +99,10 @@ class TemplatesPane(Vertical):
         Binding("right,t", "filter(1)", "Type", key_display="←→", priority=True, id="templates.next_type"),
         Binding("left", "filter(-1)", show=False, priority=True, id="templates.previous_type"),
         Binding("r", "screen.rename", "Rename", id="templates.rename"),
-        Binding("e", "screen.describe", "Describe", id="templates.describe"),
+        Binding("e", "screen.describe", "Edit", id="templates.describe"),
         Binding("d,delete", "screen.delete", "Delete", id="templates.delete"),
         Binding("u,ctrl+z", "screen.undo", "Undo", id="templates.undo"),
-        Binding("tab,slash", "app.focus_next", "Sessions", id="templates.to_sessions"),
+        Binding("tab,slash", "app.focus_next", "Find", id="templates.to_sessions"),
     ]
     types = getters.query_one(TypePicker)
     options = getters.query_one(OptionList)

@@ -41,7 +41,7 @@ def call_row(candidate: Candidate, ticked: bool, width: int) -> Content:
     note = "" if ticked else candidate.left_out or "unticked"
     call = Content.assemble(
         ("[x] ", "$accent") if ticked else ("[ ] ", MUTED),
-        (f"{one_line(candidate.example.tool_name, 40)}  ", MUTED),
+        (f"{one_line(candidate.example.tool_name, 40):12} ", MUTED),
         (detail, "" if ticked else MUTED),
     )
     room = max(8, width - len(note) - 2)

@@ -3,26 +3,13 @@ import json
 import pytest
 
 from agent.errors import UserError
-from agent.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
+from agent.messages import AssistantMessage, ToolCall, ToolMessage
 from agent.templates.classify import dominant_type, kind_of
 from agent.templates.extract import extract
 from agent.templates.scrub import secrets_in_folders
+from tests.support.templates import exchange, ran, session
 
 KEY = "sk-" + "a1B2c3D4e5F6g7H8i9J0k1L2"
-
-
-def exchange(tool, arguments, result, outcome="ok"):
-    text = result if isinstance(result, str) else json.dumps(result)
-    call = ToolCall("call_0", tool, json.dumps(arguments))
-    return [AssistantMessage(calls=(call,)), ToolMessage("call_0", tool, text, outcome)]
-
-
-def ran(command, output="done", outcome="ok"):
-    return exchange("terminal", {"command": command}, {"output": output, "exit_code": 0, "error": None}, outcome)
-
-
-def session(*exchanges, request="Fix the failing tests"):
-    return [UserMessage(request), *(message for pair in exchanges for message in pair)]
 
 
 def saved(messages, **options):

@@ -1,0 +1,210 @@
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from textual.app import App
+from textual.widgets import Static
+
+from agent.templates.library import Library
+from agent.templates.render import render
+from hermes_tui.screens.templates.browser import TemplatesScreen
+from hermes_tui.screens.templates.edit import EditScreen
+from hermes_tui.screens.templates.extract import ExtractScreen
+from hermes_tui.theme import DARK, LIGHT
+from tests.support.templates import NOON, exchange, ran, shelve, store_session
+from tests.support.waiting import until
+
+SHOP = "/code/shop"
+
+
+@pytest.fixture(autouse=True)
+def utc(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.fixture
+async def stocked(runtime, home):
+    await store_session(
+        runtime.store,
+        "tests",
+        "Fix the failing checkout tests",
+        ran("pytest", "pytest: command not found", "failed"),
+        ran("uv run pytest -x", "1 failed, 41 passed: test_checkout.py::test_tax"),
+        exchange("read_file", {"path": "shop/tax.py"}, {"content": "1|RATE = 0.19"}),
+        ran("uv run pytest -x", "42 passed"),
+        ran("git push --force", "", "denied"),
+        ran("psql postgres://app:hunter22@db/shop -c 'select count(*) from orders'", "1204"),
+        at=NOON + 7200,
+    )
+    search = exchange("web_search", {"query": "vat rates"}, "Standard rate: 19%")
+    await store_session(runtime.store, "vat", "Look up VAT rates", search, project="/code/notes", at=NOON + 60)
+    await store_session(runtime.store, "chat", "Explain closures")
+    shelve(home, "release", command="make dist", created_at=NOON + 1, project=SHOP, description="Build and publish")
+    shelve(home, "plots", "code", description="Plot a CSV file")
+
+
+class Host(App):
+    def __init__(self, screen, theme):
+        super().__init__()
+        self.first, self.results = screen, []
+        self.register_theme(theme)
+        self.theme = theme.name
+
+    def on_mount(self):
+        self.push_screen(self.first, self.results.append)
+
+    @property
+    def text(self):
+        return "\n".join(strip.text for strip in self.screen._compositor.render_strips())
+
+    async def shows(self, *texts):
+        await until(lambda: all(text in self.text for text in texts), lambda: self.text)
+
+
+@asynccontextmanager
+async def showing(screen, size=(80, 24), theme=DARK):
+    async with (app := Host(screen, theme)).run_test(size=size) as pilot:
+        yield app, pilot
+
+
+@pytest.fixture
+def browser(runtime):
+    return TemplatesScreen(runtime, Path(SHOP))
+
+
+@pytest.fixture
+def shelf(home):
+    return lambda: {template.name: template for template in Library(home / "session-templates").read().templates}
+
+
+@pytest.mark.parametrize(("size", "theme"), [((80, 24), DARK), ((130, 40), LIGHT)], ids=["small", "wide"])
+async def test_the_browser(stocked, browser, shelf, snapshot_screen, size, theme):
+    async with showing(browser, size, theme) as (app, pilot):
+        await app.shows("67% ok · 5 terminal, 1 file", "2026-03-31 14:00 · shop", "Session Seed", "Extract")
+        await pilot.pause()
+        snapshot_screen(app)
+        await pilot.press("tab")
+        await app.shows("not proven", "unseeded  2 sessions · 67% of 6 calls ok", "Rename")
+        assert browser.query_one(".seed", Static).content.plain == render(shelf()["release"])
+        await pilot.pause()
+        snapshot_screen(app, "templates")
+        await pilot.press("down", "enter")
+        assert await until(lambda: app.results) == ["plots"]
+
+
+async def test_search_extract_and_filter(stocked, browser, shelf):
+    async with showing(browser) as (app, pilot):
+        await pilot.press(*"stand")
+        await until(lambda: "checkout" not in app.text and "Session Seed: RESEARCH" in app.text)
+        await pilot.press("enter")
+        await app.shows("1 of 1 call")
+        await pilot.press("enter")
+        await app.shows("vat-rates  research", "Rename")
+        assert shelf()["vat-rates"].project == "/code/notes"
+        await pilot.press("right")
+        await until(lambda: "plots  code" in app.text and "vat-rates" not in app.text)
+        await pilot.press("right")
+        await app.shows("No file templates")
+        await pilot.press("slash", "z")
+        await app.shows("No session matches “standz”")
+        await pilot.press("enter", "escape")
+        assert await until(lambda: app.results) == [None]
+
+
+async def test_rename_describe_delete_and_undo(stocked, browser, shelf):
+    async with showing(browser) as (app, pilot):
+        await app.shows("release")
+        await pilot.press("tab", "r")
+        await app.shows("Rename release")
+        await pilot.press(*"plots", "enter")
+        await app.shows("already exists")
+        await pilot.press("2", "enter")
+        await app.shows("plots2  terminal", "Edit")
+        await pilot.press("e")
+        await until(lambda: isinstance(app.screen, EditScreen) and app.screen.focused)
+        await pilot.press(*"[/b]", "enter")
+        await until(lambda: app.screen is browser and "[/b]" in app.text)
+        before = shelf()
+        assert before["plots2"].description == "[/b]"
+        for gone in ("plots2", "plots"):
+            await pilot.press("d")
+            await app.shows(f"Deleted {gone}.", "u Undo", "esc Close")
+        assert not shelf()
+        await pilot.press("u", "u", "u")
+        await until(lambda: shelf() == before)
+
+
+async def test_empty_states_say_what_to_do_and_a_broken_file_is_named(browser, home):
+    (home / "session-templates").mkdir()
+    (home / "session-templates" / "code_[bad].json").write_text("{")
+    async with showing(browser) as (app, pilot):
+        await app.shows("No sessions yet. Press Esc", "No templates yet. Choose", "code_[bad].json, line 1")
+        await pilot.press("down", "enter", "tab", "enter", "r", "e", "d", "u", "pagedown")
+        assert app.screen is browser
+
+
+async def test_more_sessions_come_as_the_cursor_nears_the_end(runtime, browser):
+    for number in range(30):
+        await store_session(runtime.store, str(number), f"Task {number}", at=NOON - number)
+    async with showing(browser) as (app, pilot):
+        await app.shows("Task 0")
+        browser.sessions.options.highlighted = 19
+        await pilot.press("down")
+        await until(lambda: browser.sessions.options.option_count == 30)
+        assert browser.sessions.current.title == "Task 20"
+
+
+async def test_hostile_text_on_a_tiny_screen(runtime, home, browser):
+    hostile = "[/x] \x1b]52;c;aGk=\x07[@click=app.quit]go"
+    await store_session(runtime.store, "s", hostile, exchange(hostile, {"a": hostile}, hostile), project=hostile)
+    shelve(home, "odd", command=hostile, description=hostile, project=hostile)
+    async with showing(browser, (20, 5)) as (app, pilot):
+        await until(lambda: browser.sessions.current)
+        await pilot.press("enter")
+        await until(lambda: isinstance(app.screen, ExtractScreen))
+        for seen in ("[x] [/x] [@click=app.quit]go", "odd  terminal"):
+            await pilot.resize_terminal(100, 30)
+            await app.shows(seen)
+            assert "\x1b" not in app.text
+            await pilot.resize_terminal(20, 5)
+            await pilot.press("escape")
+
+
+async def test_enter_alone_saves_what_is_proposed(stocked, runtime, shelf):
+    async with showing(ExtractScreen(runtime, "tests")) as (app, pilot):
+        await pilot.press("enter")
+        assert await until(lambda: app.results) == ["fix-failing-checkout"]
+        assert [note.message for note in app._notifications] == [
+            "Saved template fix-failing-checkout (terminal): 3 examples, 1 secret redacted."
+        ]
+    assert len(shelf()["fix-failing-checkout"].examples) == 3
+
+
+async def test_the_calls_the_name_and_the_type_can_be_changed(stocked, runtime, shelf, snapshot_screen):
+    async with showing(ExtractScreen(runtime, "tests")) as (app, pilot):
+        await app.shows("3 of 6 calls", "failed", "repeat", "denied", "Toggle")
+        await pilot.pause()
+        snapshot_screen(app)
+        await pilot.press("down", "space")
+        await until(lambda: app.screen.types.value == "file")
+        await pilot.press("down", "down", "space", "tab", *"../x", "enter")
+        await app.shows("cannot name a template")
+        await pilot.press("ctrl+u", *"tax", "tab", "right", "enter")
+        await until(lambda: app.results)
+    saved = shelf()["tax"]
+    assert saved.task_type == "browser"
+    assert [example.turn_index for example in saved.examples] == [5, 7, 11]
+
+
+@pytest.mark.parametrize(("session_id", "advice"), [("chat", "no tool calls"), ("unsaved", "no messages yet")])
+async def test_a_session_with_nothing_to_extract(stocked, runtime, shelf, session_id, advice):
+    async with showing(ExtractScreen(runtime, session_id)) as (app, pilot):
+        await app.shows(advice)
+        await pilot.press("space", "enter", "escape")
+        assert await until(lambda: app.results) == [None]
+    assert len(shelf()) == 2
