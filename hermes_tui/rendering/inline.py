@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _MARKUP = re.compile(r"[*`\[\\&<~]|\b_")
 _ADDRESS = re.compile(r"(https?://[!#-;=?-~]*[A-Za-z0-9/=#_-])")
+# CommonMark does not see bold that ends in punctuation with no space after it, as is usual in Chinese and Japanese.
+_MISSED_BOLD = re.compile(r"\*\*([^*\s](?:[^*]*[^*\s])?)\*\*")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 
 
@@ -35,6 +37,15 @@ def inline(text: str, style: str = "") -> Spans:
     if not _MARKUP.search(text):
         return tuple(_with_addresses(text, style))
     return tuple(_spans(_parser().parseInline(text)[0].children or [], style))
+
+
+def with_markup_closed(text: str) -> str:
+    """For a line that is still arriving, so that half of a pair of marks does not flash by."""
+    if text.count("`") % 2:
+        return text.removesuffix("`") if text.endswith("`") else f"{text}`"
+    if text.count("**") % 2 and re.search(r"(?<![\w)])\*\*\w[^*]*\*?$", text):
+        return text.rstrip("* ") + "**"
+    return text
 
 
 def _spans(tokens: "list[Token]", base: str) -> list[Span]:
@@ -61,7 +72,8 @@ def _spans(tokens: "list[Token]", base: str) -> list[Span]:
         elif link:
             spans.append(Span(text, f"{style} link", link))
         else:
-            spans += _with_addresses(text, style)
+            for number, part in enumerate([text] if text.isascii() else _MISSED_BOLD.split(text)):
+                spans += _with_addresses(part, f"{style} bold" if number % 2 else style)
     return spans
 
 

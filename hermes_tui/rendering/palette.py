@@ -55,7 +55,9 @@ class Palette(dict[str, RichStyle]):
 
     def __init__(self, base: Style, variables: dict[str, str], *, blends: bool) -> None:
         self._base = base
-        self._variables = variables
+        # Only a stylesheet understands `auto`, which most of Textual's own themes use here.
+        muted = variables["text-muted"].replace("auto", variables["foreground"])
+        self._variables = variables | {"text-muted": muted}
         self._styles = _STYLES if blends else _ANSI_STYLES
 
     def __missing__(self, names: str) -> RichStyle:

@@ -7,6 +7,7 @@ import re
 from copy import copy
 
 from hermes_tui.rendering.containers import RULE, Container, continued, indent_of, opened
+from hermes_tui.rendering.inline import with_markup_closed
 from hermes_tui.rendering.lines import Spans
 from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Kind, Piece, cut_point, shown
 from hermes_tui.rendering.tables import alignments_of, widest_cells
@@ -40,6 +41,8 @@ class Splitter:
         if not _UNDECIDED.fullmatch(self._unfinished):
             draft.read(self._unfinished, self._continues)
         draft.finish()
+        if self._unfinished and len(self.pieces) > self.settled and (last := self.pieces[-1]).kind == "prose":
+            self.pieces[-1] = last._replace(text=with_markup_closed(last.text))
 
     def close(self) -> None:
         del self.pieces[self.settled :]
@@ -120,14 +123,14 @@ class _Blocks:
         kind = self._open.kind if self._open else None
         paragraph = self._lines if kind == "prose" else ()
         if fence := _FENCE.match(line):
-            self._begin("code", spaced=self._marked == len(self._containers), language=fence[3].lower())
+            self._begin("code", spaced=True, language=fence[3].lower())
             self._fence, self._fence_indent = fence[2], len(fence[1])
         elif heading := _HEADING.match(line):
             title = line[heading.end() :].rstrip()
             self._heading(title.rstrip("# ") if title.rstrip("#").endswith(" ") else title, len(heading[1]))
         elif len(paragraph) == 1 and _UNDERLINE.match(line):
-            self._open, self._lines = self._open and self._open._replace(style=self._heading_style(2)), paragraph
-            self.finish()
+            self._lines = ()
+            self._heading(paragraph[0], 2)
         elif RULE.match(line):
             self._begin("rule")
             self._add("")
@@ -148,16 +151,14 @@ class _Blocks:
             self._add(line)
 
     def _heading(self, title: str, level: int) -> None:
-        self._begin("prose", spaced=self._marked == len(self._containers))
-        self._open, self._lines = self._piece("prose")._replace(style=self._heading_style(level)), (title,)
+        self._begin("prose", spaced=True)
+        style = f"{self._style} bold" if level > 2 or self._style else "bold accent"
+        self._open, self._lines = self._piece("prose")._replace(style=style), (title,)
         self.finish()
-
-    def _heading_style(self, level: int) -> str:
-        return f"{self._style} bold" if level > 2 or self._style else "bold accent"
 
     def _begin(self, kind: Kind, *, spaced: bool = False, language: str = "", alignments: str = "") -> None:
         self.finish()
-        if spaced:
+        if spaced and self._marked == len(self._containers):  # not at the very start of a list item or quote
             self._space()
         self._open = self._piece(kind)._replace(language=language, alignments=alignments)
 

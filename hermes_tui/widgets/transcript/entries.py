@@ -36,7 +36,7 @@ class Entry:
 
     @property
     def estimated_height(self) -> int:
-        return 2 if self.foldable and not self.expanded else 2 + len(self.searchable()) // 40
+        return 2 if self.foldable and not self.expanded else 2 + len(self.text) // 40
 
     def build(self) -> Iterable[Piece]:
         raise NotImplementedError
@@ -57,11 +57,10 @@ class Entry:
 class Said(Entry):
     """What the user typed."""
 
-    foldable = True
-
     def __init__(self, message: UserMessage) -> None:
         images = f"\n[{counted(len(message.images), 'image')}]" if message.images else ""
         super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + images)
+        self.foldable = self.text.count("\n") >= 2 * _USER_LINES
 
     def build(self) -> Iterable[Piece]:
         like = Piece("plain", margin=(Span("  ", "user"),), marker=(Span("❯ ", "user accent bold"),), fill="user")
@@ -131,6 +130,10 @@ class Reply(Entry):
     @property
     def pieces(self) -> Sequence[Piece]:
         return self._split(GUTTER, "")
+
+    @property
+    def estimated_height(self) -> int:
+        return 2 + len(self._chunks) // 10 if self.streaming and not self.foldable else super().estimated_height
 
     def searchable(self) -> str:
         return "".join(self._chunks) if self.streaming else self.text

@@ -121,6 +121,12 @@ class Pager(Canvas):
         self.viewport.visible()
         self.redraw()
 
+    def action_scroll_home(self) -> None:
+        self.scroll_home()
+
+    def action_scroll_end(self) -> None:
+        self.scroll_end()
+
     @property
     def allow_vertical_scroll(self) -> bool:
         return True
@@ -139,6 +145,7 @@ class Pager(Canvas):
         offset = event.get_content_offset_capture(self)
         self._holds_thumb = bool(self._thumb) and offset.x >= self.viewport.width
         self._selection, self._pressed = None, self._point(offset)
+        self.viewport.held = True
         self.capture_mouse()
         if self._holds_thumb:
             self._drag_thumb(offset.y)
@@ -159,8 +166,11 @@ class Pager(Canvas):
     def on_mouse_up(self) -> None:
         if self._pressed is not None:
             self._copy()
-        self._pressed = None
         self.release_mouse()
+
+    def on_mouse_release(self) -> None:
+        self._pressed, self.viewport.held = None, False
+        self.redraw()
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

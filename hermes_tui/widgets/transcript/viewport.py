@@ -31,7 +31,9 @@ class Viewport:
         self.height = 24
         self.top = Position()
         self.following = follow
+        self.held = False  # by the mouse: text must not move while it is being selected
         self._follows_at_end = follow
+        self._starts = [0]
 
     def add(self, entry: Entry) -> None:
         entry.spaced = entry.spaced and bool(self.entries)
@@ -39,11 +41,12 @@ class Viewport:
 
     def clear(self) -> None:
         self.entries.clear()
+        self._starts = [0]
         self.top, self.following = Position(), self._follows_at_end
 
     def visible(self) -> list[Placed]:
         """Also settles `top`, and takes up following again once the end is in view."""
-        if not self.following:
+        if self.held or not self.following:
             placed = list(islice(self.lines_from(self.top), self.height + 1))
             if len(placed) > self.height:
                 return placed[:-1]
@@ -106,7 +109,11 @@ class Viewport:
         return Position(index, int(within * len(self.entries[index].pieces)))
 
     def _estimated_starts(self) -> list[int]:
-        return [0, *accumulate(entry.estimated_height for entry in self.entries)]
+        """Only the last few are estimated again, as the others hardly change."""
+        kept = max(len(self._starts) - 10, 0)
+        heights = (entry.estimated_height for entry in self.entries[kept:])
+        self._starts[kept:] = accumulate(heights, initial=self._starts[kept])
+        return self._starts
 
     def _lines(self, index: int, number: int, piece: Piece, width: int = 0) -> tuple[Line, ...]:
         if number < 0 and not (self.entries[index].spaced and self.entries[index].pieces):
