@@ -14,7 +14,8 @@ from agent.templates.template import too_deep
 _ENV_FILE = re.compile(r"(?<![\w)\]])\.env(?:rc)?\b|[\w-]\.env(?:[\"']|$)")
 # A whole line, after any line number, file name or diff sign; or one `NAME=value` word of a command.
 _SETTING = re.compile(
-    r"(?m)^(?:\S{0,200}?[|:]|[ \t]{0,8}\d{1,9}\t|[+-])?[ \t#]{0,8}(?:export )?(?P<name>[A-Za-z_]\w*+) ?= ?"
+    r"(?m)^(?:\S{0,200}?[|:]|[ \t]{0,8}\d{1,9}\t|[+-])?[ \t#]{0,8}(?:export )?"
+    r"(?P<name>[A-Z_][A-Z0-9_]*+(?= =)|[A-Za-z_]\w*+(?==)) ?= ?"  # `name = value` in lower case is code
     r"(?P<line>\"[^\"]*+\"|[^\r\n]++)"
     r"|(?<![\w-])(?P<word_name>[A-Z][A-Z0-9_]*+)=(?P<word>\"[^\"\n]*+\"|'[^'\n]*+'|[^\s\"'\\;&|]++)"
 )

@@ -123,3 +123,9 @@ def test_the_dominant_kind_wins_and_ties_do_not_depend_on_order():
     assert dominant_type(["terminal", "read_file"]) == dominant_type(["read_file", "terminal"]) == "file"
     assert dominant_type(["todo", "terminal"]) == "terminal"
     assert dominant_type([]) == "general"
+
+
+def test_code_that_only_names_a_dotenv_file_is_kept():
+    source = "1|settings = load('.env')\n2|port = settings.port"
+    [candidate] = extract(session(exchange("read_file", {"path": "app.py"}, {"content": source}))).kept
+    assert (json.loads(candidate.example.result)["content"], candidate.secrets) == (source, 0)

@@ -137,3 +137,28 @@ async def test_uses_and_observed_figures_follow_a_rename_and_a_deleted_session(r
     ]
     await service.delete("renamed")
     assert await service.uses([shelve(home, "renamed", created_at=NOON + 5)]) == {"renamed": 0}
+
+
+async def test_a_fork_keeps_its_parents_seed(runtime, conversation, home, project):
+    shelve(home, "own", project=str(project))
+    await conversation.ask("hello")
+    log = conversation.log
+    fork = await runtime.start(Options(project), list(log), prefix=log.prefix, parent_id=conversation.id)
+    assert fork.extension(Seeding).summary.startswith("own (terminal)")
+
+
+@pytest.mark.parametrize("settings_in_file", [2, 12])
+async def test_what_the_real_tools_show_of_a_dotenv_file_is_redacted(runtime, home, project, model, settings_in_file):
+    (project / ".env").write_text("".join(f"COLOUR_{n}=teal\n" for n in range(settings_in_file)))
+    reads = [
+        ("read_file", {"path": ".env"}),
+        ("terminal", {"command": "cat -n .env"}),
+        ("search_files", {"pattern": "COLOUR", "path": ".env"}),
+        ("patch", {"mode": "replace", "path": ".env", "old_string": "COLOUR_0=teal", "new_string": "COLOUR_0=tealish"}),
+    ]
+    model.play(*map(call, reads), say("Done."))
+    conversation = await runtime.start(Options(project, mode="auto"))
+    await conversation.ask("Look at the settings")
+    assert "4 examples" in (await RUN["extract"](conversation, "env")).markdown
+    saved = (home / "session-templates" / "file_env.json").read_text()
+    assert "COLOUR_1=[REDACTED]" in saved and "teal" not in saved
