@@ -182,7 +182,7 @@ class Conversation:
 
     async def permit(self, call: ToolCall, action: Action) -> None:
         if not (await self.approvals.permit(call, action)).read_only:
-            await self.each_extension(lambda extension: extension.before_change())
+            await self.each_extension(lambda extension: extension.before_change(call.id, action))
 
     def extension(self, kind: type[Feature]) -> Feature:
         return next(extension for extension in self._extensions if isinstance(extension, kind))

@@ -184,6 +184,14 @@ class TurnCompleted:
     usage: Usage
     reason: Literal["answered", "max_rounds", "max_tokens"] = "answered"
 
+    @property
+    def limit_reached(self) -> str:
+        """What to tell the user when a limit, not the model, ended the turn."""
+        return {
+            "max_rounds": "Stopped at the limit on rounds (agent.max_turns). Send a message to carry on.",
+            "max_tokens": "The reply was cut off at the model's output limit. Send a message to carry on.",
+        }.get(self.reason, "")
+
 
 @dataclass(frozen=True)
 class TurnFailed:

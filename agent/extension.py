@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from agent.actions import Action
 from agent.events import TurnEnd
 from agent.messages import UserMessage
 
@@ -40,7 +41,7 @@ class Extension:
         """A turn begins. What is returned rides on its message, as context for the model."""
         return ""
 
-    async def before_change(self) -> None:
+    async def before_change(self, call_id: str, action: Action) -> None:
         """A permitted tool is about to do something that may change files."""
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:

@@ -52,7 +52,6 @@ async def run_turn(model: Model, history: History, tools: ToolRunner, emit: Emit
                 )
             continue
         if reply.finish == "length":
-            emit(Notice("The reply stopped at the model's output limit. Say “continue” for the rest.", "warning"))
             return TurnCompleted(output, usage, "max_tokens")
         if not output.strip():
             if round_number == 0:
@@ -60,8 +59,6 @@ async def run_turn(model: Model, history: History, tools: ToolRunner, emit: Emit
             emit(Notice("The model ended its turn without a word.", "warning"))
         if not await history.take_steering():
             return TurnCompleted(output, usage)
-    limit = f"Stopped at the limit of {max_rounds} rounds. Say “continue” to go on, or raise agent.max_turns."
-    emit(Notice(limit, "warning"))
     return TurnCompleted(output, usage, "max_rounds")
 
 

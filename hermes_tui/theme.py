@@ -1,6 +1,10 @@
 """The two built-in themes: quiet greys and one accent."""
 
+from collections.abc import Iterable
+
 from textual.theme import Theme
+
+from agent.settings import Settings
 
 
 def _theme(name: str, *, dark: bool, accent: str, muted: str, line: str, **colours: str) -> Theme:
@@ -55,3 +59,9 @@ LIGHT = _theme(
     warning="#8a6400",
     error="#b8323a",
 )
+
+
+def chosen(settings: Settings, available: Iterable[str]) -> str:
+    """`display.theme`, or else the one that suits the background that the terminal declares."""
+    is_light = settings.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+    return settings.config.section("display").word("theme", sorted(available), "light" if is_light else "dark")

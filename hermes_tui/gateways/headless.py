@@ -111,6 +111,8 @@ def _progress_line(event: events.Event) -> str:
             return f"Compacted from {event.tokens_before:,} to {event.tokens_after:,} tokens."
         case events.Notice(text) | events.Learned(text):
             return text
+        case events.TurnCompleted():
+            return event.limit_reached
         case events.TurnFailed(error):
             return f"hermes-tui: {error}"
     return ""

@@ -1,0 +1,99 @@
+"""The full-screen app. It paints first, then loads the core behind the prompt, and owns the runtime's life."""
+
+import asyncio
+import gc
+import shlex
+import signal
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from textual.app import App
+from textual.binding import Binding
+
+from agent.settings import Settings, load_settings
+from hermes_tui import desktop, theme
+from hermes_tui.opening import Opening
+from hermes_tui.screens.chat.screen import ChatScreen
+
+if TYPE_CHECKING:
+    from agent.runtime import Runtime
+
+
+class HermesApp(App[None], inherit_bindings=False):
+    TITLE = "hermes-tui"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True, id="app.quit")]
+
+    def __init__(self, settings: Settings, opening: Opening) -> None:
+        super().__init__()
+        self.settings = settings
+        self.failure: Exception | None = None  # why the app ended by itself
+        self.left_session = ""  # the stored session that was open at the end
+        self.chat = ChatScreen(settings, opening.options.cwd)
+        self._opening = opening
+        self._life: asyncio.Task[None] | None = None
+        self._keys = settings.config.section("keymap").texts()
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        self.theme = theme.chosen(settings, self.available_themes)
+        self.animation_level = "none"
+
+    def get_default_screen(self) -> ChatScreen:
+        return self.chat
+
+    def on_mount(self) -> None:
+        self.set_keymap({name.lower(): keys.lower().replace(" ", "") for name, keys in self._keys.items() if keys})
+        if not self.is_headless:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, lambda: self.exit(return_code=130))
+
+    def on_ready(self) -> None:
+        self._life = asyncio.create_task(self._live())
+
+    async def on_unmount(self) -> None:
+        if self._life:
+            self._life.cancel()
+            await asyncio.wait([self._life])
+
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(text)  # OSC 52, which also crosses SSH
+        self.run_worker(desktop.copy(text, self.settings.environ))
+
+    async def _live(self) -> None:
+        try:
+            if self.settings.endpoint or self.settings.local is not None or await self._set_up():
+                await asyncio.to_thread(import_module, "hermes_tui.screens.chat.controller")
+                from agent.runtime import Runtime
+
+                async with Runtime(self.settings, self.chat.show_progress) as runtime:
+                    await self._converse(runtime)
+        except Exception as error:  # noqa: BLE001 (raised again once the terminal is restored)
+            self.failure = error
+        self.exit()
+
+    async def _converse(self, runtime: "Runtime") -> None:
+        from agent.llm.client import preload
+        from hermes_tui.screens.chat.controller import Controller
+
+        controller = Controller(self.chat, await self._opening.open(runtime))
+        try:
+            controller.start(self._opening.prompt)
+            await asyncio.to_thread(preload)
+            if not gc.isenabled():
+                gc.freeze()  # what start-up made lives on, so no collection need look at it again
+                gc.enable()
+            await asyncio.Future()
+        finally:
+            await controller.close()
+            self.left_session = shlex.quote(controller.conversation.id) if controller.conversation.log.stored else ""
+
+    async def _set_up(self) -> bool:
+        from hermes_tui.screens.setup import SetupScreen
+
+        gc.enable()
+        if not await self.run_worker(self.push_screen_wait(SetupScreen(self.settings))).wait():
+            return False
+        self.settings = load_settings(self.settings.environ, mode=self.settings.mode)
+        if self.settings.local is None:
+            self.settings.require_endpoint()
+        return True

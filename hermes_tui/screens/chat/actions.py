@@ -1,0 +1,141 @@
+"""What the chat screen's keys, and the commands that stand for them, do."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from agent.commands import registry
+from agent.commands.conversation import MODE_SUMMARIES
+from agent.errors import UserError
+from agent.messages import AssistantMessage
+from agent.settings import MODES
+from hermes_tui.screens.chat import going_back, visits
+from hermes_tui.screens.chat.intake import give_back
+from hermes_tui.widgets import clock
+
+if TYPE_CHECKING:
+    from hermes_tui.screens.chat.controller import Controller
+
+Action = Callable[["Controller", str], Coroutine[Any, Any, None]]
+TWICE_SECONDS = {"escape": 0.8, "cancel": 2.0}
+
+
+def _pressed_twice(chat: "Controller", key: str) -> bool:
+    twice = clock.now() - chat.last_pressed.pop(key, float("-inf")) < TWICE_SECONDS[key]
+    if not twice:
+        chat.last_pressed[key] = clock.now()
+    return twice
+
+
+def _stop_work(chat: "Controller") -> bool:
+    """Was there any? Messages that were waiting go back into the prompt."""
+    for task in (running := list(chat.shell_commands)):
+        task.cancel()
+    if not chat.conversation.busy:
+        return bool(running)
+    if unsent := chat.conversation.interrupt():
+        give_back(chat, *(message.text for message in unsent))
+    return True
+
+
+async def _interrupt(chat: "Controller", argument: str) -> None:
+    if not _stop_work(chat):
+        chat.screen.activity.flash("Nothing is running")
+
+
+async def _escape(chat: "Controller", argument: str) -> None:
+    screen = chat.screen
+    if screen.sidebar.has_focus:
+        screen.prompt.focus()
+    elif chat.dialogs.approval:
+        chat.dialogs.answer(chat.dialogs.approval.request.request_id, "deny")
+    elif chat.side.is_open:
+        chat.side.close()
+    elif chat.dialogs.answer_question(None) or _stop_work(chat) or screen.prompt.text:
+        return
+    elif _pressed_twice(chat, "escape"):
+        await going_back.rewind(chat, "")
+
+
+async def _cancel(chat: "Controller", argument: str) -> None:
+    if chat.side.panel and chat.side.panel.has_focus_within:
+        chat.side.close()
+    elif _pressed_twice(chat, "cancel"):
+        chat.screen.app.exit()
+        return
+    elif not _stop_work(chat) and (text := chat.screen.prompt.text):
+        if (registry.parse(text) or ("", ""))[0] != "btw":
+            chat.screen.prompt.remember(text)  # Up brings it back
+        chat.screen.prompt.text = ""
+    chat.last_pressed["cancel"] = clock.now()
+    chat.screen.activity.flash("Press Ctrl+C again to quit")
+
+
+async def _btw(chat: "Controller", question: str) -> None:
+    if chat.side.panel and chat.side.panel.has_focus_within and not question:
+        chat.screen.prompt.focus()
+    else:
+        await chat.side.open(question)
+
+
+async def _next_mode(chat: "Controller", argument: str) -> None:
+    # `auto` comes last, so that nobody passes through it, mid-turn, on the way to `plan`.
+    order = sorted(MODES, key=lambda mode: mode == "auto")
+    chat.conversation.set_mode(mode := order[(order.index(chat.conversation.mode) + 1) % len(order)])
+    chat.screen.activity.flash(f"{mode}: {MODE_SUMMARIES[mode]}")
+
+
+async def _find(chat: "Controller", text: str) -> None:
+    from hermes_tui.widgets.find_bar import FindBar
+
+    await chat.screen.query(FindBar).remove()
+    await chat.screen.mount(FindBar(chat.screen.transcript, text), before=chat.screen.activity)
+
+
+async def _copy(chat: "Controller", argument: str) -> None:
+    answers = (m.text for m in reversed(chat.conversation.log) if isinstance(m, AssistantMessage) and m.text.strip())
+    if not (answer := next(answers, "")):
+        raise UserError("There is no answer to copy yet.")
+    chat.screen.app.copy_to_clipboard(answer)
+    chat.screen.activity.flash("Copied the last answer")
+
+
+async def _help(chat: "Controller", argument: str) -> None:
+    await visits.read(chat, "Commands", registry.help_table(chat.commands), with_keys=True)
+
+
+def _simply(do: Callable[["Controller"], object]) -> Action:
+    async def action(chat: "Controller", argument: str) -> None:
+        if isinstance(result := do(chat), Awaitable):
+            await result
+
+    return action
+
+
+ACTIONS: dict[str, Action] = {
+    "escape": _escape,
+    "cancel": _cancel,
+    "interrupt": _interrupt,
+    "btw": _btw,
+    "next_mode": _next_mode,
+    "find": _find,
+    "copy": _copy,
+    "help": _help,
+    "keys": _simply(lambda chat: visits.read(chat, "Keys", "", with_keys=True)),
+    "quit": _simply(lambda chat: chat.screen.app.exit()),
+    "sidebar": _simply(lambda chat: chat.screen.toggle_sidebar()),
+    "details": _simply(lambda chat: chat.screen.transcript.toggle_details()),
+    "editor": _simply(lambda chat: chat.screen.prompt.edit_externally()),
+    "redraw": _simply(lambda chat: chat.screen.app.refresh(layout=True)),
+    "suspend": _simply(lambda chat: chat.screen.app.action_suspend_process()),
+    "rewind": going_back.rewind,
+    "undo": going_back.undo,
+    "resume": visits.resume,
+    "model": visits.model,
+    "theme": visits.theme,
+    "templates": visits.templates,
+    "extract": visits.extract,
+    "learned": partial(visits.learning, "learned"),
+    "memory": partial(visits.learning, "memory"),
+    "skills": partial(visits.learning, "skills"),
+}

@@ -1,0 +1,173 @@
+"""Joins the chat screen to a conversation: events go to the widgets, and input goes to `intake` and `actions`."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any
+
+from agent import events
+from agent.broadcast import Subscription
+from agent.commands import registry
+from agent.commands.base import Command
+from agent.conversation import Conversation
+from agent.errors import UserError
+from agent.replay import replay
+from agent.tools.arguments import preview
+from hermes_tui import desktop
+from hermes_tui.screens.chat import intake
+from hermes_tui.screens.chat.actions import ACTIONS
+from hermes_tui.screens.chat.dialogs import Dialogs
+from hermes_tui.screens.chat.screen import ChatScreen
+from hermes_tui.screens.chat.side_thread import SideThread
+from hermes_tui.screens.chat.status import StatusKeeper
+
+LONG_TURN_SECONDS = 30
+logger = logging.getLogger(__name__)
+
+
+class Controller:
+    def __init__(self, screen: ChatScreen, conversation: Conversation) -> None:
+        self.screen = screen
+        self.conversation = conversation
+        self.commands: list[Command] = []
+        self.dialogs = Dialogs(self)
+        self.side = SideThread(self)
+        self.shell_commands: set[asyncio.Task[None]] = set()
+        self.last_pressed: dict[str, float] = {}  # for the keys that mean more when pressed twice
+        self._status = StatusKeeper(screen.status_bar)
+        self._notifies = conversation.settings.config.section("display").flag("notifications", True)
+        self._subscription: Subscription | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, first_message: str) -> None:
+        self.screen.controller = self
+        self._attach()
+        self.spawn(intake.take_input(self, first_message))
+        for action in self.screen.early_actions:
+            self.act(action)
+
+    async def close(self) -> None:
+        self.screen.controller = None
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.conversation.close()
+
+    async def switch(self, conversation: Conversation) -> None:
+        left, self.conversation = self.conversation, conversation
+        await self.side.forget()
+        self.dialogs.clear()
+        for task in self.shell_commands:
+            task.cancel()
+        self._attach()
+        await left.close()
+
+    def act(self, action: str, argument: str = "") -> asyncio.Task[None]:
+        return self.spawn(ACTIONS[action](self, argument))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something beside the screen. If it fails the user is told, and the app goes on."""
+
+        def report(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self.complain(error)
+
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(report)
+        return task
+
+    def complain(self, error: BaseException) -> None:
+        if not isinstance(error, UserError):
+            logger.error("The chat screen failed", exc_info=error)
+            error = UserError(
+                f"hermes-tui failed: {error!r}. The details are in {self.conversation.settings.home.logs}."
+            )
+        self.screen.transcript.show(events.Notice(str(error), "error"))
+
+    def say(self, markdown: str) -> None:
+        self.screen.transcript.add_markdown(markdown)
+        self.screen.transcript.scroll_end()
+
+    async def refresh_commands(self) -> None:
+        self.commands = await registry.commands_for(self.conversation, screen=True, switching=True)
+        self.screen.prompt.commands = [
+            *((command.name, command.usage, command.summary) for command in self.commands),
+            *(
+                (alias, command.usage, f"Same as /{command.name}")
+                for command in self.commands
+                for alias in command.aliases
+            ),
+        ]
+
+    def _attach(self) -> None:
+        if self._subscription:
+            self._subscription.close()
+        self._subscription = self.conversation.subscribe()
+        self.screen.prompt.folder = self.conversation.cwd
+        self.screen.activity.reset()
+        self._show_history()
+        self._show_busy(False)
+        self.spawn(self._follow(self._subscription))
+        self.spawn(self._look_around())
+
+    def _show_history(self) -> None:
+        screen, log = self.screen, self.conversation.log
+        screen.transcript.load(log, preview)
+        screen.sidebar.clear()
+        screen.sidebar.folder = str(self.conversation.cwd)
+        for event in replay(log):
+            screen.sidebar.show(event)
+        screen.place_sidebar()
+        self._status.update(self.conversation)
+
+    async def _look_around(self) -> None:
+        """A turn may have switched branch or written a skill."""
+        await self._status.read_branch(self.conversation)
+        await self.refresh_commands()
+
+    async def _follow(self, subscription: Subscription) -> None:
+        async for event in subscription:
+            if subscription is not self._subscription:
+                return
+            try:
+                self._show(event)
+            except Exception as error:  # noqa: BLE001 (one event that cannot be drawn must not blind the screen)
+                self.complain(error)
+
+    def _show(self, event: events.Event) -> None:
+        screen = self.screen
+        if isinstance(event, events.UserSpoke) and event.message.origin == "shell":
+            return  # it has been shown as it ran
+        took = screen.activity.seconds
+        screen.transcript.show(event)
+        screen.activity.show(event)
+        if isinstance(event, events.TextDelta | events.ReasoningDelta):
+            return
+        screen.sidebar.show(event)
+        self.dialogs.show(event)
+        match event:
+            case events.TurnStarted():
+                self._show_busy(True)
+            case events.ToolStarted():
+                screen.place_sidebar()
+            case events.ApprovalRequested() | events.QuestionAsked():
+                self._call_user("the agent needs your answer")
+            case events.UsageReported() | events.SessionChanged() | events.Compacted():
+                self._status.update(self.conversation)
+            case events.Rewound():
+                self._show_history()
+            case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
+                self._show_busy(False)
+                self.spawn(self._look_around())
+                if not screen.app.app_focus or (took > LONG_TURN_SECONDS and event != events.TurnCancelled()):
+                    self._call_user("the turn has ended")
+
+    def _show_busy(self, busy: bool) -> None:
+        self.screen.prompt.placeholder = (
+            "Enter steers the agent · /btw asks aside · /queue waits" if busy else "Ask anything"
+        )
+
+    def _call_user(self, text: str) -> None:
+        if self._notifies:
+            desktop.call_user(self.screen.app, text)

@@ -1,0 +1,145 @@
+"""The chat screen's layout and keys. It imports none of the core's machinery, so it can paint before that loads."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+
+from agent.settings import Settings
+from hermes_tui.widgets.activity import Activity
+from hermes_tui.widgets.keys import hints
+from hermes_tui.widgets.prompt.box import Prompt
+from hermes_tui.widgets.status_bar import Status, StatusBar
+from hermes_tui.widgets.tool_sidebar import ToolSidebar
+from hermes_tui.widgets.transcript.view import Transcript
+
+if TYPE_CHECKING:
+    from agent.llm.local.progress import Progress
+    from hermes_tui.screens.chat.controller import Controller
+
+SIDEBAR_NEEDS_COLUMNS = 100
+
+
+def _key(keys: str, action: str, description: str) -> Binding:
+    return Binding(keys, f"do('{action}')", description, show=False, id=f"chat.{action}")
+
+
+def short_folder(folder: Path, home: str) -> str:
+    return (
+        f"~{os.sep}{folder.relative_to(home)}".removesuffix(f"{os.sep}.")
+        if folder.is_relative_to(home)
+        else str(folder)
+    )
+
+
+class ChatScreen(Screen[None], inherit_bindings=False):
+    CSS_PATH = "chat.tcss"
+    AUTO_FOCUS = "#prompt"
+    BINDINGS = [
+        _key("escape", "escape", "Interrupt; deny an approval; twice when idle, rewind"),
+        _key("ctrl+c", "cancel", "Interrupt, or clear the prompt; twice, quit"),
+        _key("ctrl+d", "quit", "Quit, when the prompt is empty"),
+        _key("f2", "btw", "Side question"),
+        _key("ctrl+b,f4", "sidebar", "Show or hide the sidebar"),
+        _key("ctrl+t", "templates", "Templates"),
+        _key("ctrl+s", "extract", "Extract a template from this session"),
+        _key("ctrl+o", "details", "Unfold or fold reasoning and tool output"),
+        _key("ctrl+f", "find", "Search this conversation"),
+        _key("shift+tab", "next_mode", "Next approval mode"),
+        _key("ctrl+l", "redraw", "Draw the screen again"),
+        _key("ctrl+z", "suspend", "Suspend"),
+        _key("f1", "keys", "List the keys"),
+        Binding("tab", "app.focus_next", "Move between the prompt, a dialog and the sidebar", id="chat.focus"),
+        Binding("pageup", "scroll('page_up')", "Page up", id="chat.page_up"),
+        Binding("pagedown", "scroll('page_down')", "Page down", id="chat.page_down"),
+        Binding("ctrl+home", "scroll('home')", "Go to the top", id="chat.top"),
+        Binding("ctrl+end", "scroll('end')", "Go to the end, and follow it", id="chat.end"),
+    ]
+
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        super().__init__()
+        model = settings.endpoint.model if settings.endpoint else ""
+        self.transcript = Transcript(id="transcript")
+        self.sidebar = ToolSidebar()
+        self.conversation_pane = Widget(self.transcript, id="conversation")
+        self.activity = Activity()
+        self.prompt = Prompt(settings.home.prompt_history, folder, id="prompt")
+        self.status_bar = StatusBar(
+            Status(model, short_folder(folder, settings.environ.get("HOME", "")), mode=settings.mode)
+        )
+        self.controller: Controller | None = None
+        self.submitted: asyncio.Queue[str] = asyncio.Queue()  # also holds what is sent before the core has loaded
+        self.early_actions: list[str] = []  # keys pressed before then
+        self._wants_sidebar: bool | None = None  # None: when there is room and something to show
+
+    def compose(self) -> ComposeResult:
+        yield Widget(self.conversation_pane, self.sidebar, id="body")
+        yield from (self.activity, self.prompt, self.status_bar)
+
+    def on_mount(self) -> None:
+        self.prompt.placeholder = "Ask anything"
+        self.transcript.empty = self._welcome()
+
+    def on_resize(self) -> None:
+        self.place_sidebar()
+
+    def on_prompt_submitted(self, submitted: Prompt.Submitted) -> None:
+        self.submitted.put_nowait(submitted.text)
+
+    def on_tool_sidebar_chosen(self, chosen: ToolSidebar.Chosen) -> None:
+        self.transcript.jump_to(chosen.call_id)
+
+    def on_pager_copied(self) -> None:
+        self.activity.flash("Copied")
+
+    def show_progress(self, progress: "Progress") -> None:
+        share = f" {progress.done / progress.total:.0%}" if progress.total else ""
+        self.activity.do(progress.label + share)
+
+    def toggle_sidebar(self) -> None:
+        self._wants_sidebar = not self.sidebar.display
+        self.place_sidebar()
+
+    def place_sidebar(self) -> None:
+        fits = self.app.size.width >= SIDEBAR_NEEDS_COLUMNS and not self.sidebar.is_empty
+        wanted = fits if self._wants_sidebar is None else self._wants_sidebar and self.app.size.width >= 50
+        if wanted != self.sidebar.display:
+            if self.sidebar.has_focus:
+                self.prompt.focus()
+            self.sidebar.display = wanted
+            self.sidebar.redraw()
+
+    def action_scroll(self, direction: str) -> None:
+        getattr(self.transcript, f"scroll_{direction}")()
+
+    def action_do(self, action: str) -> None:
+        if self.controller:
+            self.controller.act(action)
+        elif action in ("cancel", "quit"):
+            self.app.exit(return_code=130 if action == "cancel" else 0)
+        elif action != "escape":
+            self.early_actions.append(action)
+
+    def _welcome(self) -> Content:
+        def tip(key: str, text: str) -> Content:
+            return Content.assemble((f"  {key:<7}", "$accent"), (text, "$text-muted"))
+
+        lines = [
+            Content(),
+            Content.assemble(("  hermes", "bold $accent"), ("-tui", "bold")),
+            Content.styled("  Ask for a change, and keep talking while it works.", "$text-muted"),
+            Content(),
+            tip("/btw", "ask a side question without stopping the task"),
+            tip("@", "attach a file"),
+            tip("!", "run a shell command"),
+            tip("/help", "all commands and keys"),
+            Content(),
+            Content.assemble("  ", hints(self, next_mode="mode", templates="templates", sidebar="sidebar")),
+        ]
+        return Content("\n").join(lines)

@@ -1,0 +1,45 @@
+"""Keeps the status bar true to a conversation."""
+
+import asyncio
+from pathlib import Path
+
+from agent.conversation import Conversation
+from agent.messages import Usage
+from hermes_tui.screens.chat.screen import short_folder
+from hermes_tui.widgets.status_bar import Status, StatusBar
+
+
+class StatusKeeper:
+    def __init__(self, bar: StatusBar) -> None:
+        self._bar = bar
+        self._branch = ""
+
+    def update(self, conversation: Conversation) -> None:
+        endpoint, spent = conversation.model.endpoint, sum(conversation.usage.values(), Usage())
+        self._bar.update(
+            Status(
+                f"{endpoint.model} {endpoint.reasoning_effort}".strip(),
+                short_folder(conversation.cwd, conversation.settings.environ.get("HOME", "")),
+                self._branch,
+                conversation.mode,
+                conversation.log.tokens / conversation.model.context_window,
+                spent.total_tokens,
+                spent.cost,
+            )
+        )
+
+    async def read_branch(self, conversation: Conversation) -> None:
+        self._branch = await asyncio.to_thread(git_branch, conversation.project)
+        self.update(conversation)
+
+
+def git_branch(project: Path) -> str:
+    """Read from the files, since running git would run whatever the repository's config names."""
+    git = project / ".git"
+    try:
+        if git.is_file():  # a linked work tree
+            git = project / git.read_text(errors="replace").removeprefix("gitdir:").strip()
+        head = (git / "HEAD").read_text(errors="replace").strip() if (git / "HEAD").is_file() else ""
+    except (OSError, ValueError):
+        return ""  # no readable repository, so no branch
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:7]

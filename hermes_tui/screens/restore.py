@@ -1,0 +1,38 @@
+"""Before going back: the diff that restoring the files would apply, and whether to apply it."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from agent.checkpoints.restoring import Restore
+from agent.text import counted, printable
+from hermes_tui.screens.dialog import Dialog
+from hermes_tui.widgets.diff_view import DiffView
+from hermes_tui.widgets.keys import hints
+
+
+class RestoreScreen(Dialog[bool]):
+    """Dismisses with True to restore the files too, False to go back in the conversation alone."""
+
+    BINDINGS = [
+        Binding("y,Y", "answer(True)", "Restore the files too", id="restore.files"),
+        Binding("n,N", "answer(False)", "Leave the files as they are", id="restore.messages"),
+    ]
+
+    def __init__(self, plan: Restore) -> None:
+        super().__init__()
+        self._plan = plan
+
+    def compose(self) -> ComposeResult:
+        with self.frame(f"Restore {counted(len(self._plan.paths), 'file')} too?"):
+            if self._plan.kept:
+                lines = "\n".join(f"{kept.path} stays as it is: {kept.reason}" for kept in self._plan.kept)
+                yield Static(Content(printable(lines)), id="kept")
+            yield DiffView(self._plan.diff)
+            yield Static(
+                hints(self, files="restore the files", messages="only the conversation", close="stay"), id="keys"
+            )
+
+    def action_answer(self, restores: bool) -> None:
+        self.leave(restores)

@@ -1,0 +1,25 @@
+"""What must happen before Textual is imported, and after the app has given the terminal back."""
+
+import os
+import sys
+
+from agent.errors import UsageError
+from agent.settings import Settings
+from hermes_tui.opening import Opening
+
+
+def run_app(settings: Settings, opening: Opening) -> int:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The app needs a terminal. For pipes and scripts, use: hermes-tui -p PROMPT")
+    # The frame timer is most of a key's way to the screen. Streams are paced by the transcript instead.
+    os.environ.setdefault("TEXTUAL_FPS", "500")
+    os.environ.setdefault("ESCDELAY", "30")
+    from hermes_tui.app import HermesApp
+
+    app = HermesApp(settings, opening)
+    app.run()
+    if app.left_session:
+        print(f"To carry on: hermes-tui -r {app.left_session}", file=sys.stderr)
+    if app.failure:
+        raise app.failure
+    return app.return_code or 0

@@ -1,0 +1,139 @@
+"""The line above the prompt: what the agent is doing and for how long, and the messages that wait for it."""
+
+import math
+
+from textual.geometry import Size
+
+from agent import events
+from agent.text import one_line
+from hermes_tui.rendering.lines import Line, Span, clip
+from hermes_tui.widgets import clock
+from hermes_tui.widgets.canvas import Canvas
+
+FLASH_SECONDS = 2.0
+_SLOW_SECONDS = 20
+_WAITING, _WRITING = "Waiting for the model", "Writing"
+_MOST_WAITING = 3
+
+
+class Activity(Canvas):
+    DEFAULT_CSS = "Activity { height: auto; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.doing = ""
+        self._turn_began: float | None = None
+        self._step_began = self._retry_at = self._flash_until = 0.0
+        self._running: dict[str, str] = {}
+        self._needs_user = False
+        self._waiting: list[tuple[str, str]] = []
+        self._flash = ""
+        self._ticker = clock.Ticker(self._tick)
+
+    @property
+    def seconds(self) -> float:
+        """How long the running turn has taken."""
+        return clock.now() - (self._step_began if self._turn_began is None else self._turn_began)
+
+    @property
+    def model_is_busy(self) -> bool:
+        return self._turn_began is not None and not self._running
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta():
+                return self.do(_WRITING)
+            case events.ReasoningDelta():
+                return self.do("Thinking")
+            case events.TurnStarted():
+                self._turn_began = clock.now()
+                self.do(_WAITING)
+            case events.RequestStarted():
+                self.do(_WAITING)
+            case events.Retrying(delay=delay):
+                self._retry_at = clock.now() + delay
+                self.do(_WAITING)
+            case events.ToolStarted(call_id, tool, parent_id=None):
+                self._running[call_id] = tool
+                self._do_tools()
+            case events.ToolCompleted(result) if self._running.pop(result.call_id, None):
+                self._do_tools()
+            case events.CompactionStarted():
+                self.do("Compacting")
+            case events.ApprovalRequested() | events.QuestionAsked():
+                self._needs_user = True
+            case events.ApprovalAnswered() | events.QuestionAnswered():
+                self._needs_user = False
+            case events.InboxChanged(steering, queued):
+                self._waiting = [*(("steering", text) for text in steering), *(("queued", text) for text in queued)]
+            case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
+                self._turn_began, self._retry_at = None, 0
+                self.do("")
+            case _:
+                return None
+        return self._refresh()
+
+    def do(self, doing: str) -> None:
+        """Name the present step, or with "" none."""
+        if doing != self.doing:
+            self._step_began = self._step_began if self.doing and self._turn_began is None else clock.now()
+            self.doing = doing
+            self._refresh()
+
+    def rest(self) -> None:
+        """Work outside a turn has ended."""
+        if self._turn_began is None and not self._running:
+            self.do("")
+
+    def reset(self) -> None:
+        self._turn_began, self._needs_user, self._waiting, self._running = None, False, [], {}
+        self.doing = ""
+        self._refresh()
+
+    def flash(self, text: str) -> None:
+        """A remark that goes away by itself."""
+        self._flash, self._flash_until = one_line(text, 200), clock.now() + FLASH_SECONDS
+        self._refresh()
+
+    def measure(self, width: int, limit: int) -> int:
+        return 1 + min(len(self._waiting), _MOST_WAITING, limit // 8)
+
+    def draw(self, size: Size) -> list[Line]:
+        rows = [self._headline()]
+        for kind, text in self._waiting[: size.height - 1]:
+            rows.append([Span(f"  ↳ {kind}  ", "muted"), Span(one_line(text, size.width), "muted italic")])
+        if len(rows) > 1 and (more := len(self._waiting) - len(rows) + 1):
+            rows[-1].insert(1, Span(f"(and {more} more) ", "muted"))
+        return [Line(clip(row, size.width)) for row in rows]
+
+    def on_unmount(self) -> None:
+        self._ticker.stop()
+
+    def _headline(self) -> list[Span]:
+        if self._flash:
+            return [Span(f"  {self._flash}", "accent")]
+        if self._needs_user or not self.doing:
+            return []
+        doing, details = self.doing, f"  {clock.elapsed(self.seconds)}"
+        if (wait := self._retry_at - clock.now()) > 0:
+            doing = f"Retrying in {math.ceil(wait)}s"
+        elif doing == _WAITING and clock.now() - self._step_began > _SLOW_SECONDS:
+            details += " · a slow model can take minutes"
+        details += " · Esc stops" if self._turn_began is not None or self._running else ""
+        # Text that streams is movement enough, and each frame of a spinner costs CPU.
+        sign = "●" if doing == _WRITING else clock.spinner()
+        return [Span(f"{sign} ", "accent"), Span(one_line(doing, 200)), Span(details, "muted")]
+
+    def _do_tools(self) -> None:
+        names = ", ".join(dict.fromkeys(self._running.values()))
+        self.do(f"Running {names}" if names else "" if self._turn_began is None else _WAITING)
+
+    def _refresh(self) -> None:
+        if self._tick():
+            self._ticker.wake()
+
+    def _tick(self) -> bool:
+        if clock.now() > self._flash_until:
+            self._flash = ""
+        self.redraw()
+        return bool(self._flash or (self.doing and not self._needs_user))

@@ -1,0 +1,43 @@
+"""Time as the widgets show it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+TICK_SECONDS = 0.125
+_SPINNER = "⠋⠙⠸⠴⠦⠇"
+
+
+def now() -> float:
+    return time.monotonic()
+
+
+def spinner() -> str:
+    return _SPINNER[int(now() / TICK_SECONDS) % len(_SPINNER)]
+
+
+def elapsed(seconds: float, *, exact: bool = False) -> str:
+    if seconds >= 60:
+        return f"{int(seconds // 60)}m {int(seconds % 60):02}s"
+    return f"{seconds:.1f}s" if exact else f"{int(seconds)}s"
+
+
+class Ticker:
+    """Calls `tick` for as long as it returns True, so that nothing runs while the app is idle."""
+
+    def __init__(self, tick: Callable[[], bool]) -> None:
+        self._tick = tick
+        self._next: asyncio.TimerHandle | None = None
+
+    def wake(self) -> None:
+        self._next = self._next or asyncio.get_running_loop().call_later(TICK_SECONDS, self._fire)
+
+    def stop(self) -> None:
+        if self._next:
+            self._next.cancel()
+        self._next = None
+
+    def _fire(self) -> None:
+        self._next = None
+        if self._tick():
+            self.wake()
