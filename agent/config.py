@@ -145,7 +145,7 @@ def read_config(path: Path, environ: Mapping[str, str]) -> Section:
         loader = yaml.SafeLoader(read_text(path))
         if (root := loader.get_single_node()) is not None:
             prepare(root, "", 0)
-        values = None if root is None else loader.construct_document(root)  # type: ignore[no-untyped-call]
+        values = None if root is None else loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" ({error.context}, begun on line {error.context_mark.line + 1})" if error.context_mark else ""

@@ -18,6 +18,7 @@ class Options:
     source: str = "cli"
     session_id: str = ""  # for a new session; made up when empty
     scope: str = ""  # "" is the operator's own. A chat room's sessions and memory are kept apart under its scope.
+    memory_key: str = ""  # whose outside memory this is, where the scope does not say
     mode: Mode | None = None  # None: the settings' mode
     model: str = ""  # NAME or PROVIDER:NAME; empty: the settings' model
     tools: tuple[str, ...] | None = None  # offer only these

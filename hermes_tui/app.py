@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 class HermesApp(App[None], inherit_bindings=False):
     TITLE = "hermes-tui"
+    CSS_PATH = "screens/chat/chat.tcss"  # Textual does not load a default screen's own sheet
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True, id="app.quit")]
 

@@ -1,7 +1,6 @@
 """A list to search as you type, with a preview of the item under the cursor."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import NamedTuple
 
 from textual.app import ComposeResult
@@ -66,11 +65,11 @@ class Picker(Dialog[str]):
         self._pane.display = self.size.width >= 70
 
     def on_input_changed(self) -> None:
-        self.run_worker(partial(self._fill, self._input.value), group="search", exclusive=True)
+        self.run_worker(self._fill(self._input.value), group="search", exclusive=True)
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_index < len(self.items):
-            self.run_worker(partial(self._show, self.items[event.option_index]), group="preview", exclusive=True)
+            self.run_worker(self._show(self.items[event.option_index]), group="preview", exclusive=True)
 
     def on_option_list_option_selected(self) -> None:
         self.action_choose()

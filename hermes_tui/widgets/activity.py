@@ -24,7 +24,7 @@ class Activity(Canvas):
         self.doing = ""
         self._turn_began: float | None = None
         self._step_began = self._retry_at = self._flash_until = 0.0
-        self._running: dict[str, str] = {}
+        self._tools: dict[str, str] = {}
         self._needs_user = False
         self._waiting: list[tuple[str, str]] = []
         self._flash = ""
@@ -37,7 +37,7 @@ class Activity(Canvas):
 
     @property
     def model_is_busy(self) -> bool:
-        return self._turn_began is not None and not self._running
+        return self._turn_began is not None and not self._tools
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -54,9 +54,9 @@ class Activity(Canvas):
                 self._retry_at = clock.now() + delay
                 self.do(_WAITING)
             case events.ToolStarted(call_id, tool, parent_id=None):
-                self._running[call_id] = tool
+                self._tools[call_id] = tool
                 self._do_tools()
-            case events.ToolCompleted(result) if self._running.pop(result.call_id, None):
+            case events.ToolCompleted(result) if self._tools.pop(result.call_id, None):
                 self._do_tools()
             case events.CompactionStarted():
                 self.do("Compacting")
@@ -82,11 +82,11 @@ class Activity(Canvas):
 
     def rest(self) -> None:
         """Work outside a turn has ended."""
-        if self._turn_began is None and not self._running:
+        if self._turn_began is None and not self._tools:
             self.do("")
 
     def reset(self) -> None:
-        self._turn_began, self._needs_user, self._waiting, self._running = None, False, [], {}
+        self._turn_began, self._needs_user, self._waiting, self._tools = None, False, [], {}
         self.doing = ""
         self._refresh()
 
@@ -119,13 +119,13 @@ class Activity(Canvas):
             doing = f"Retrying in {math.ceil(wait)}s"
         elif doing == _WAITING and clock.now() - self._step_began > _SLOW_SECONDS:
             details += " · a slow model can take minutes"
-        details += " · Esc stops" if self._turn_began is not None or self._running else ""
+        details += " · Esc stops" if self._turn_began is not None or self._tools else ""
         # Text that streams is movement enough, and each frame of a spinner costs CPU.
         sign = "●" if doing == _WRITING else clock.spinner()
         return [Span(f"{sign} ", "accent"), Span(one_line(doing, 200)), Span(details, "muted")]
 
     def _do_tools(self) -> None:
-        names = ", ".join(dict.fromkeys(self._running.values()))
+        names = ", ".join(dict.fromkeys(self._tools.values()))
         self.do(f"Running {names}" if names else "" if self._turn_began is None else _WAITING)
 
     def _refresh(self) -> None:

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 class Controller:
     def __init__(self, screen: ChatScreen, conversation: Conversation) -> None:
-        self.screen = screen
+        self.screen: ChatScreen = screen
         self.conversation = conversation
         self.commands: list[Command] = []
         self.dialogs = Dialogs(self)

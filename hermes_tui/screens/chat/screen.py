@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Container
 from textual.content import Content
 from textual.screen import Screen
-from textual.widget import Widget
 
 from agent.settings import Settings
 from hermes_tui.widgets.activity import Activity
@@ -39,7 +39,6 @@ def short_folder(folder: Path, home: str) -> str:
 
 
 class ChatScreen(Screen[None], inherit_bindings=False):
-    CSS_PATH = "chat.tcss"
     AUTO_FOCUS = "#prompt"
     BINDINGS = [
         _key("escape", "escape", "Interrupt; deny an approval; twice when idle, rewind"),
@@ -67,7 +66,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         model = settings.endpoint.model if settings.endpoint else ""
         self.transcript = Transcript(id="transcript")
         self.sidebar = ToolSidebar()
-        self.conversation_pane = Widget(self.transcript, id="conversation")
+        self.conversation_pane = Container(self.transcript, id="conversation")
         self.activity = Activity()
         self.prompt = Prompt(settings.home.prompt_history, folder, id="prompt")
         self.status_bar = StatusBar(
@@ -79,7 +78,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._wants_sidebar: bool | None = None  # None: when there is room and something to show
 
     def compose(self) -> ComposeResult:
-        yield Widget(self.conversation_pane, self.sidebar, id="body")
+        yield Container(self.conversation_pane, self.sidebar, id="body")
         yield from (self.activity, self.prompt, self.status_bar)
 
     def on_mount(self) -> None:

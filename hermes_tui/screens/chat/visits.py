@@ -27,7 +27,7 @@ MAX_SESSIONS_LISTED = 200
 PREVIEW_MESSAGES = 30
 
 
-async def visit(chat: "Controller", screen: Screen[Answer]) -> Answer | None:
+async def visit(chat: "Controller", screen: Screen[Answer | None] | Screen[Answer]) -> Answer | None:
     app = chat.screen.app
     if app.screen is not chat.screen:
         return None  # the key was pressed twice before the first screen had opened
