@@ -55,14 +55,14 @@ class Palette(dict[str, RichStyle]):
 
     def __init__(self, base: Style, variables: dict[str, str], *, blends: bool) -> None:
         self._base = base
-        # Only a stylesheet understands `auto`, which most of Textual's own themes use here.
-        muted = variables["text-muted"].replace("auto", variables["foreground"])
-        self._variables = variables | {"text-muted": muted}
+        self._variables = variables
+        # Most of Textual's own themes have `auto 60%` here, which only a stylesheet understands.
+        self._muted = variables["text-muted"].replace("auto", "$foreground")
         self._styles = _STYLES if blends else _ANSI_STYLES
 
     def __missing__(self, names: str) -> RichStyle:
         style = self._base
         for name in names.split():
-            style += parse_style(self._styles[name], self._variables)
+            style += parse_style(self._styles[name].replace("$text-muted", self._muted), self._variables)
         self[names] = style.rich_style
         return self[names]

@@ -1,5 +1,7 @@
 """The base of the widgets that are drawn row by row."""
 
+from typing import Self
+
 from rich.segment import Segment
 from textual.geometry import Region, Size
 from textual.strip import Strip
@@ -41,7 +43,7 @@ class Canvas(Widget):
             self.refresh(layout=True)
         before, rows = self._rows, self._draw(size)
         if changed := [y for y, row in enumerate(rows) if row != before[y]]:
-            self._rows, self._frame = rows, None
+            self._rows = rows
             self._painted = {row: strip for row in rows if (strip := self._painted.get(row)) is not None}
             self.refresh(Region(0, changed[0], size.width, changed[-1] - changed[0] + 1))
 
@@ -51,8 +53,14 @@ class Canvas(Widget):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._palette, self._painted, self._frame = None, {}, None
+        self._palette = None
         self.refresh()
+
+    def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
+        self._frame = None
+        if not regions:
+            self._painted = {}
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Textual asks every widget for all of its rows whenever anything on the screen changes.

@@ -47,7 +47,7 @@ class Prompt(Editor):
         self._completer = Completer(folder, self.redraw)
         self._earlier: list[str] = []
         self._recalled = -1  # which of the earlier prompts is shown
-        self._set_aside = Draft()  # what was being typed when history was opened
+        self._set_aside: dict[int, Draft] = {}  # by that number, with their edits; -1 is what was being typed
         self._search: Menu | None = None
 
     @property
@@ -163,7 +163,7 @@ class Prompt(Editor):
 
     def action_close_menu(self) -> None:
         if self._search:
-            self.draft = self._set_aside
+            self.draft = self._set_aside[-1]
         self._search = self._completer.menu = None
 
     async def action_step(self, step: int) -> None:
@@ -176,9 +176,10 @@ class Prompt(Editor):
 
     def _recall(self, index: int) -> None:
         if -1 <= index < len(self._earlier) and index != self._recalled:
+            self._set_aside[self._recalled] = self.draft
             self._recalled, self._completer.menu = index, None
-            self.draft = Draft() if index >= 0 else self._set_aside
-            if index >= 0:
+            self.draft = self._set_aside.get(index) or Draft()
+            if index not in self._set_aside:
                 self.draft.set(self._earlier[index])
 
     async def action_search_history(self) -> None:
@@ -190,7 +191,7 @@ class Prompt(Editor):
         self.edited()
 
     async def _open_history(self) -> None:
-        self._set_aside = self.draft
+        self._set_aside = {-1: self.draft}
         try:
             self._earlier = await asyncio.to_thread(self._history.read)
         except OSError as error:

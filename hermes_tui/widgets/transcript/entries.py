@@ -10,12 +10,18 @@ from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
 from hermes_tui.rendering.splitter import Splitter, split
 
 BAR = (*GUTTER, Span("│ ", "rule"))
+_TYPED_MARGIN = (Span("  ", "user"),)
 _USER_LINES = 12
+_USER_CHARACTERS = 1500
 _SHELL_LINES = 20
 
 
-def fold_hint(hidden: int, margin: Spans) -> Piece:
-    return Piece("clipped", f"… {counted(hidden, 'more line')}", "muted", margin)
+def fold_hint(hidden: int, margin: Spans, noun: str = "line") -> Piece:
+    return Piece("clipped", f"… {counted(hidden, f'more {noun}')}", "muted", margin)
+
+
+def _typed(sign: str) -> Piece:
+    return Piece("plain", margin=_TYPED_MARGIN, marker=(Span(f"{sign} ", "user accent bold"),), fill="user")
 
 
 class Entry:
@@ -60,15 +66,18 @@ class Said(Entry):
     def __init__(self, message: UserMessage) -> None:
         images = f"\n[{counted(len(message.images), 'image')}]" if message.images else ""
         super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + images)
-        self.foldable = self.text.count("\n") >= 2 * _USER_LINES
+        self.foldable = self.text.count("\n") > 2 * _USER_LINES or len(self.text) > 2 * _USER_CHARACTERS
 
     def build(self) -> Iterable[Piece]:
-        like = Piece("plain", margin=(Span("  ", "user"),), marker=(Span("❯ ", "user accent bold"),), fill="user")
-        lines = shown(self.text).strip("\n").split("\n")
-        if self.expanded or len(lines) <= 2 * _USER_LINES:
-            return plain_pieces("\n".join(lines), like)
-        hint = fold_hint(len(lines) - _USER_LINES, like.margin)._replace(fill="user")
-        return [*plain_pieces("\n".join(lines[:_USER_LINES]), like), hint]
+        text = self.text.strip("\n")
+        if not self.foldable or self.expanded:
+            yield from plain_pieces(shown(text), _typed("❯"))
+            return
+        start = "\n".join(text[:_USER_CHARACTERS].split("\n")[:_USER_LINES])
+        yield from plain_pieces(shown(start), _typed("❯"))
+        if rest := text[len(start) :]:
+            hidden = (rest.count("\n"), "line") if rest[0] == "\n" else (len(rest), "character")
+            yield fold_hint(hidden[0], _TYPED_MARGIN, hidden[1])._replace(fill="user")
 
 
 class Shell(Entry):
@@ -78,8 +87,7 @@ class Shell(Entry):
 
     def build(self) -> Iterable[Piece]:
         command, *output = shown(self.text).strip("\n").split("\n")
-        like = Piece("plain", margin=(Span("  ", "user"),), marker=(Span("$ ", "user accent bold"),), fill="user")
-        yield from plain_pieces(command.removeprefix("$ "), like)
+        yield from plain_pieces(command.removeprefix("$ "), _typed("$"))
         if not self.expanded and len(output) > _SHELL_LINES + 1:
             yield fold_hint(len(output) - _SHELL_LINES, BAR)
             output = output[-_SHELL_LINES:]

@@ -11,10 +11,6 @@ from hermes_tui.widgets.transcript.tool_call import ToolEntry
 from hermes_tui.widgets.transcript.viewport import Viewport
 
 _NOTICES = {"info": ("·", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
-_LIMITS = {
-    "max_rounds": "Stopped at the limit on tool rounds. Send a message to carry on.",
-    "max_tokens": "The reply was cut off at the model's output limit. Send a message to carry on.",
-}
 
 
 class Script:
@@ -94,8 +90,8 @@ class Script:
                 self.add(Note(summary, "✦", "accent"))
             case events.Compacted(summary, before, after):
                 self.add(Note(f"Compacted the conversation from {before:,} to {after:,} tokens", "≡", details=summary))
-            case events.TurnCompleted(reason=limit):
-                self._end_turn(Note(_LIMITS[limit], "!", "warning") if limit in _LIMITS else None)
+            case events.TurnCompleted(limit_reached=limit):
+                self._end_turn(Note(limit, "!", "warning") if limit else None)
             case events.TurnFailed(error):
                 self._end_turn(Note(error, "✗", "error"))
             case events.TurnCancelled():

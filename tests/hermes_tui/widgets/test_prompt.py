@@ -109,6 +109,8 @@ async def test_history_is_shared_survives_a_torn_line_and_keeps_the_draft(typing
         other.save()
         await user.burst("not remembered", "<enter>", "draft", "<up>")
         assert user.prompt.text == "/mode"
+        await user.burst(" edited", "<up>", "<down>")
+        assert user.prompt.text == "/mode edited"
         await user.burst("<up>", "<up>", "<up>")
         assert user.prompt.text == "first\nof two"
         await user.burst(*["<down>"] * 4)

@@ -65,7 +65,7 @@ async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
     [
         (events.TurnCancelled(), "■ Interrupted"),
         (events.TurnFailed("Wrong key [/bold]\x1b]52;c;eA==\x07"), "✗ Wrong key [/bold]"),
-        (events.TurnCompleted("", Usage(), "max_rounds"), "! Stopped at the limit on tool rounds."),
+        (events.TurnCompleted("", Usage(), "max_rounds"), "! Stopped"),
         (events.Learned("Saved a memory"), "✦ Saved a memory"),
         (events.Notice("Careful", "warning"), "! Careful"),
         (events.Compacted("gist", 9000, 800), "≡ Compacted the conversation from 9,000 to 800 tokens ▸"),
@@ -115,6 +115,17 @@ async def test_edits_nested_calls_and_reasoning_unfold_together():
         assert "Hidden" not in painted(view)
         view.toggle_details()
         assert "Hidden thought" in painted(view) and "inner output" in painted(view)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"), [(numbered(50), "38 more lines"), ("word " * 900, "3,000 more characters")], ids=["tall", "wide"]
+)
+async def test_a_long_message_is_folded(text, hint):
+    async with hosted(view := Transcript()):
+        view.show(events.UserSpoke(UserMessage(text)))
+        assert painted(view).endswith(f"… {hint}")
+        view.toggle_details()
+        assert painted(view).endswith(text.split()[-1])
 
 
 async def test_it_follows_the_end_until_the_user_scrolls_away():
