@@ -1,0 +1,58 @@
+"""`/mcp`: the state of each MCP server, its tools, and a restart."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from agent.commands.base import Command, Result, Say
+from agent.errors import UserError
+from agent.text import counted, fenced, one_line
+from agent.tools.mcp.extension import McpTools
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+    from agent.tools.mcp.group import Group
+    from agent.tools.mcp.server import Server
+
+_USAGE = "[NAME|restart [NAME]]"
+
+
+async def _mcp(conversation: "Conversation", argument: str) -> Result:
+    if group := conversation.extension(McpTools).group:
+        await group.follow_trust()
+    if not group or not (group.servers or group.mistakes or group.untrusted):
+        return Say("No MCP server is in use. Add one under `mcp_servers` in config.yaml.")
+    verb, _, rest = argument.partition(" ")
+    if verb.lower() == "restart":
+        servers = [_named(group, rest.strip())] if rest else list(group.servers.values())
+        await asyncio.gather(*(server.stop() for server in servers))
+        for server in servers:
+            server.start()
+    elif argument:
+        server = _named(group, argument)
+        tools = [one_line(f"{tool['name']}: {tool.get('description') or ''}", 100) for tool in server.tools]
+        return Say(fenced("\n".join([_state(group, server), *tools])))
+    lines = [*(_state(group, server) for server in group.servers.values()), *group.mistakes]
+    parts = [fenced("\n".join(lines))] if lines else []
+    if group.untrusted:
+        parts.append("The servers in this project's `.mcp.json` start only after `/trust`.")
+    return Say("\n\n".join(parts))
+
+
+def _named(group: "Group", name: str) -> "Server":
+    if server := group.servers.get(name) or {key.lower(): each for key, each in group.servers.items()}.get(
+        name.lower()
+    ):
+        return server
+    raise UserError(f"No MCP server is named {name!r}. /mcp lists them. Usage: /mcp {_USAGE}")
+
+
+def _state(group: "Group", server: "Server") -> str:
+    state = f"failed: {server.problem}" if server.state == "failed" else server.state
+    if server.state == "ready":
+        state = f"connected, {counted(len(server.tools), 'tool')}"
+        state += "" if group.in_session(server.spec.name) or not server.tools else " (offered after /new)"
+    transport = "stdio" if server.spec.command else "sse" if server.spec.sse else "http"
+    return f"{one_line(server.spec.name)} ({transport}): {state}"
+
+
+COMMANDS = (Command("mcp", "Show or restart the MCP servers", _mcp, _USAGE, operator_only=True),)

@@ -1,0 +1,80 @@
+"""A server's tools as ours: names that every provider accepts, an approval for each call, results as text."""
+
+import json
+import re
+from collections.abc import Iterable
+from hashlib import sha256
+
+from agent.actions import Opaque
+from agent.images import MAX_IMAGE_BYTES
+from agent.llm import loose
+from agent.messages import Image, Json
+from agent.text import clipped
+from agent.tools.base import Tool, ToolContext, ToolResult
+from agent.tools.mcp.server import Server
+
+MAX_NAME = 64
+MAX_DESCRIPTION = 2000
+MAX_IMAGES = 8
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def name_start(server: str) -> str:
+    """What the names of all of a server's tools start with."""
+    return _plain(f"mcp__{server}__")[: MAX_NAME - 9]
+
+
+def tools_of(servers: Iterable[Server]) -> list[Tool]:
+    tools: dict[str, Tool] = {}
+    for server in servers:
+        for listed in server.tools:
+            name = _plain(f"mcp__{server.spec.name}__{listed['name']}")
+            if len(name) > MAX_NAME or name in tools:
+                digest = sha256(ascii((server.spec.name, listed["name"])).encode()).hexdigest()
+                name = f"{name[: MAX_NAME - 9]}_{digest[:8]}"
+            tools[name] = _tool(name, server, listed)
+    return list(tools.values())
+
+
+def _plain(name: str) -> str:
+    return re.sub("[^A-Za-z0-9_]", "_", name)
+
+
+def _tool(name: str, server: Server, listed: Json) -> Tool:
+    read_only = loose.at(listed, "annotations", "readOnlyHint") is True  # the server's claim: it never spares a yes
+
+    async def run(arguments: Json, context: ToolContext) -> ToolResult:
+        description = f"Call {listed['name']} on the MCP server {server.spec.name}."
+        detail = f"{name} {json.dumps(arguments, ensure_ascii=False, indent=2)}"
+        await context.permit(Opaque(description, detail, name, read_only))
+        return _result(await server.call(listed["name"], arguments, context.output))
+
+    schema = {key: value for key, value in listed["inputSchema"].items() if key != "$schema"}
+    schema |= {"type": "object", "properties": loose.mapping(schema.get("properties"))}
+    if not isinstance(required := schema.get("required"), list) or not all(map(loose.string, required)):
+        schema.pop("required", None)
+    description = loose.string(listed.get("description"))[:MAX_DESCRIPTION] or listed["name"]
+    return Tool(name, description, schema, run, parallel=read_only)
+
+
+def _result(result: Json) -> ToolResult:
+    parts, images = list[str](), list[Image]()
+    for block in result["content"]:
+        content = block.get("resource", block)
+        kind, data = content.get("mimeType", block["type"]), content.get("data") or content.get("blob", "")
+        if "text" in content:
+            parts.append(content["text"])
+        elif block["type"] == "resource_link":
+            parts.append(f"[{block['name']}]({block['uri']})")
+        elif kind in _IMAGE_TYPES and 0 < len(data) * 3 // 4 <= MAX_IMAGE_BYTES and len(images) < MAX_IMAGES:
+            images.append(Image(kind, data))
+            parts.append(f"[{kind} attached]")
+        else:
+            parts.append(f"[{kind}, {len(data) * 3 // 4:,} bytes, left out]")
+    text, failed, structured = "\n".join(parts), result.get("isError", False), result.get("structuredContent")
+    data = {"error" if failed else "result": text}
+    # Most servers send the same thing in both forms, and the model should pay for it once.
+    if structured not in (None, {"result": text}, loose.parsed(text), {"result": loose.parsed(text)}):
+        data["structuredContent"] = structured
+    shown = text or json.dumps(structured or {}, ensure_ascii=False)
+    return ToolResult(data, clipped(shown, 30_000), not failed, images=tuple(images))
