@@ -1,15 +1,16 @@
 """Serves a model on this machine for as long as we run, fetching first whatever is missing."""
 
 import asyncio
+import os
 import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import httpx2
-from filelock import AsyncFileLock
 
 from agent.endpoints import Endpoint
 from agent.errors import UserError
@@ -19,6 +20,7 @@ from agent.llm.local.gguf import Header, read_header
 from agent.llm.local.process import tethered
 from agent.llm.local.progress import Download, Progress, Report
 from agent.settings import Settings
+from agent.store.locks import lock_file
 from agent.text import printable
 
 __all__ = ["Download", "Progress", "downloads", "local_model"]
@@ -81,8 +83,7 @@ async def _fetch_missing(settings: Settings, gguf: str, engine: Engine, progress
     """Returns the engine's program."""
     if (program := engine.find(settings)) and not _lacks_model(settings, gguf):
         return program
-    progress(Progress("Getting the local model ready"))
-    async with AsyncFileLock(settings.home.locks / "local-model.lock"):
+    with await _download_lock(settings, progress):
         if not engine.find(settings):
             from agent.llm.local import conda
 
@@ -90,6 +91,15 @@ async def _fetch_missing(settings: Settings, gguf: str, engine: Engine, progress
         if _lacks_model(settings, gguf):
             await hub.download(hub.DEFAULT_MODEL, settings, progress)
     return engine.find(settings) or engine.program
+
+
+async def _download_lock(settings: Settings, progress: Report) -> BinaryIO:
+    while True:  # a thread that waited for it could not be cancelled
+        try:
+            return await asyncio.to_thread(lock_file, settings.home.locks / "local-model.lock", wait=False)
+        except BlockingIOError:
+            progress(Progress("Waiting for another hermes-tui to finish the download"))
+            await asyncio.sleep(0.25)
 
 
 async def _until_loaded(engine: Engine, launch: Launch, process: asyncio.subprocess.Process, log: Path) -> None:
@@ -110,7 +120,7 @@ async def _until_loaded(engine: Engine, launch: Launch, process: asyncio.subproc
 
 
 def _model_path(settings: Settings, gguf: str) -> Path:
-    return Path(gguf).expanduser().absolute() if gguf else hub.DEFAULT_MODEL.path(settings)
+    return Path(os.path.expanduser(gguf)).absolute() if gguf else hub.DEFAULT_MODEL.path(settings)
 
 
 def _lacks_model(settings: Settings, gguf: str) -> bool:

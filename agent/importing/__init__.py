@@ -1,0 +1,1 @@
+"""Bringing in a Hermes Agent home, which is only ever read."""

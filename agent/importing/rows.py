@@ -1,0 +1,88 @@
+"""A row of Hermes Agent's `messages`, decoded. Any column may be missing or hold another type than it should."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agent.llm import loose
+from agent.llm.calls import Calls
+from agent.messages import Image, Json, ToolCall
+
+_ENCODED = "\0json:"
+_DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/=]+)")
+_LAST_DATE = 32_503_680_000  # the year 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    role: str  # also `summary`, once compactions have been untangled
+    text: str
+    time: float
+    images: tuple[Image, ...] = ()
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    disposition: str = ""
+    hidden: bool = False
+    first_kept: "Row | None" = None  # for a summary: where the messages that it does not cover begin
+
+    @property
+    def identity(self) -> object:
+        """What a compaction's copy of the row has in common with it. Results and arguments may have been cut."""
+        if self.role == "tool":
+            return self.role, self.call_id
+        return self.role, tuple((call.id, call.name) for call in self.calls) or self.text.strip()
+
+
+def read_row(columns: Mapping[str, Any]) -> Row:
+    text, images = _content(text_in(columns, "content"))
+    return Row(
+        text_in(columns, "role"),
+        text,
+        time_in(columns, "timestamp"),
+        images,
+        (text_in(columns, "reasoning") or text_in(columns, "reasoning_content")).strip(),
+        tuple(map(_call, loose.mappings(loose.parsed(text_in(columns, "tool_calls"))))),
+        text_in(columns, "tool_call_id"),
+        text_in(columns, "effect_disposition"),
+        text_in(columns, "display_kind") == "hidden",
+    )
+
+
+def text_in(columns: Mapping[str, Any], name: str) -> str:
+    value = columns.get(name)
+    return value.decode(errors="replace") if isinstance(value, bytes) else "" if value is None else str(value)
+
+
+def time_in(columns: Mapping[str, Any], name: str) -> float:
+    value = columns.get(name)
+    return float(value) if isinstance(value, int | float) and 0 < value < _LAST_DATE else 0.0
+
+
+def _content(text: str) -> tuple[str, tuple[Image, ...]]:
+    if not text.startswith(_ENCODED):
+        return text, ()
+    if not isinstance(parts := loose.parsed(text := text.removeprefix(_ENCODED)), list):
+        return text, ()
+    texts, images = [], []
+    for part in parts:
+        if image := _DATA_URL.fullmatch(loose.string(loose.at(part, "image_url", "url"))):
+            images.append(Image(image[1], image[2]))
+        elif loose.at(part, "image_url"):
+            texts.append("[image]")
+        else:
+            texts.append(loose.string(part) or loose.string(loose.at(part, "text")))
+    return "\n".join(filter(None, texts)), tuple(images)
+
+
+def _call(item: Json) -> ToolCall:
+    """By the rules for a call that arrives from a model, so that its name and arguments are valid to send."""
+    function = item["function"] if isinstance(item.get("function"), dict) else item
+    arguments = function.get("arguments") or "{}"
+    calls = Calls()
+    calls.add(
+        0, "", loose.string(function.get("name")), arguments if isinstance(arguments, str) else json.dumps(arguments)
+    )
+    return replace(calls.finish(whole=True)[0], id=loose.string(item.get("id") or item.get("call_id")))

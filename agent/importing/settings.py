@@ -1,0 +1,124 @@
+"""Brings the settings that mean the same here, and the variables that they need. This blocks."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from agent import config_edit
+from agent.config import Section, read_config, read_dotenv
+from agent.endpoints import KNOWN_PROVIDERS, same_server
+from agent.errors import UserError
+from agent.importing.endpoint import model_section, named_providers
+from agent.importing.job import Job, Key
+from agent.settings import Settings, load_settings
+
+Keys = tuple[str, ...]
+# For each section, the keys to bring; None for all of them.
+_SHARED: dict[str, Keys | None] = {
+    "mcp_servers": None,
+    "mattermost": None,
+    "memory": None,
+    "skills": ("external_dirs", "disabled", "creation_nudge_interval", "write_approval"),
+    "auxiliary": ("background_review", "side_question"),
+    "agent": ("max_turns", "reasoning_effort"),
+    "terminal": ("timeout",),
+}
+_KINDS = {"model": "model", "providers": "provider", "mcp_servers": "MCP server", "mattermost": "Mattermost setting"}
+_PREFIXES = ("MATTERMOST_", "API_SERVER_", "HONCHO_", "MEM0_", "SUPERMEMORY_", "SEARXNG_", "TAVILY_", "BRAVE_")
+
+
+def bring_settings(job: Job) -> None:
+    home = job.settings.home
+    theirs, variables = read_config(job.source / "config.yaml", {}), read_dotenv(job.source / ".env")
+    ours, text = read_config(home.config, {}), config_edit.text_of(home.config)
+    wanted = dict(_pieces(job, theirs, Section({**job.settings.environ, **variables})))
+    accepted: list[Key] = []
+    for keys, value in wanted.items():
+        key = (_KINDS.get(keys[0], "setting"), ".".join(keys))
+        present = reduce(Section.section, keys[:-1], ours).get(keys[-1])
+        if present == value or (present is None and key in job.earlier):
+            continue
+        if present is not None and (keys != ("model",) or _is_chosen(job.settings)):
+            job.summary.leave(key[1], "it is set otherwise here, and that was kept")
+        elif fault := _fault_in(edited := config_edit.with_value(text, keys, value), job, variables):
+            job.summary.leave(key[1], fault)
+        else:
+            text = edited
+            accepted.append(key)
+    _bring_variables(job, variables, set(re.findall(r"\w+", str(list(wanted.values())))))
+    if accepted:
+        config_edit.save(job.outside_source(home.config), text)
+    for key in accepted:
+        job.record(key)
+    if others := list(_unused(theirs)):
+        job.summary.leave("Settings that are not used here, or work otherwise", ", ".join(others))
+
+
+def _pieces(job: Job, config: Section, env: Section) -> Iterator[tuple[Keys, Any]]:
+    providers = named_providers(config)
+    yield from ((("providers", name), provider) for name, provider in providers.items())
+    try:
+        if model := model_section(config, env, providers):
+            yield ("model",), model
+    except UserError as error:
+        job.summary.leave("model", str(error))
+    for name, shared in _SHARED.items():
+        section = config.section(name)
+        yield from (
+            ((name, key), section.get(key)) for key in shared or section if section.get(key) not in (None, [], {})
+        )
+
+
+def _unused(config: Section) -> Iterator[str]:
+    for name in config:
+        if shared := _SHARED.get(name.lower()):
+            yield from (f"{name}.{key}" for key in config.section(name) if key.lower() not in shared)
+        elif name.lower() not in (*_SHARED, "model", "providers", "custom_providers") and not name.startswith("_"):
+            yield name
+
+
+def _is_chosen(settings: Settings) -> bool:
+    return settings.endpoint is not None or settings.local is not None
+
+
+def _fault_in(config: str, job: Job, variables: Mapping[str, str]) -> str:
+    """An import must never leave settings that stop us from starting, so each change is first tried elsewhere."""
+    with tempfile.TemporaryDirectory(dir=job.settings.home.path) as folder:
+        Path(folder, "config.yaml").write_text(config, encoding="utf-8")
+        environ = {**variables, **job.settings.dotenv, **job.settings.environ, "OPENAI_BASE_URL": ""}
+        try:
+            load_settings(environ | {"HERMES_TUI_HOME": folder})
+        except UserError as error:
+            return re.sub(rf"^{re.escape(folder)}/config.yaml(, line \d+)?: ", "", str(error))
+    return ""
+
+
+def _bring_variables(job: Job, variables: Mapping[str, str], mentioned: set[str]) -> None:
+    home = job.settings.home
+    wanted = (mentioned | {name for _, name in KNOWN_PROVIDERS.values()}) - {"OPENAI_BASE_URL", "HERMES_MODEL"}
+    # Here OPENAI_API_KEY goes to OPENAI_BASE_URL, or else to OpenAI: it must not change hosts by moving.
+    openai = KNOWN_PROVIDERS["openai"][0]
+    hosts = (variables.get("OPENAI_BASE_URL") or openai, job.settings.env.text("OPENAI_BASE_URL", default=openai))
+    if not same_server(*hosts):
+        wanted.discard("OPENAI_API_KEY")
+    ours, new, unused = read_dotenv(home.dotenv), {}, []
+    for name, value in variables.items():
+        if not value or ours.get(name) == value or (name not in ours and ("variable", name) in job.earlier):
+            continue
+        if name not in wanted and not name.startswith(_PREFIXES):
+            unused.append(name)
+        elif ours.get(name):
+            job.summary.leave(name, "it is set otherwise here, and that was kept")
+        else:
+            new[name] = value
+    if new:
+        config_edit.save(
+            job.outside_source(home.dotenv), config_edit.with_variables(config_edit.text_of(home.dotenv), new)
+        )
+    for name in new:
+        job.record(("variable", name))
+    if unused:
+        job.summary.leave("Variables that are not used here, or work otherwise", ", ".join(unused))

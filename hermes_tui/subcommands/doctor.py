@@ -1,0 +1,56 @@
+"""`hermes-tui doctor`: checks the set-up, and says how to mend it."""
+
+import argparse
+import shutil
+import sys
+import textwrap
+from typing import TYPE_CHECKING
+
+from agent.errors import UserError
+from agent.settings import Settings
+from agent.text import printable
+from hermes_tui.console import progress_printer
+
+if TYPE_CHECKING:
+    from agent.doctor import Finding
+
+_MARKS = {"ok": ("✓", 32), "warning": ("!", 33), "failed": ("✗", 31), "skipped": ("-", 2)}
+_INDENT = 18
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none of its own."""
+
+
+async def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    from agent.doctor import examine
+
+    findings = []
+    async for finding in examine(settings, progress_printer()):
+        findings.append(finding)
+        _show(finding, settings)
+    if settings.env.text("MATTERMOST_URL", "MATTERMOST_TOKEN"):
+        findings.append(await _mattermost(settings))
+        _show(findings[-1], settings)
+    return int(any(finding.verdict == "failed" for finding in findings))
+
+
+async def _mattermost(settings: Settings) -> "Finding":
+    from agent.doctor import Finding
+    from hermes_tui.gateways.mattermost.health import check
+
+    try:
+        return Finding("Mattermost", "ok", await check(settings))
+    except UserError as error:
+        return Finding("Mattermost", "failed", str(error))
+
+
+def _show(finding: "Finding", settings: Settings) -> None:
+    mark, colour = _MARKS[finding.verdict]
+    lines = printable(finding.text).splitlines()
+    if sys.stdout.isatty():
+        mark = mark if settings.env.text("NO_COLOR") else f"\x1b[{colour}m{mark}\x1b[0m"
+        width = max(20, shutil.get_terminal_size().columns - _INDENT)
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        lines = [part for line in lines for part in wrapper.wrap(line)]
+    print(f"{mark} {finding.check:<{_INDENT - 2}}" + f"\n{'':{_INDENT}}".join(lines), flush=True)
