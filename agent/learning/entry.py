@@ -12,7 +12,7 @@ from agent.messages import Json
 from agent.text import one_line, revealed
 
 Kind = Literal["memory", "user", "skill"]
-Author = Literal["turn", "review"]
+Author = Literal["turn", "review", "user"]
 Status = Literal["writing", "applied", "staged", "rejected", "undone"]
 _DONE = {"create": "created", "delete": "deleted"}
 
@@ -52,14 +52,26 @@ class Entry:
     def summary(self) -> str:
         """One line that tells this entry from the others."""
         if self.kind == "skill":
-            return f"{self.subject}: {self.action.replace('_', ' ')}"
-        before, after = entries_in(self.edits[0].before), entries_in(self.edits[0].after)
-        changes = [f"+ {entry}" for entry in after if entry not in before]
-        changes += [f"- {entry}" for entry in before if entry not in after]
-        return f"{self.subject}: {one_line(' '.join(changes), 120)}"
+            file = self.edits[0].path.name
+            detail = "" if self.action in _DONE or file.lower() == "skill.md" else f" ({one_line(file)})"
+            return f"{self.subject}: {self.action.replace('_', ' ')}{detail}"
+        new, old = " · ".join(self.added), " · ".join(self.removed)
+        change = f"{new} (was: {old})" if new and old else f"+ {new}" if new else f"- {old}"
+        return f"{self.subject}: {one_line(change, 120)}"
+
+    @property
+    def added(self) -> list[str]:
+        """For a write to memory, the facts that it brought."""
+        return _new_facts(self.edits[0])
+
+    @property
+    def removed(self) -> list[str]:
+        return _new_facts(self.edits[0].reversed())
 
     @property
     def origin(self) -> str:
+        if self.author == "user":
+            return "the learning screen"
         room = f" in the room {one_line(self.scope)}" if self.scope else ""
         return f"{'the review of' if self.author == 'review' else 'a turn in'} session {self.session_id}{room}"
 
@@ -97,6 +109,11 @@ def review_line(entries: Sequence[Entry]) -> str:
         if entry.action == "create" or entry.status == "staged" or entry.location not in created
     ]
     return f"💾 Self-improvement review: {' · '.join(dict.fromkeys(parts))}" if parts else ""
+
+
+def _new_facts(edit: Edit) -> list[str]:
+    before = set(entries_in(edit.before))
+    return [fact for fact in entries_in(edit.after) if fact not in before]
 
 
 def _decoded(data: bytes | None) -> str | None:

@@ -1,6 +1,7 @@
 """The journal: every write to memory or a skill goes through it, and can be undone from it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -11,7 +12,7 @@ from agent.errors import UserError
 from agent.learning.edits import Conflict, Edit, entries_in
 from agent.learning.entry import Entry, Kind
 from agent.learning.journal_rows import JournalRows
-from agent.learning.memory import memory_files
+from agent.learning.memory import MemoryFile, memory_files, render
 from agent.settings import Settings
 from agent.store.database import Database
 from agent.store.locks import lock_file
@@ -91,6 +92,17 @@ class Journal:
             if (entry := await self.rows.get(number)).status != "staged":
                 raise UserError(f"Entry {number} is {entry.status}; only a staged one can be rejected.")
             return await self.rows.mark(entry, "rejected")
+
+    async def forget(self, file: MemoryFile, fact: str) -> Entry:
+        """Remove a fact from one of the operator's memory files, at the user's wish."""
+        async with self.locked(file.target, file.path):
+            if fact not in (facts := await asyncio.to_thread(file.read)):
+                raise UserError(f"That entry is no longer in {file.path.name}.")
+            edit = await asyncio.to_thread(Edit.of, file.path, render([other for other in facts if other != fact]))
+            entry = Entry(
+                file.target, file.path, "remove", "user", "Removed by you", "", "", "writing", time.time(), (edit,)
+            )
+            return await self.write(entry)
 
     async def _finish(self, entry: Entry) -> None:
         try:

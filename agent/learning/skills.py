@@ -78,11 +78,12 @@ class Catalogue:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Every file of a skill, SKILL.md included."""
+    """Every file of a skill, SKILL.md included. A link to a folder counts as a file."""
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name not in _SKIPPED]
-        found += [Path(parent, name) for name in names]
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        found += [Path(parent, name) for name in (*names, *links)]
     return sorted(found)
 
 

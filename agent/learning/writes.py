@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agent.errors import UserError
 from agent.learning import memory, skill_edits
-from agent.learning.edits import Edit, entries_in, read_bytes
+from agent.learning.edits import Edit, read_bytes
 from agent.learning.entry import Entry, Kind
 from agent.learning.journal import Journal
 from agent.learning.learner import Learner
@@ -89,11 +89,11 @@ def _is_the_reviews_own(folder: Path, history: Sequence[Entry]) -> bool:
 
 
 def _added_by(history: Sequence[Entry]) -> set[str]:
+    """What the agent wrote whole. A typed list in which it changed one line is still the user's."""
     added: set[str] = set()
-    for edit in (edit for entry in history for edit in entry.edits):
-        before = entries_in(edit.before)
-        lines = {line for entry in before for line in entry.split("\n")}
-        added |= {entry for entry in entries_in(edit.after) if lines.isdisjoint(entry.split("\n"))}
+    for entry in history:
+        typed = {line for fact in entry.removed if fact not in added for line in fact.split("\n")}
+        added |= {fact for fact in entry.added if typed.isdisjoint(fact.split("\n"))}
     return added
 
 

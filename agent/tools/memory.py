@@ -5,7 +5,7 @@ from functools import partial
 from agent.actions import Learn
 from agent.learning.learner import Learner
 from agent.messages import Json
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 
 def memory_tool(learner: Learner) -> Tool:
@@ -29,8 +29,7 @@ def memory_tool(learner: Learner) -> Tool:
 async def _run(learner: Learner, arguments: Json, context: ToolContext) -> ToolResult:
     from agent.learning.writes import write_memory
 
-    if (file := learner.files.get(arguments["target"])) is None:
-        raise ToolError(f"The target {arguments['target']!r} is turned off.")
+    file = learner.files[arguments["target"]]
     await context.permit(Learn())
     entry, entries = await write_memory(learner, file, arguments)
     message = entry.outcome if entry else "That is stored already."

@@ -47,7 +47,7 @@ def session_search_tool(store: "Store", own_id: str, scope: str) -> Tool:
 
     return Tool(
         "session_search",
-        "Look up past conversations: by a few words, or read one by session_id. No arguments lists the latest.",
+        "Search past conversations by a few words, or read one by session_id.",
         parameters(
             query={"type": "string"},
             limit=_NUMBER,

@@ -34,7 +34,7 @@ class ProviderLink:
         self._flush_seconds = config.number("flush_timeout", 10, minimum=0.01)
         self._user_id = re.sub(r"[^A-Za-z0-9_-]", "-", config.text("user_id", default="hermes-user"))
         self._provider: MemoryProvider | None = None
-        self._reported: set[str] = set()
+        self._reported = False
         self._pending: set[asyncio.Task[None]] = set()
         self._in_order = asyncio.Lock()
         self._starting = asyncio.create_task(self._start())
@@ -64,7 +64,7 @@ class ProviderLink:
             # Not awaited: a provider that is slow to stop must not add to the delay.
             asking.cancel()
         if not asking.done():
-            self._report(f"No answer within {self._recall_seconds:g} s (memory.recall_timeout).", warn, slow=True)
+            self._report(f"No answer within {self._recall_seconds:g} s (memory.recall_timeout).", warn)
         return recalled
 
     def sync(self, turn: Turn, answer: str, warn: Warn) -> None:
@@ -123,12 +123,11 @@ class ProviderLink:
             logger.exception("The memory provider %s failed", self.name)
             self._report(f"{type(error).__name__}: {error}", warn)
 
-    def _report(self, problem: str, warn: Warn, slow: bool = False) -> None:
-        """Once a process. A provider that was only slow to start may still be reported when it really fails."""
+    def _report(self, problem: str, warn: Warn) -> None:
+        """The user is told once a process. The log has every time."""
         logger.warning("Memory provider %s: %s", self.name, problem)
-        kind = "starting" if slow and not self._starting.done() else "failing"
-        if kind not in self._reported:
-            self._reported.add(kind)
+        if not self._reported:
+            self._reported = True
             warn(f"Going on without the memory provider {self.name}. {one_line(problem, 300)}")
 
 

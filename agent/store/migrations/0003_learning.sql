@@ -5,7 +5,7 @@ CREATE TABLE learning_journal (
     kind TEXT NOT NULL CHECK (kind IN ('memory', 'user', 'skill')),
     location TEXT NOT NULL,  -- the memory file or the skill's folder; relative when inside the home
     action TEXT NOT NULL,
-    author TEXT NOT NULL CHECK (author IN ('turn', 'review')),
+    author TEXT NOT NULL CHECK (author IN ('turn', 'review', 'user')),
     reason TEXT NOT NULL,
     session_id TEXT NOT NULL,
     scope TEXT NOT NULL,

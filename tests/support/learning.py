@@ -1,0 +1,68 @@
+"""Short ways to make the agent learn, through a real conversation and the scripted model."""
+
+import json
+
+from agent.learning.extension import Learning
+from agent.learning.review import PROMPT
+from agent.messages import ToolMessage
+from tests.support.model import call, say, text_of
+
+
+def remember(content, target="memory", **more):
+    return "memory", {"target": target, "action": "add", "content": content, **more}
+
+
+def change(old_text, content=None, target="memory"):
+    action = "remove" if content is None else "replace"
+    return "memory", {"target": target, "action": action, "old_text": old_text, "content": content}
+
+
+def skill_text(name, body="Run the tests.", description="How to release"):
+    return f"---\nname: {name}\ndescription: {description}\n---\n\n{body}\n"
+
+
+def manage(action, name, **more):
+    return "skill_manage", {"action": action, "name": name, **more}
+
+
+def create(name, body="Run the tests."):
+    return manage("create", name, content=skill_text(name, body))
+
+
+def patch(name, old, new):
+    return manage("patch", name, old_string=old, new_string=new)
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def put_skill(root, name, **more):
+    return put(root / name / "SKILL.md", skill_text(name, **more))
+
+
+def journal_of(conversation):
+    return conversation.extension(Learning).learner.journal
+
+
+def is_review(request):
+    return any(text_of(message).startswith(PROMPT) for message in request.messages)
+
+
+async def use(conversation, model, *calls):
+    """A turn that makes the calls. Gives their results as the model saw them, each with its `outcome`."""
+    start = len(conversation.log)
+    model.play(call(*calls), say("Done."))
+    await conversation.ask("Go on.")
+    results = [message for message in conversation.log[start:] if isinstance(message, ToolMessage)]
+    return [json.loads(result.text) | {"outcome": result.outcome} for result in results]
+
+
+async def review(conversation, model, *calls):
+    """A review that makes the calls. Gives its line."""
+    if not conversation.log:
+        await conversation.ask("Hello.")
+    model.play(call(*calls), say("Saved."))
+    return await conversation.extension(Learning).schedule.review_now()
