@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from typing import Any
 from urllib.parse import quote
 
 from agent.messages import Json
@@ -21,17 +22,14 @@ def _path(*parts: str) -> str:
 class Client:
     def __init__(self, transport: Transport) -> None:
         self._json = transport.json
-        self._bytes = transport.bytes
+        self._fetch = transport.fetch
 
-    async def _get(self, *parts: str, attempts: int = 3, **params: str | int) -> Json:
+    async def _get(self, *parts: str, attempts: int = 3, **params: Any) -> Json:
         found: Json = await self._json("GET", _path(*parts), attempts=attempts, params=params)
         return found
 
     async def user(self, user_id: str, attempts: int = 3) -> Json:
         return await self._get("users", user_id, attempts=attempts)
-
-    async def channel(self, channel_id: str) -> Json:
-        return await self._get("channels", channel_id)
 
     async def channels(self) -> list[Json]:
         return await self._json("GET", "/users/me/channels") or []
@@ -45,7 +43,7 @@ class Client:
     async def post(self, post_id: str) -> Post:
         return Post.parse(await self._get("posts", post_id, attempts=1))
 
-    async def posts(self, channel_id: str, **selection: str | int) -> list[Post]:
+    async def posts(self, channel_id: str, **selection: Any) -> list[Post]:
         return posts_in(await self._get("channels", channel_id, "posts", **selection))
 
     async def pages_after(self, channel_id: str, post_id: str) -> AsyncIterator[list[Post]]:
@@ -111,7 +109,7 @@ class Client:
 
     async def typing(self, user_id: str, channel_id: str, root_id: str) -> None:
         body = {"channel_id": channel_id} | ({"parent_id": root_id} if root_id else {})
-        await self._bytes("POST", _path("users", user_id, "typing"), attempts=1, json=body)
+        await self._fetch("POST", _path("users", user_id, "typing"), attempts=1, json=body)
 
     async def react(self, user_id: str, post_id: str, emoji: str) -> None:
         await self._json("POST", "/reactions", json={"user_id": user_id, "post_id": post_id, "emoji_name": emoji})
@@ -123,7 +121,7 @@ class Client:
         return await self._get("files", file_id, "info")
 
     async def download(self, file_id: str) -> bytes:
-        return await self._bytes("GET", _path("files", file_id))
+        return await self._fetch("GET", _path("files", file_id))
 
     async def upload(self, channel_id: str, name: str, data: bytes) -> str:
         uploaded = await self._json("POST", "/files", params={"channel_id": channel_id, "filename": name}, data=data)

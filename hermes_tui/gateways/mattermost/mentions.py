@@ -21,7 +21,7 @@ def mentions(text: str, username: str) -> bool:
     if name not in text.lower():
         return False
     words = [word for word in _WORD.finditer(text) if _names(word[0].lower(), name)]
-    return bool(_outside_code(text, [word.end() for word in words]))
+    return bool(outside_code(text, [word.end() for word in words]))
 
 
 def _names(word: str, name: str) -> bool:
@@ -52,11 +52,11 @@ def without_pings(text: str) -> str:
             places.append(sign.end())
     # The server reads a backtick in a bare address as part of it, and so finds code in other places than we do.
     if not _TICK_IN_ADDRESS.search(text):
-        places = _outside_code(text, places)
+        places = outside_code(text, places)
     return "\u200b".join(_cut(text, places))
 
 
-def _outside_code(text: str, places: list[int]) -> list[int]:
+def outside_code(text: str, places: list[int]) -> list[int]:
     """Mark each place, parse, and see which marks land in code: the parser gives no positions within a line."""
     if not places:
         return []

@@ -8,6 +8,7 @@ from agent.text import well_formed
 # Our own props: what kind of post this is, and the key that finds it again when a reply to `POST /posts` is lost.
 KIND_PROP = "hermes_kind"
 KEY_PROP = "hermes_key"
+_TRUE = ("true", True)
 _SPOKEN_TYPES = ("", "me", "slack_attachment")
 
 
@@ -52,13 +53,14 @@ class Post:
         )
 
     @property
+    def sender_id(self) -> str:
+        return self.user_id if self.webhook is None else f"webhook:{self.user_id}"
+
+    @property
     def gist(self) -> str:
         """The text, and a word about any files."""
         files = ", ".join(self.file_names) or ("a file" if self.file_ids else "")
         return f"{self.text} (attached: {files})".strip() if files else self.text
-
-
-_TRUE = ("true", True)
 
 
 def _attachment_texts(attachments: object) -> list[str]:

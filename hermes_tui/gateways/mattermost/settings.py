@@ -1,11 +1,14 @@
-"""The bot's settings: a `MATTERMOST_*` variable, or else the same name in lower case under `mattermost:`."""
+"""The bot's settings."""
 
 import re
+import time
 from dataclasses import dataclass, field
+from functools import partial
 from urllib.parse import urlsplit
 
 from agent.config import Section
 from agent.errors import UserError
+from agent.rooms.settings import RoomSettings, find_setting, read_room_settings
 from agent.settings import Settings
 
 
@@ -18,7 +21,7 @@ class BotSettings:
     allow_all_users: bool
     allowed_channels: frozenset[str]
     free_response_channels: frozenset[str]
-    ambient_channels: frozenset[str]
+    rooms: RoomSettings
     trigger_webhooks: frozenset[str]  # an owner's id, or `id:title` for one of that owner's webhooks
     require_mention: bool
     threaded: bool
@@ -29,6 +32,11 @@ class BotSettings:
     progress_seconds: float
     account_check_seconds: float
     max_file_bytes: int
+
+    @property
+    def oldest_answered(self) -> float:
+        """A post that the bot missed gets no answer if it was made before this time."""
+        return time.time() - 60 * self.catch_up_minutes
 
     def allows_user(self, user_id: str) -> bool:
         return self.allow_all_users or user_id in self.allowed_users
@@ -41,7 +49,7 @@ class BotSettings:
         found = []
         if not (self.allowed_users or self.allow_all_users):
             found.append("Nobody may use the bot yet. Set MATTERMOST_ALLOWED_USERS or MATTERMOST_ALLOW_ALL_USERS.")
-        listened = self.free_response_channels | self.ambient_channels
+        listened = self.free_response_channels | self.rooms.ambient_channels
         owners = {entry.partition(":")[0] for entry in self.trigger_webhooks}
         for entry in sorted(self.allowed_users | self.allowed_channels | listened | owners):
             if not re.fullmatch("[a-z0-9]{26}", entry):
@@ -52,15 +60,10 @@ class BotSettings:
 
 
 def read_bot_settings(settings: Settings) -> BotSettings:
-    block = settings.config.section("mattermost")
+    place = partial(find_setting, settings)
 
-    def place(*names: str) -> tuple[Section, str]:
-        """Where a setting, or one of its other names, is set."""
-        places = [(settings.env, f"MATTERMOST_{name.upper()}") for name in names] + [(block, name) for name in names]
-        return next(((section, key) for section, key in places if section.get(key) is not None), places[0])
-
-    def ids(*names: str) -> frozenset[str]:
-        return frozenset(item.lower() for item in Section.items(*place(*names)))
+    def ids(name: str) -> frozenset[str]:
+        return frozenset(item.lower() for item in Section.items(*place(name)))
 
     return BotSettings(
         url=_url(*place("url")),
@@ -70,7 +73,7 @@ def read_bot_settings(settings: Settings) -> BotSettings:
         allow_all_users=Section.flag(*place("allow_all_users"), False),
         allowed_channels=ids("allowed_channels"),
         free_response_channels=ids("free_response_channels"),
-        ambient_channels=ids("ambient_channels", "silent_session_channels"),
+        rooms=read_room_settings(settings),
         trigger_webhooks=ids("trigger_webhooks"),
         require_mention=Section.flag(*place("require_mention"), True),
         threaded=Section.word(*place("reply_mode"), ("thread", "off"), "off") == "thread",

@@ -47,13 +47,13 @@ class Transport:
         )
 
     async def json(self, method: str, path: str, *, attempts: int = ATTEMPTS, **request: Any) -> Any:
-        body = await self.bytes(method, path, attempts=attempts, **request)
+        body = await self.fetch(method, path, attempts=attempts, **request)
         try:
             return json.loads(body)
         except ValueError:
             raise ApiError("the answer is not JSON", 200) from None
 
-    async def bytes(self, method: str, path: str, *, attempts: int = ATTEMPTS, **request: Any) -> bytes:
+    async def fetch(self, method: str, path: str, *, attempts: int = ATTEMPTS, **request: Any) -> bytes:
         for failures in range(attempts - 1):
             try:
                 return await self._send(method, path, request)

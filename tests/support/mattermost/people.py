@@ -52,9 +52,7 @@ class Person:
 
     def heard(self, event, field=None):
         """The data of each event of a kind, or one field of it that holds JSON."""
-        found = [
-            frame["data"] | frame["broadcast"] | frame["data"] for frame in self.events if frame.get("event") == event
-        ]
+        found = [frame["broadcast"] | frame["data"] for frame in self.events if frame.get("event") == event]
         return [json.loads(data[field]) for data in found] if field else found
 
     async def create_channel(self, team_id, *members):

@@ -1,5 +1,6 @@
 """The stand-in server: logins, error bodies, the rate limit, and faults on demand."""
 
+import json
 import math
 import re
 import time
@@ -29,6 +30,11 @@ class Seen:
     query: dict
     time: float
     status: int = 0
+
+
+def as_json(value, status):
+    """With no charset after the type, like the real server: clients compare the whole header."""
+    return web.Response(body=json.dumps(value).encode(), status=status, content_type="application/json")
 
 
 class StandIn:
@@ -79,7 +85,7 @@ class StandIn:
         if (user := self._caller(request)) is None:
             raise Refusal(401, "api.context.session_expired.app_error")
         answer = await handler(self.world, user, request)
-        return answer if isinstance(answer, web.Response) else web.json_response(answer, status=status)
+        return answer if isinstance(answer, web.Response) else as_json(answer, status)
 
     async def _web_app(self, request):
         if request.path.startswith(f"{self.sub_path}/api/"):
@@ -102,6 +108,7 @@ class StandIn:
             if not fault.status:
                 request.transport.abort()
             response = web.Response(status=fault.status or 500, text="<html>Trouble at the proxy</html>")
+            headers |= {"Retry-After": "1"} if fault.status == 429 else {}
         else:
             response = await self._handle(request, handler)
         seen.status = response.status
@@ -114,7 +121,7 @@ class StandIn:
             return await handler(request)
         except Refusal as refusal:
             body = {"id": refusal.error_id, "message": "Refused.", "detailed_error": "", "request_id": new_id()}
-            return web.json_response(body | {"status_code": refusal.status}, status=refusal.status)
+            return as_json(body | {"status_code": refusal.status}, refusal.status)
 
     def _count(self):
         if self._rate is None:

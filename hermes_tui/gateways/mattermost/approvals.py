@@ -1,0 +1,88 @@
+"""Asking a chat for approval, and taking the answer from a reaction or a command. Neither needs an inbound port."""
+
+import asyncio
+import logging
+
+from agent.approvals import Approvals
+from agent.events import ApprovalAnswered, ApprovalRequested, Choice
+from agent.messages import Json
+from agent.text import clipped, fenced, one_line, revealed
+from hermes_tui.gateways.mattermost.context import Context
+from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.posts import Post
+from hermes_tui.gateways.mattermost.transport import ApiError
+
+MAX_DIFF_CHARACTERS = 8000
+_EMOJI: dict[str, Choice] = {
+    **dict.fromkeys(("+1", "thumbsup", "white_check_mark"), "once"),
+    **dict.fromkeys(("-1", "thumbsdown", "x"), "deny"),
+}
+log = logging.getLogger(__name__)
+
+
+class ChatApprovals:
+    """A yes holds for one action. Rules that last are the operator's to make."""
+
+    def __init__(self, bot: Context, outlet: Outlet, approvals: Approvals) -> None:
+        self.post: Post | None = None  # the request that is open
+        self._bot = bot
+        self._outlet = outlet
+        self._approvals = approvals
+        self._request_id = ""
+        self._answered_by = ""
+        self._posting = asyncio.Lock()
+
+    async def ask(self, request: ApprovalRequested) -> None:
+        if request != self._approvals.pending:
+            return  # it ran out while earlier posts were on their way
+        parts = [f"**Approval needed** for `{one_line(request.tool)}`", fenced(revealed(request.command))]
+        parts += [fenced(clipped(revealed(request.diff), MAX_DIFF_CHARACTERS), "diff")] if request.diff else []
+        parts += [
+            f"`{one_line(request.description, 300).replace('`', '')}`",
+            "React with :+1: or reply `!approve` to allow it once; :-1: or `!deny` refuses. "
+            f"With no answer in {self._bot.options.approval_timeout:g} s it is denied.",
+        ]
+        async with self._posting:
+            self._request_id, self._answered_by = request.request_id, ""
+            self.post = await self._outlet.say("\n\n".join(parts), "approval")
+        if self.post is None:
+            self._approvals.answer(request.request_id, "deny")
+            return
+        try:
+            for emoji in ("+1", "-1"):  # so that one click answers
+                await self._bot.client.react(self._bot.user_id, self.post.id, emoji)
+        except ApiError as error:
+            log.debug("Cannot offer reactions: %s.", error)
+        await self.read_reactions()
+
+    async def closed(self, answer: ApprovalAnswered) -> None:
+        if self.post and answer.request_id == self._request_id:
+            self.post, verdict = None, "Denied" if answer.choice == "deny" else "Approved"
+            by = f" by {self._answered_by}" if self._answered_by else ": nobody answered"
+            await self._outlet.say(f"_{verdict}{by}._", "note")
+
+    async def answer_by_command(self, command: Post, sender: str, choice: Choice) -> bool:
+        """A command that was typed before the request, and arrives late, was meant for another."""
+        async with self._posting:
+            return bool(self.post and self.post.create_at <= command.create_at and self._answer(choice, sender))
+
+    async def read_reactions(self) -> None:
+        """For those that came with no event, or before we knew the post's id."""
+        try:
+            for reaction in await self._bot.client.reactions(self.post.id) if self.post else ():
+                await self.answer_by_reaction(reaction)
+        except ApiError as error:
+            log.warning("Cannot list reactions: %s.", error)
+
+    async def answer_by_reaction(self, reaction: Json) -> None:
+        user_id, (emoji, *_) = reaction["user_id"], reaction["emoji_name"].split("_skin_tone")
+        choice = _EMOJI.get(emoji.removesuffix("_light").removesuffix("_dark").removesuffix("_medium"))
+        if choice and user_id != self._bot.user_id and self._bot.settings.allows_user(user_id):
+            person = await self._bot.directory.person(user_id)
+            if person and not person.is_bot and self.post and self.post.id == reaction["post_id"]:
+                self._answer(choice, person.name)
+
+    def _answer(self, choice: Choice, name: str) -> bool:
+        if taken := self._approvals.answer(self._request_id, choice):
+            self._answered_by = name
+        return taken

@@ -1,0 +1,154 @@
+"""The bot's side of one open conversation: it hands over messages, and turns events into posts."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agent import events
+from agent.conversation import Conversation
+from agent.errors import UserError
+from agent.extension import Extension
+from agent.messages import UserMessage
+from agent.redaction import known_secrets, redact
+from agent.rooms.keys import SessionKey
+from agent.text import clipped
+from hermes_tui.gateways.mattermost.approvals import ChatApprovals
+from hermes_tui.gateways.mattermost.context import Context
+from hermes_tui.gateways.mattermost.deliveries import Deliveries
+from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.progress import Progress
+
+CLOSING_SECONDS = 3
+MAX_REASONING_CHARACTERS = 3000
+log = logging.getLogger(__name__)
+
+
+class Chat(Extension):
+    def __init__(self, bot: Context, deliveries: Deliveries, key: SessionKey, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self.key = key
+        self.outlet = Outlet(bot, key)
+        self.approvals = ChatApprovals(bot, self.outlet, conversation.approvals)
+        self.waiting: list[tuple[str, str]] = []  # the text and post id of each message that the model has yet to see
+        self._bot = bot
+        self._deliveries = deliveries
+        self._answering: list[str] = []
+        self._unposted_reply = ""
+        self._progress: Progress | None = None
+        self._has_slot = False
+        self._holds = 0
+        self._events = conversation.subscribe()
+        self._relay = asyncio.create_task(self._relay_events())
+
+    @property
+    def working(self) -> bool:
+        return self._holds > 0
+
+    @contextmanager
+    def held_open(self) -> Iterator[None]:
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
+
+    async def hand_over(self, message: UserMessage, post_id: str, *, after_turn: bool = False) -> None:
+        """Start a turn, or steer the running one."""
+        if self._has_slot:
+            await self._bot.ledger.mark_started(post_id)
+        (self.conversation.queue if after_turn else self.conversation.send)(message)
+        self.waiting.append((message.text, post_id))
+
+    async def interrupted(self) -> None:
+        """An interrupt drops the messages that were waiting, so they are owed nothing more."""
+        for _, post_id in list(self.waiting):
+            await self._bot.ledger.settle(post_id)
+
+    async def before_turn(self, message: UserMessage) -> str:
+        await self._bot.turn_slots.acquire()
+        self._has_slot = True
+        for _, post_id in list(self.waiting):
+            await self._bot.ledger.mark_started(post_id)
+        return ""
+
+    async def after_turn(self, message: UserMessage, end: events.TurnEnd) -> None:
+        if self._has_slot:
+            self._has_slot = False
+            self._bot.turn_slots.release()
+
+    async def close(self) -> None:
+        self._events.close()
+        await asyncio.wait([self._relay], timeout=CLOSING_SECONDS)
+        self._relay.cancel()
+        if self._progress:
+            self._progress.cancel()
+
+    async def _relay_events(self) -> None:
+        async for event in self._events:
+            try:
+                with self.held_open():
+                    await self._show(event)
+            except UserError as error:
+                log.error("%s: %s", self.key.id, error)
+            except Exception:
+                log.exception("%s: cannot show a %s", self.key.id, type(event).__name__)
+
+    async def _show(self, event: events.Event) -> None:
+        match event:
+            case events.TurnStarted():
+                self._progress = Progress(self.outlet, self._bot.settings.progress_seconds)
+                await self.outlet.typing()
+            case events.UserSpoke(message):
+                if self._unposted_reply:  # this message came just as the model had answered the last
+                    await self._answer(self._unposted_reply)
+                if entry := next((entry for entry in self.waiting if entry[0] == message.text), None):
+                    self.waiting.remove(entry)
+                    self._answering.append(entry[1])
+            case events.ReplyCompleted(message):
+                if message.reasoning.strip() and self._bot.settings.show_reasoning:
+                    lines = clipped(message.reasoning.strip(), MAX_REASONING_CHARACTERS).splitlines()
+                    await self.outlet.say("\n".join(f"> {line}" for line in lines), "note")
+                if not message.calls:
+                    self._unposted_reply = message.text.strip()
+                elif self._progress:
+                    self._progress.remark = message.text
+            case events.ToolStarted(call_id, tool, preview) if self._progress:
+                await self._progress.started(call_id, tool, self._without_secrets(preview))
+            case events.ToolCompleted(result) if self._progress:
+                self._progress.completed(result.call_id, result.outcome)
+            case events.ApprovalRequested():
+                await self.approvals.ask(event)
+            case events.ApprovalAnswered():
+                await self.approvals.closed(event)
+            case events.Notice(text):
+                log.info("%s: %s", self.key.id, text)
+                if self._progress:  # those outside a turn are about the set-up, which is the operator's business
+                    await self.outlet.say(self._without_secrets(text), "note")
+            case events.Learned(summary):
+                await self.outlet.say(summary, "note")
+            case events.TurnCompleted(output):
+                await self._end("Done", f"{output}\n\n_{event.limit_reached}_" if event.limit_reached else output)
+            case events.TurnFailed(error):
+                log.warning("%s: %s", self.key.id, error)
+                await self._end("Failed", f":warning: {self._without_secrets(error)}")
+            case events.TurnCancelled():
+                # When the bot is shutting down, the posts stay owed, and its next start sees to them.
+                await self._end("Stopped", None if self.conversation.closed else "Stopped.")
+
+    async def _end(self, state: str, answer: str | None) -> None:
+        progress, self._progress = self._progress, None
+        try:
+            if answer is not None:
+                await self._answer(answer)
+        finally:
+            if progress:
+                await progress.finish(state)
+
+    async def _answer(self, text: str) -> None:
+        answered, self._answering, self._unposted_reply = self._answering, [], ""
+        await self._deliveries.send(self.key, text, answered)
+
+    def _without_secrets(self, text: str) -> str:
+        settings = self.conversation.settings
+        return redact(text, {self._bot.settings.token, *known_secrets(settings.environ, settings.dotenv)})[0]
