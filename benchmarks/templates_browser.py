@@ -1,25 +1,27 @@
 """How fast the templates browser opens and searches: python -m benchmarks.templates_browser [--sessions N]
 
-Each figure runs from the request to the frame that shows its answer, in a headless app, at the full size and at a
-hundredth of it. The made-up messages draw their words from a Zipf distribution.
+The real command runs in a pseudo-terminal. Each figure is the time from a key to the output that shows its answer, at
+the full size and at a hundredth of it. The made-up messages draw their words from a Zipf distribution.
 """
 
 import argparse
 import asyncio
-import gc
 import itertools
 import json
+import os
+import pty
 import random
+import select
 import sqlite3
 import statistics
+import subprocess
+import sys
+import termios
 import time
 from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
 from tempfile import TemporaryDirectory
-
-from textual import events
-from textual.app import App
 
 from agent.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from agent.runtime import Runtime
@@ -28,11 +30,9 @@ from agent.store.rows import INSERT_MESSAGE, to_row
 from agent.store.sessions import INSERT_SESSION, Session
 from agent.templates.listing import aligned
 from agent.templates.service import Templates
-from hermes_tui.screens.templates.browser import TemplatesScreen
-from hermes_tui.theme import DARK
+from tests.support.model import ScriptedModel, say
 
 MESSAGES_A_SESSION = 50
-REPEATS = 7
 WORDS = ["".join(random.Random(rank).choices("abcdefghijklmnopqrstuvw", k=4 + rank % 6)) for rank in range(30_000)]
 WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 QUERIES = {
@@ -66,29 +66,8 @@ def fill(path, sessions):
             database.executemany(INSERT_MESSAGE, (to_row(session.id, n, at, m) for n, m in enumerate(messages)))
 
 
-async def painted(app, condition):
-    while not condition():
-        await asyncio.sleep(0.001)
-    frame = asyncio.Event()
-    app.screen.call_after_refresh(frame.set)
-    await frame.wait()
-
-
-async def time_opening(app, browser):
-    began = time.perf_counter()
-    await app.push_screen(browser)
-    await painted(app, lambda: browser.sessions.current and browser.templates.current)
-    return time.perf_counter() - began
-
-
-async def time_search(app, browser, query):
-    began = time.perf_counter()
-    app.post_message(events.Paste(query))
-    await painted(app, lambda: browser.sessions.shown_query == query)
-    return time.perf_counter() - began
-
-
-async def measure(home, sessions):
+async def prepare(home, sessions):
+    """Gives the newest made-up session's title, which is the sign that the list is on the screen."""
     settings = load_settings({"HERMES_TUI_HOME": str(home)})
     async with Runtime(settings) as runtime:
         if not await runtime.store.sessions.list(limit=1):
@@ -97,39 +76,68 @@ async def measure(home, sessions):
             for number in range(20):
                 extraction = await service.extraction(f"session-{number}")
                 await service.save(extraction, extraction.kept, None, None)
-        seconds = {name: [] for name in ("open", *QUERIES)}
-        app = App()
-        app.register_theme(DARK)
-        app.theme = DARK.name
-        async with app.run_test(size=(120, 40)) as pilot:
-            gc.freeze()  # as the app does once it has started
-            for _ in range(REPEATS):
-                browser = TemplatesScreen(runtime, Path("/code/project-0"))
-                seconds["open"].append(await time_opening(app, browser))
-                for name, query in QUERIES.items():
-                    browser.sessions.search.value = ""
-                    await painted(app, lambda browser=browser: not browser.sessions.shown_query)
-                    await pilot.pause(0.2)  # the preview follows the list
-                    seconds[name].append(await time_search(app, browser, query))
-                await app.pop_screen()
+        return (await runtime.store.sessions.get(f"session-{sessions - 1}")).title
+
+
+def press(terminal, keys, sign=""):
+    """The seconds until `sign` is written. Then waits for the app to fall quiet."""
+    began, output = time.perf_counter(), b""
+    os.write(terminal, keys.encode())
+    while sign.encode() not in output:
+        assert select.select([terminal], [], [], 60)[0], f"{sign!r} never appeared"
+        output += os.read(terminal, 65536)
+    seconds = time.perf_counter() - began
+    while select.select([terminal], [], [], 0.5)[0]:
+        os.read(terminal, 65536)
     return seconds
 
 
-async def main():
+def one_launch(home, title, model):
+    terminal, child_end = pty.openpty()
+    termios.tcsetwinsize(terminal, (40, 120))
+    environ = {"HERMES_TUI_HOME": str(home), "OPENAI_BASE_URL": model.url, "HERMES_MODEL": model.name}
+    environ |= {"TERM": "xterm-256color", "LANG": "C.UTF-8", "PATH": os.environ["PATH"]}
+    command = [Path(sys.executable).with_name("hermes-tui"), "Say when you are ready"]
+    model.play(say("AllLoaded", piece=99))
+    with subprocess.Popen(command, stdin=child_end, stdout=child_end, stderr=child_end, env=environ, cwd=home) as app:
+        try:
+            press(terminal, "", "AllLoaded")
+            time.sleep(3)  # what the app loads in the background after its start is not the browser's cost
+            seconds = {"open, first time": press(terminal, "\x14", title)}
+            for name, query in QUERIES.items():
+                seconds[name] = press(terminal, f"\x1b[200~{query}\x1b[201~", f"with “{query}”")
+                press(terminal, "\x15")
+            press(terminal, "\x1b")
+            seconds["open again"] = press(terminal, "\x14", title)
+        finally:
+            app.kill()
+            os.close(terminal)
+            os.close(child_end)
+    with closing(sqlite3.connect(home / "sessions.db")) as database, database:
+        database.execute("PRAGMA foreign_keys = ON")
+        database.execute("DELETE FROM sessions WHERE cwd = ?", [str(home.resolve())])  # the one that this launch made
+    return seconds
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=10_000)
+    parser.add_argument("--launches", type=int, default=7)
     parser.add_argument("--keep", type=Path, help="keep the databases in this folder, for the next run")
     arguments = parser.parse_args()
     sizes = max(20, arguments.sessions // 100), arguments.sessions
-    with TemporaryDirectory() as scratch:
-        small, full = [await measure(Path(arguments.keep or scratch, str(size)), size) for size in sizes]
+    with TemporaryDirectory() as scratch, ScriptedModel() as model:
+        homes = [Path(arguments.keep or scratch, str(size)).absolute() for size in sizes]
+        titles = [asyncio.run(prepare(home, size)) for home, size in zip(homes, sizes, strict=True)]
+        launches = [list(map(one_launch, homes, titles, [model] * 2)) for _ in range(arguments.launches)]
     rows = [("ms", f"median at {sizes[0]:,}", f"median at {sizes[1]:,}", "ratio", "slowest", "target")]
-    for name, times in full.items():
-        baseline, median = statistics.median(small[name]) * 1000, statistics.median(times) * 1000
-        figures = f"{baseline:.0f}", f"{median:.0f}", f"{median / baseline:.1f}", f"{max(times) * 1000:.0f}"
-        rows.append((name, *figures, "200" if name == "open" else "100"))
+    for name in launches[0][0]:
+        small, full = ([launch[name] * 1000 for launch in size] for size in zip(*launches, strict=True))
+        baseline, median = statistics.median(small), statistics.median(full)
+        figures = f"{baseline:.0f}", f"{median:.0f}", f"{median / baseline:.1f}", f"{max(full):.0f}"
+        rows.append((name, *figures, "100" if name in QUERIES else "200"))
     print(aligned(rows))
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

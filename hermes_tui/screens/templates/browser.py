@@ -1,15 +1,17 @@
 """The templates browser: sessions on the left, templates on the right, and below them what the model would get."""
 
+import asyncio
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from textual import events, getters, on, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
+from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from agent.errors import UserError
 from agent.templates.library import Deleted
@@ -19,25 +21,27 @@ from agent.templates.template import Template
 from agent.text import one_line, printable
 from hermes_tui.screens.templates.edit import EditScreen
 from hermes_tui.screens.templates.extract import ExtractScreen
-from hermes_tui.screens.templates.panes import Emptied, Preview, SessionsPane, TemplatesPane
+from hermes_tui.screens.templates.panes import Pane, Preview, SessionsPane, TemplatesPane
+from hermes_tui.widgets.keys import hints
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
+
+PREVIEW_DELAY = 0.06  # seconds: while keys keep coming, the lists get the time
 
 
 class TemplatesScreen(Screen[str | None]):
     """Dismisses with the name of a template to start a new session from."""
 
-    CSS_PATH = "browser.tcss"
+    DEFAULT_CSS = """
+    TemplatesScreen > #footer { dock: bottom; padding: 0 1; }
+    """
     AUTO_FOCUS = "SessionsPane Input"
     BINDINGS = [
-        Binding("pagedown", "page(1)", show=False, priority=True, id="templates.preview_down"),
-        Binding("pageup", "page(-1)", show=False, priority=True, id="templates.preview_up"),
-        Binding("escape", "dismiss", "Close", id="templates.close"),
+        Binding("pagedown", "page(1)", "Scroll the preview down", priority=True, id="templates.preview_down"),
+        Binding("pageup", "page(-1)", "Scroll the preview up", priority=True, id="templates.preview_up"),
+        Binding("escape,ctrl+c", "leave", "Close", id="templates.close"),
     ]
-    sessions = getters.query_one(SessionsPane)
-    templates = getters.query_one(TemplatesPane)
-    preview = getters.query_one(Preview)
 
     def __init__(self, runtime: "Runtime", project: Path) -> None:
         super().__init__()
@@ -45,21 +49,29 @@ class TemplatesScreen(Screen[str | None]):
         self._service = Templates(runtime.settings, runtime.store)
         self._project = project
         self._deleted: list[Deleted] = []
+        self._message = Content()
+        self._footer = Static(id="footer")
+        self.sessions = SessionsPane(self._service)
+        self.templates = TemplatesPane()
+        self.preview = Preview()
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(SessionsPane(self._service), TemplatesPane())
-        yield Preview()
-        yield Static(id="message", markup=False)
-        yield Footer(show_command_palette=False, compact=True)
+        yield Horizontal(self.sessions, self.templates)
+        yield self.preview
+        yield self._footer
 
     async def on_mount(self) -> None:
-        await self._reload()
+        await asyncio.gather(self.sessions.load(), self._reload())  # before the first paint, so that there is one
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return bool(self._deleted) if action == "undo" else True
 
     def action_page(self, step: int) -> None:
-        self.preview.page(step)
+        self.preview.scroll_relative(y=step * max(1, self.preview.size.height - 1), animate=False)
+
+    def action_leave(self, name: str | None = None) -> None:
+        if self.is_active:  # a second key may already be on its way
+            self.dismiss(name)
 
     @work
     async def action_extract(self) -> None:
@@ -70,7 +82,7 @@ class TemplatesScreen(Screen[str | None]):
 
     def action_start(self) -> None:
         if template := self.templates.current:
-            self.dismiss(template.name)
+            self.action_leave(template.name)
 
     @work
     async def action_rename(self) -> None:
@@ -92,7 +104,8 @@ class TemplatesScreen(Screen[str | None]):
             except UserError as error:
                 await self._reload(message=str(error))
             else:
-                await self._reload(message=f"Deleted {template.name}. Undo brings it back until you leave this screen.")
+                undo = hints(self.templates, undo="undoes it, until you leave this screen")
+                await self._reload(message=f"Deleted {template.name}. {undo.plain}.")
 
     async def action_undo(self) -> None:
         try:
@@ -109,20 +122,31 @@ class TemplatesScreen(Screen[str | None]):
         except UserError as error:
             uses, message = {}, str(error)
         self.templates.show(shelf.templates, uses, select)
-        line = self.query_one("#message", Static)
         folder = f"{self._runtime.settings.home.templates}/"
-        line.update(printable(message or "\n".join(fault.replace(folder, "") for fault in shelf.faults)))
-        line.display = bool(message or shelf.faults)
-        self.refresh_bindings()
+        faults = [fault.replace(folder, "") for fault in shelf.faults]
+        if len(faults) > 2:
+            faults[1:] = [f"{len(faults) - 1} more files are broken: `hermes-tui templates` names them."]
+        message = printable(message or "\n".join(faults))
+        self._message = Content.styled(f"{message}\n" if message else "", "$warning")
+        self._show_footer()
+
+    def _show_footer(self) -> None:
+        on_templates = self.focused is self.templates.options
+        keys = (self.templates if on_templates else self.sessions).keys()
+        common = hints(self, preview_down="" if on_templates else "scroll the preview", close="close")
+        if self._footer.content != (text := self._message + keys + "   " + common):
+            self._footer.update(text)
 
     @on(OptionList.OptionHighlighted)
-    @on(Emptied)
+    @on(Pane.Emptied)
     @on(events.DescendantFocus)
     def _follow_cursor(self) -> None:
+        self._show_footer()
         self._update_preview()
 
     @work(exclusive=True, group="preview")
     async def _update_preview(self) -> None:
+        await asyncio.sleep(PREVIEW_DELAY)
         on_templates = self.focused is self.templates.options
         try:
             if on_templates and (template := self.templates.current):
@@ -139,5 +163,5 @@ class TemplatesScreen(Screen[str | None]):
             self.preview.show(note=printable(str(error)))
 
     def _show(self, template: Template, note: str = "") -> None:
-        heading = f"Preview of {one_line(template.name, 28)} · about {cost(template):,} tokens · PgDn scrolls"
+        heading = f"Preview of {one_line(template.name, 28)} · about {cost(template):,} tokens"
         self.preview.show(heading, note, render(template))

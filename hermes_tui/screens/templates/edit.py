@@ -1,37 +1,41 @@
 """The dialog that changes one line of a template: its name or its description."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
-from textual.screen import ModalScreen
-from textual.widgets import Footer, Input, Label, Static
+from textual.widgets import Input, Static
 
 from agent.errors import UserError
 from agent.text import one_line, printable
+from hermes_tui.screens.dialog import Dialog
+from hermes_tui.widgets.keys import hints
+
+DIALOG_STYLES = [Dialog.CSS_PATH, Path(__file__).with_name("dialogs.tcss")]
 
 
-class EditScreen(ModalScreen[str | None]):
+class EditScreen(Dialog[str]):
     """Stays open, with the reason, while `save` refuses the text. Dismisses with what was saved."""
 
-    CSS_PATH = "dialogs.tcss"
+    CSS_PATH = DIALOG_STYLES
     BINDINGS = [
-        Binding("enter", "save", "Save", key_display="enter", priority=True, id="template_edit.save"),
-        Binding("escape", "dismiss", "Cancel", id="template_edit.cancel"),
+        Binding("enter", "save", "Save", priority=True, id="template_edit.save"),
     ]
 
     def __init__(self, heading: str, text: str, save: Callable[[str], Awaitable[None]]) -> None:
         super().__init__(classes="template-dialog")
-        self._heading = Label(one_line(heading), classes="heading", markup=False)
+        self._heading = one_line(heading)
         self._field = Input(" ".join(printable(text).split()), compact=True)
         self._field.cursor_blink = False
         self._status = Static(classes="status fault", markup=False)
         self._save = save
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self._heading, self._field, self._status, classes="dialog")
-        yield Footer(show_command_palette=False, compact=True)
+        with self.frame(self._heading):
+            yield self._field
+            yield self._status
+            yield Static(hints(self, save="save", close="cancel"), id="keys")
 
     async def action_save(self) -> None:
         try:
@@ -39,4 +43,4 @@ class EditScreen(ModalScreen[str | None]):
         except UserError as error:
             self._status.update(printable(str(error)))
         else:
-            self.dismiss(text)
+            self.leave(text)

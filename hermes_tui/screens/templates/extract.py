@@ -3,13 +3,12 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from textual import events, getters, on, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.content import Content
-from textual.screen import ModalScreen
-from textual.widgets import Footer, Input, Label, OptionList, Static
+from textual.widgets import Input, Label, OptionList, Static
 
 from agent.errors import UserError
 from agent.templates.extract import Candidate, Extraction, saved_message, type_of
@@ -17,8 +16,11 @@ from agent.templates.render import cost
 from agent.templates.service import Templates
 from agent.templates.template import MAX_EXAMPLES, TYPES, task_type
 from agent.text import counted, one_line, printable
+from hermes_tui.screens.dialog import Dialog
+from hermes_tui.screens.templates.edit import DIALOG_STYLES
 from hermes_tui.screens.templates.rows import call_row
 from hermes_tui.screens.templates.type_picker import TypePicker
+from hermes_tui.widgets.keys import hints
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
@@ -27,7 +29,7 @@ LATER_MESSAGES = 200  # calls in so many messages past the window are offered to
 
 
 class CallList(OptionList):
-    BINDINGS = [Binding("space", "select", "Toggle", id="extract.toggle")]
+    BINDINGS = [Binding("space", "select", "Tick or untick a call", id="extract.toggle")]
 
     def __init__(self) -> None:
         super().__init__(markup=False, compact=True)
@@ -56,20 +58,15 @@ class CallList(OptionList):
         return call_row(self._candidates[index], index in self._ticked, self.size.width - 1)
 
 
-class ExtractScreen(ModalScreen[str | None]):
+class ExtractScreen(Dialog[str]):
     """Dismisses with the name of the template that it saved."""
 
-    CSS_PATH = "dialogs.tcss"
+    CSS_PATH = DIALOG_STYLES
     AUTO_FOCUS = "CallList"
     BINDINGS = [
-        Binding("enter", "save", "Save", key_display="enter", priority=True, id="extract.save"),
+        Binding("enter", "save", "Save", priority=True, id="extract.save"),
         Binding("tab", "app.focus_next", "Next field", id="extract.next_field"),
-        Binding("escape", "dismiss", "Cancel", id="extract.cancel"),
     ]
-    calls = getters.query_one(CallList)
-    name_field = getters.query_one(Input)
-    types = getters.query_one(TypePicker)
-    status = getters.query_one(".status", Static)
 
     def __init__(self, runtime: "Runtime", session_id: str) -> None:
         super().__init__(classes="template-dialog")
@@ -79,31 +76,35 @@ class ExtractScreen(ModalScreen[str | None]):
         self._loaded = asyncio.Event()
         self._type_chosen = False
         self._saving = False
+        self._frame = self.frame("Extract a template")
+        self.calls = CallList()
+        self.name_field = Input(compact=True)
+        self.name_field.cursor_blink = False
+        self.types = TypePicker(TYPES)
+        self.status = Static(classes="status", markup=False)
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield Label("Extract a template", classes="heading", markup=False)
-            yield CallList()
+        with self._frame:
+            yield self.calls
             with Horizontal(classes="field"):
                 yield Label("Name")
-                yield Input(compact=True)
+                yield self.name_field
             with Horizontal(classes="field"):
                 yield Label("Type")
-                yield TypePicker(TYPES)
-            yield Static(classes="status", markup=False)
-        yield Footer(show_command_palette=False, compact=True)
+                yield self.types
+            yield self.status
+            keys = hints(self.calls, toggle="tick"), hints(self, next_field="next field", save="save", close="cancel")
+            yield Static(Content("   ").join(keys), id="keys")
 
     @work
     async def on_mount(self) -> None:
-        self.name_field.cursor_blink = False
         try:
             self._extraction = extraction = await self._templates.extraction(self._session_id, beyond=LATER_MESSAGES)
             shelf = await self._templates.shelf()
         except UserError as error:
             self._tell(str(error), fault=True)
         else:
-            source = (f"  {one_line(extraction.title)}", "not bold $text-muted")
-            self.query_one(".heading", Label).update(Content.assemble("Extract a template", source))
+            self._frame.border_title = Content(f"Extract a template: {one_line(extraction.title)}")
             self.name_field.value = self.name_field.value or shelf.free_name(extraction.suggested_name)
             self.calls.show(extraction)
             self._summarise()
@@ -144,7 +145,7 @@ class ExtractScreen(ModalScreen[str | None]):
             self.name_field.focus()
         else:
             self.notify(saved_message(template, self._extraction.secrets(chosen)), markup=False)
-            self.dismiss(template.name)
+            self.leave(template.name)
 
     def _tell(self, text: str, *, fault: bool = False) -> None:
         self.status.update(printable(text))

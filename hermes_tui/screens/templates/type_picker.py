@@ -14,8 +14,8 @@ class TypePicker(Widget, can_focus=True):
     TypePicker { height: 1; text-wrap: nowrap; }
     """
     BINDINGS = [
-        Binding("right,space", "step(1)", "Change type", key_display="←→", id="extract.next_type"),
-        Binding("left", "step(-1)", show=False, id="extract.previous_type"),
+        Binding("right,space", "step(1)", "Next type", id="extract.next_type"),
+        Binding("left", "step(-1)", "Previous type", id="extract.previous_type"),
     ]
     value = reactive("")
 

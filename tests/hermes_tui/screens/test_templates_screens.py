@@ -49,13 +49,14 @@ async def stocked(runtime, home):
 
 
 class Host(App):
-    def __init__(self, screen, theme):
+    def __init__(self, make, theme):
         super().__init__()
-        self.first, self.results = screen, []
+        self.make, self.results = make, []
         self.register_theme(theme)
         self.theme = theme.name
 
     def on_mount(self):
+        self.first = self.make()
         self.push_screen(self.first, self.results.append)
 
     @property
@@ -67,14 +68,14 @@ class Host(App):
 
 
 @asynccontextmanager
-async def showing(screen, size=(80, 24), theme=DARK):
-    async with (app := Host(screen, theme)).run_test(size=size) as pilot:
+async def showing(make, size=(80, 24), theme=DARK):
+    async with (app := Host(make, theme)).run_test(size=size) as pilot:
         yield app, pilot
 
 
 @pytest.fixture
 def browser(runtime):
-    return TemplatesScreen(runtime, Path(SHOP))
+    return lambda: TemplatesScreen(runtime, Path(SHOP))
 
 
 @pytest.fixture
@@ -85,12 +86,12 @@ def shelf(home):
 @pytest.mark.parametrize(("size", "theme"), [((80, 24), DARK), ((130, 40), LIGHT)], ids=["small", "wide"])
 async def test_the_browser(stocked, browser, shelf, snapshot_screen, size, theme):
     async with showing(browser, size, theme) as (app, pilot):
-        await app.shows("67% ok · 5 terminal, 1 file", "2026-03-31 14:00 · shop", "Session Seed", "Extract")
+        await app.shows("67% ok · 5 terminal, 1 file", "2026-03-31 14:00 · shop", "Session Seed", "Enter extract")
         await pilot.pause()
         snapshot_screen(app)
         await pilot.press("tab")
-        await app.shows("not proven", "unseeded  2 sessions · 67% of 6 calls ok", "Rename")
-        assert browser.query_one(".seed", Static).content.plain == render(shelf()["release"])
+        await app.shows("not proven", "unseeded  2 sessions · 67% of 6 calls ok", "r rename", "Esc close")
+        assert app.first.preview.query_one(Static).content.plain.endswith("\n\n" + render(shelf()["release"]))
         await pilot.pause()
         snapshot_screen(app, "templates")
         await pilot.press("down", "enter")
@@ -104,7 +105,7 @@ async def test_search_extract_and_filter(stocked, browser, shelf):
         await pilot.press("enter")
         await app.shows("1 of 1 call")
         await pilot.press("enter")
-        await app.shows("vat-rates  research", "Rename")
+        await app.shows("vat-rates  research", "r rename")
         assert shelf()["vat-rates"].project == "/code/notes"
         await pilot.press("right")
         await until(lambda: "plots  code" in app.text and "vat-rates" not in app.text)
@@ -124,16 +125,16 @@ async def test_rename_describe_delete_and_undo(stocked, browser, shelf):
         await pilot.press(*"plots", "enter")
         await app.shows("already exists")
         await pilot.press("2", "enter")
-        await app.shows("plots2  terminal", "Edit")
+        await app.shows("plots2  terminal", "e edit")
         await pilot.press("e")
         await until(lambda: isinstance(app.screen, EditScreen) and app.screen.focused)
         await pilot.press(*"[/b]", "enter")
-        await until(lambda: app.screen is browser and "[/b]" in app.text)
+        await until(lambda: app.screen is app.first and "[/b]" in app.text)
         before = shelf()
         assert before["plots2"].description == "[/b]"
         for gone in ("plots2", "plots"):
             await pilot.press("d")
-            await app.shows(f"Deleted {gone}.", "u Undo", "esc Close")
+            await app.shows(f"Deleted {gone}.", "u undoes it")
         assert not shelf()
         await pilot.press("u", "u", "u")
         await until(lambda: shelf() == before)
@@ -145,7 +146,7 @@ async def test_empty_states_say_what_to_do_and_a_broken_file_is_named(browser, h
     async with showing(browser) as (app, pilot):
         await app.shows("No sessions yet. Press Esc", "No templates yet. Choose", "code_[bad].json, line 1")
         await pilot.press("down", "enter", "tab", "enter", "r", "e", "d", "u", "pagedown")
-        assert app.screen is browser
+        assert app.screen is app.first
 
 
 async def test_more_sessions_come_as_the_cursor_nears_the_end(runtime, browser):
@@ -153,10 +154,10 @@ async def test_more_sessions_come_as_the_cursor_nears_the_end(runtime, browser):
         await store_session(runtime.store, str(number), f"Task {number}", at=NOON - number)
     async with showing(browser) as (app, pilot):
         await app.shows("Task 0")
-        browser.sessions.options.highlighted = 19
+        app.first.sessions.options.highlighted = 19
         await pilot.press("down")
-        await until(lambda: browser.sessions.options.option_count == 30)
-        assert browser.sessions.current.title == "Task 20"
+        await until(lambda: app.first.sessions.options.option_count == 30)
+        assert app.first.sessions.current.title == "Task 20"
 
 
 async def test_hostile_text_on_a_tiny_screen(runtime, home, browser):
@@ -164,7 +165,7 @@ async def test_hostile_text_on_a_tiny_screen(runtime, home, browser):
     await store_session(runtime.store, "s", hostile, exchange(hostile, {"a": hostile}, hostile), project=hostile)
     shelve(home, "odd", command=hostile, description=hostile, project=hostile)
     async with showing(browser, (20, 5)) as (app, pilot):
-        await until(lambda: browser.sessions.current)
+        await until(lambda: app.first.sessions.current)
         await pilot.press("enter")
         await until(lambda: isinstance(app.screen, ExtractScreen))
         for seen in ("[x] [/x] [@click=app.quit]go", "odd  terminal"):
@@ -176,7 +177,7 @@ async def test_hostile_text_on_a_tiny_screen(runtime, home, browser):
 
 
 async def test_enter_alone_saves_what_is_proposed(stocked, runtime, shelf):
-    async with showing(ExtractScreen(runtime, "tests")) as (app, pilot):
+    async with showing(lambda: ExtractScreen(runtime, "tests")) as (app, pilot):
         await pilot.press("enter")
         assert await until(lambda: app.results) == ["fix-failing-checkout"]
         assert [note.message for note in app._notifications] == [
@@ -186,8 +187,8 @@ async def test_enter_alone_saves_what_is_proposed(stocked, runtime, shelf):
 
 
 async def test_the_calls_the_name_and_the_type_can_be_changed(stocked, runtime, shelf, snapshot_screen):
-    async with showing(ExtractScreen(runtime, "tests")) as (app, pilot):
-        await app.shows("3 of 6 calls", "failed", "repeat", "denied", "Toggle")
+    async with showing(lambda: ExtractScreen(runtime, "tests")) as (app, pilot):
+        await app.shows("3 of 6 calls", "failed", "repeat", "denied", "Space tick")
         await pilot.pause()
         snapshot_screen(app)
         await pilot.press("down", "space")
@@ -203,7 +204,7 @@ async def test_the_calls_the_name_and_the_type_can_be_changed(stocked, runtime, 
 
 @pytest.mark.parametrize(("session_id", "advice"), [("chat", "no tool calls"), ("unsaved", "no messages yet")])
 async def test_a_session_with_nothing_to_extract(stocked, runtime, shelf, session_id, advice):
-    async with showing(ExtractScreen(runtime, session_id)) as (app, pilot):
+    async with showing(lambda: ExtractScreen(runtime, session_id)) as (app, pilot):
         await app.shows(advice)
         await pilot.press("space", "enter", "escape")
         assert await until(lambda: app.results) == [None]
