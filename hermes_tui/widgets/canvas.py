@@ -47,6 +47,17 @@ class Canvas(Widget):
             self._painted = {row: strip for row in rows if (strip := self._painted.get(row)) is not None}
             self.refresh(Region(0, changed[0], size.width, changed[-1] - changed[0] + 1))
 
+    def paint_now(self) -> None:
+        """Send what has changed to the terminal, ahead of other queued work and of Textual's frame timer.
+
+        Textual has no public way to do this. A change of height is left to take its usual course.
+        """
+        if self._repaint_required and not self._layout_required and self.is_running and self.screen.is_active:
+            self._repaint_required = False
+            self.screen._dirty_widgets.add(self)
+            self.screen._on_timer_update()
+            self.screen.check_idle()  # in case painting is held back just now
+
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wanted_height = self.measure(width, self.app.size.height)
         return self._wanted_height

@@ -13,6 +13,7 @@ class Host(App):
     def __init__(self, widget):
         super().__init__()
         self.widget = widget
+        self.frames = 0
         self.sent, self.opened, self.unhandled_keys = [], [], []
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -26,6 +27,9 @@ class Host(App):
 
     def on_key(self, event):
         self.unhandled_keys.append(event.key)
+
+    def post_display_hook(self):
+        self.frames += 1
 
     def open_url(self, url, **_):
         self.opened.append(url)

@@ -130,6 +130,8 @@ class Editor(Canvas, can_focus=True):
             return
         event.stop().prevent_default()
         self.redraw()
+        if not self.message_queue_size:
+            self.paint_now()
 
     def on_click(self, event: events.Click) -> None:
         rows = self.draft.rows(self._width)

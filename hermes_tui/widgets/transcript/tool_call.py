@@ -7,6 +7,7 @@ from agent.text import one_line
 from hermes_tui.rendering.diffs import changed_lines, diff_pieces, diff_rows, without_lone_name
 from hermes_tui.rendering.lines import Span
 from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
+from hermes_tui.widgets.clock import elapsed
 from hermes_tui.widgets.transcript.entries import BAR, Entry, fold_hint
 
 _LIVE_CHARACTERS = 16_000
@@ -73,7 +74,7 @@ class ToolEntry(Entry):
         elif self._is_summary(lines):
             facts.append(Span(lines.pop().strip(), "muted"))
         if self._duration >= 0.05:
-            facts.append(Span(_duration(self._duration), "muted"))
+            facts.append(Span(elapsed(self._duration, exact=True), "muted"))
         yield from self._title(facts)
         yield from self._children()
         yield from self._output(lines)
@@ -119,7 +120,3 @@ def _as_a_terminal_shows(output: str) -> list[str]:
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n")]
     text = shown("\n".join(lines)).rstrip().lstrip("\n")
     return text.split("\n") if text else []
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 60 else f"{int(seconds // 60)}m {int(seconds % 60):02}s"

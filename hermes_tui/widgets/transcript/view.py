@@ -46,8 +46,11 @@ class Transcript(Pager):
 
     def show(self, event: Event) -> None:
         if not isinstance(event, TextDelta | ReasoningDelta | ToolOutput):
+            was_behind = self._is_behind
             self._script.apply(event)
             self.redraw()
+            if was_behind:
+                self.paint_now()
         elif self._script.stream(event) or self._next_frame is None:
             self._is_behind = True
             self._draw_frame()
@@ -80,6 +83,11 @@ class Transcript(Pager):
         call.expand(True)
         self.viewport.move_to(Position(self.viewport.entries.index(call)))
         self.redraw()
+
+    def unfold(self, call_id: str) -> None:
+        if call := self._script.calls.get(call_id):
+            call.expand(True)
+            self.redraw()
 
     def toggle_details(self) -> bool:
         """Unfold everything, or fold it again. True when it is now unfolded."""
@@ -129,4 +137,5 @@ class Transcript(Pager):
         self._next_frame = None
         if self._is_behind:
             self.redraw()
+            self.paint_now()
             self._next_frame = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._draw_frame)

@@ -30,7 +30,7 @@ async def drag(pilot, view, start, end):
 
 
 async def test_the_first_token_and_the_end_are_drawn_at_once_and_then_nothing_ticks():
-    async with hosted(view := Transcript(empty=Content("Ask anything"))):
+    async with hosted(view := Transcript(empty=Content("Ask anything"))) as pilot:
         assert painted(view) == "Ask anything"
         view.show(events.TextDelta("one"))
         assert painted(view) == "  one"
@@ -39,7 +39,9 @@ async def test_the_first_token_and_the_end_are_drawn_at_once_and_then_nothing_ti
         await until(lambda: painted(view) == "  one two")
         view.show(events.TextDelta(" three"))
         pieces = view.viewport.entries[0].pieces
+        frames = pilot.app.frames
         view.show(events.ReplyCompleted(AssistantMessage("one two three")))
+        assert pilot.app.frames == frames + 1
         assert painted(view) == "  one two three"
         assert view.viewport.entries[0].pieces is pieces
         await until(lambda: view._next_frame is None)
@@ -94,6 +96,8 @@ async def test_a_call_shows_its_live_tail_then_folds_and_a_click_unfolds_it():
         assert rows(view)[:2] == ["✗ terminal  make  · 1m 01s", "  │ line 0"]
         await pilot.click(view, (4, 5))
         assert painted(view) == folded
+        view.unfold("1")
+        assert "more lines" not in painted(view) and "line 30" in painted(view)
 
 
 async def test_edits_nested_calls_and_reasoning_unfold_together():
