@@ -29,7 +29,7 @@ class Checkpoints(Extension):
         self._calls: dict[str, asyncio.Task[None]] = {}  # those that may be changing files now
         self._settling: set[asyncio.Task[None]] = set()
 
-    async def before_change(self, call_id: str = "", action: Action | None = None) -> None:
+    async def before_change(self, call_id: str, action: Action) -> None:
         if call_id not in self._calls:
             known_jobs = set(self.conversation.workspace.background)
             following = self._follow(call_id, self.conversation.subscribe(), known_jobs)

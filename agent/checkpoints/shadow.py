@@ -15,6 +15,7 @@ from pathlib import Path
 from agent.errors import UserError
 
 KEPT_SECONDS = 30 * 24 * 3600
+NAMED_SECONDS = 365 * 24 * 3600
 MAX_STORE_BYTES = 1024 * 1024 * 1024
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
@@ -73,13 +74,15 @@ class Shadow:
             raise UserError(f"{self.path} is damaged ({error}). Move it away to get checkpoints again.") from error
 
     def sweep(self) -> None:
-        """Drop what is too old, and the older half when the store is too large."""
+        """Drop what is too old, in any project, and the older half when this store is too large."""
         oldest = time.time() - KEPT_SECONDS
         with self.transaction() as store:
             store.sweep(oldest, halve=self.path.stat().st_size > MAX_STORE_BYTES)
-            for backup in self.backups.glob("*"):
-                if backup.stat().st_mtime < oldest:
-                    shutil.rmtree(backup)
+        projects = self.path.parent.parent
+        for path in (*projects.glob(f"*/{self.backups.name}/*"), *projects.glob(f"*/{self.path.name}")):
+            with contextlib.suppress(FileNotFoundError):  # another process is sweeping
+                if path != self.path and path.stat().st_mtime < oldest:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 class Transaction:
@@ -128,7 +131,7 @@ class Transaction:
         expired = f"{UNSAVED}its checkpoint has expired"
         limit = max(oldest, middle) if halve and middle else oldest
         self._run("UPDATE changes SET before = ?1, after = ?1 WHERE at < ?2 AND before != ?1", (expired, limit))
-        self._run("DELETE FROM changes WHERE at < ?", (oldest - 11 * KEPT_SECONDS,))
+        self._run("DELETE FROM changes WHERE at < ?", (time.time() - NAMED_SECONDS,))
         self._run("DELETE FROM baselines WHERE at < ?", (oldest,))
         states = {state for row in self._run("SELECT before, after FROM changes") for state in row}
         for (name,) in self._run("SELECT session FROM baselines").fetchall():

@@ -5,7 +5,7 @@ import fnmatch
 import os
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +34,7 @@ class Finding:
 class CommandJudge:
     action: RunCommand
     places: Places
-    granted: frozenset[str]
+    granted: Callable[[], frozenset[str]]  # read only when a rule is needed
     allowlist: Sequence[str]
     vet_git: bool
 
@@ -89,7 +89,7 @@ class CommandJudge:
         for path in dict.fromkeys(paths):
             if str(path) != os.devnull and (objection := self.places.objection_to_reading(path)):
                 rule = "".join(self.places.reading_rules(path))
-                yield Finding(objection, rule, self.places.granted_reading(path, self.granted), read_only=True)
+                yield Finding(objection, rule, self.places.granted_reading(path, self.granted()), read_only=True)
 
     def _changing(self, command: Command, folder: Path, reason: str) -> Finding:
         if (exact := self._exactly(command, folder, reason)).granted:
@@ -115,7 +115,7 @@ class CommandJudge:
                     return Finding(reason, "", granted=True)
         if (prefix := task_prefix(arguments)) and covered_by(len(prefix)):
             rule = f"commands starting with: {' '.join(prefix)}"
-            return Finding(reason, rule, rule in self.granted)
+            return Finding(reason, rule, rule in self.granted())
         return exact
 
     def _exactly(self, command: Command, folder: Path, reason: str) -> Finding:
@@ -130,7 +130,7 @@ class CommandJudge:
         inside = folder.is_relative_to(project)
         place = "" if folder == project else f" in {str(folder.relative_to(project) if inside else folder)!r}"
         rule = f"the command{place}: {source}" if len(source) <= MAX_RULE_CHARACTERS else ""
-        return Finding(reason, rule, bool(rule and rule in self.granted) or (inside and source in self.allowlist))
+        return Finding(reason, rule, bool(rule and rule in self.granted()) or (inside and source in self.allowlist))
 
     def _shadowed(self, program: str, folder: Path) -> bool:
         """Whether PATH leads to a program of the project's own, such as .venv/bin/ls."""

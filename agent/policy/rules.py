@@ -1,8 +1,9 @@
 """Whether an action goes ahead, is put to the user or is refused, by the mode and by what the user has allowed."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal, assert_never
 
@@ -51,6 +52,7 @@ class Policy:
         await asyncio.to_thread(self._saved.change, remove=rules)
 
     def _judge(self, action: Action, mode: Mode, session_rules: frozenset[str]) -> Verdict:
+        @cache
         def granted() -> frozenset[str]:
             return session_rules.union(self._saved.read())
 
@@ -68,7 +70,7 @@ class Policy:
                 paths = [real(Path(change.path)) for change in changes]
                 return self._judge_edit(paths, granted() | ({PROJECT_EDITS} if mode == "edits" else set()))
             case RunCommand():
-                return self._judge_command(action, mode, frozenset() if mode == "auto" else granted())
+                return self._judge_command(action, mode, frozenset if mode == "auto" else granted)
             case Opaque(description, _, rule, read_only):
                 if mode == "plan" and not read_only:
                     return Verdict("deny", _PLAN)
@@ -88,7 +90,7 @@ class Policy:
         reason = f"{outside[0]} is outside the project." if outside else "This edits files in the project."
         return Verdict("ask", reason, missing)
 
-    def _judge_command(self, action: RunCommand, mode: Mode, granted: frozenset[str]) -> Verdict:
+    def _judge_command(self, action: RunCommand, mode: Mode, granted: Callable[[], frozenset[str]]) -> Verdict:
         from agent.policy.commands import CommandJudge
 
         findings = CommandJudge(action, self._places, granted, self.allowlist, vet_git=mode != "auto").examine()

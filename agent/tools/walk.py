@@ -1,8 +1,11 @@
 """The files under a folder that its ignore files let through. This blocks."""
 
+import contextlib
 import os
+import re
 from collections.abc import Container, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -11,7 +14,8 @@ from agent.home import project_root
 
 IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")  # the later one wins
 _NEVER = (".git", ".hg", ".svn")
-_Rules = tuple[tuple[int, GitIgnoreSpec], ...]  # each with the length of its folder's path, outermost first
+_MAX_WILDCARDS = 6  # each one more multiplies the time that a pattern can take
+_Rules = tuple["_IgnoreRules", ...]  # outermost first
 
 
 def walk(root: Path, skip: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
@@ -27,7 +31,7 @@ def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[
     for parent in reversed(root.parents):
         if parent.is_relative_to(project):
             inherited += _rules(parent, [parent / name for name in IGNORE_FILES])
-    if root != project and _ignored(f"{root}/", inherited):
+    if root != project and _ignored(str(root), root.name, True, inherited):
         inherited = ()  # whoever names an ignored folder wants to see inside it
     pending = [(root, inherited)]
     while pending:
@@ -41,7 +45,7 @@ def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[
         folders = []
         for _, entry in sorted(entries.items()):
             is_folder = entry.is_dir(follow_symlinks=False)
-            ignored = entry.name in _NEVER or entry.path in skip or _ignored(entry.path + "/" * is_folder, rules)
+            ignored = entry.name in _NEVER or entry.path in skip or _ignored(entry.path, entry.name, is_folder, rules)
             ignored = ignored or (is_folder and not os.access(entry.path, os.R_OK | os.X_OK))
             yield entry, ignored
             if is_folder and not ignored:
@@ -49,22 +53,55 @@ def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[
         pending += reversed(folders)
 
 
-def _ignored(path: str, rules: _Rules) -> bool:
-    for length, spec in reversed(rules):
-        if (verdict := spec.check_file(path[length:]).include) is not None:
+class _IgnoreRules:
+    """One folder's patterns. As in git, they are matched against the entry alone, and the last match wins."""
+
+    def __init__(self, folder: Path, lines: list[str]) -> None:
+        self._start = len(os.path.join(folder, ""))
+        self._patterns = [pattern for line in reversed(lines) if (pattern := _pattern(line))]
+        # Nearly every path matches nothing, which two joined expressions tell sooner.
+        joined = ("|".join(p.regex.pattern for p in self._patterns if p.by_path == kind) for kind in (False, True))
+        self._any_name, self._any_path = (re.compile(source).fullmatch for source in joined)
+
+    def verdict(self, path: str, name: str) -> bool | None:
+        relative = path[self._start :]
+        if not (self._any_name(name) or self._any_path(relative)):
+            return None
+        return next(p.ignores for p in self._patterns if p.regex.fullmatch(relative if p.by_path else name))
+
+
+class _Pattern(NamedTuple):
+    regex: re.Pattern[str]
+    by_path: bool  # else it is matched against the name
+    ignores: bool  # else it lets back in
+
+
+def _pattern(line: str) -> _Pattern | None:
+    """None for a comment, and for a malformed pattern, which git skips too."""
+    if len(re.findall(r"\*+", line)) > _MAX_WILDCARDS:
+        return None
+    with contextlib.suppress(ValueError, re.error):
+        # To git, `dir/**` is what lies in the folder, and not the folder.
+        for pattern in GitIgnoreSpec.from_lines([re.sub(r"/\*\*(?=/? *$)", "/**/*", line)]).patterns:
+            if pattern.regex:
+                source = re.sub(r"\(\?P<\w+>", "(?:", pattern.regex.pattern)
+                regex = re.compile(source if source.startswith("^") else f".*{source}")
+                return _Pattern(regex, "/" in line.rstrip("/ "), bool(pattern.include))
+    return None
+
+
+def _ignored(path: str, name: str, is_folder: bool, rules: _Rules) -> bool:
+    slash = "/" * is_folder
+    for folder_rules in reversed(rules):
+        if (verdict := folder_rules.verdict(path + slash, name + slash)) is not None:
             return verdict
     return False
 
 
 def _rules(folder: Path, files: list[Path]) -> _Rules:
-    patterns = []
+    lines = []
     for path in files:
-        if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-            continue
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            for line in file.read(MAX_TEXT_BYTES).split("\n"):
-                try:
-                    patterns += GitIgnoreSpec.from_lines([line]).patterns
-                except ValueError:
-                    continue  # git skips a malformed pattern too
-    return ((len(os.path.join(folder, "")), GitIgnoreSpec(patterns)),) if patterns else ()
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+                lines += file.read(MAX_TEXT_BYTES).split("\n")
+    return (_IgnoreRules(folder, lines),) if lines else ()
