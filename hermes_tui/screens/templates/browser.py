@@ -76,8 +76,9 @@ class TemplatesScreen(Screen[str | None]):
     @work
     async def action_extract(self) -> None:
         session = self.sessions.current
-        if session and (name := await self.app.push_screen_wait(ExtractScreen(self._runtime, session.id))):
-            await self._reload(name)
+        said: list[str] = []
+        if session and (name := await self.app.push_screen_wait(ExtractScreen(self._runtime, session.id, said.append))):
+            await self._reload(name, *said)
             self.templates.options.focus()
 
     def action_start(self) -> None:
@@ -133,7 +134,7 @@ class TemplatesScreen(Screen[str | None]):
     def _show_footer(self) -> None:
         on_templates = self.focused is self.templates.options
         keys = (self.templates if on_templates else self.sessions).keys()
-        common = hints(self, preview_down="" if on_templates else "scroll the preview", close="close")
+        common = hints(self, preview_down="" if on_templates else "preview", close="close")
         if self._footer.content != (text := self._message + keys + "   " + common):
             self._footer.update(text)
 

@@ -1,6 +1,8 @@
 """The dialog that turns a session into a template. Enter alone accepts what it proposes."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual import events, on, work
@@ -59,7 +61,7 @@ class CallList(OptionList):
 
 
 class ExtractScreen(Dialog[str]):
-    """Dismisses with the name of the template that it saved."""
+    """Dismisses with the name of the template that it saved. `announce` is told what was saved; by default, a toast."""
 
     CSS_PATH = DIALOG_STYLES
     AUTO_FOCUS = "CallList"
@@ -68,10 +70,11 @@ class ExtractScreen(Dialog[str]):
         Binding("tab", "app.focus_next", "Next field", id="extract.next_field"),
     ]
 
-    def __init__(self, runtime: "Runtime", session_id: str) -> None:
+    def __init__(self, runtime: "Runtime", session_id: str, announce: Callable[[str], None] | None = None) -> None:
         super().__init__(classes="template-dialog")
         self._templates = Templates(runtime.settings, runtime.store)
         self._session_id = session_id
+        self._announce = announce or partial(self.notify, markup=False)
         self._extraction: Extraction | None = None
         self._loaded = asyncio.Event()
         self._type_chosen = False
@@ -144,7 +147,7 @@ class ExtractScreen(Dialog[str]):
             self._tell(str(error), fault=True)
             self.name_field.focus()
         else:
-            self.notify(saved_message(template, self._extraction.secrets(chosen)), markup=False)
+            self._announce(saved_message(template, self._extraction.secrets(chosen)))
             self.leave(template.name)
 
     def _tell(self, text: str, *, fault: bool = False) -> None:

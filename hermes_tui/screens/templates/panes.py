@@ -40,7 +40,7 @@ class Pane(Vertical):
         Input { background: $surface; }
         OptionList, OptionList:focus {
             height: 1fr; background: transparent; background-tint: transparent; scrollbar-size-vertical: 1;
-            text-wrap: nowrap; text-overflow: ellipsis;
+            scrollbar-gutter: stable; text-wrap: nowrap; text-overflow: ellipsis;
         }
         OptionList.empty, OptionList.empty:focus { text-wrap: wrap; }
         OptionList > .option-list--option-disabled { color: $text-muted; }

@@ -105,7 +105,7 @@ async def test_search_extract_and_filter(stocked, browser, shelf):
         await pilot.press("enter")
         await app.shows("1 of 1 call")
         await pilot.press("enter")
-        await app.shows("vat-rates  research", "r rename")
+        await app.shows("vat-rates  research", "r rename", "0 secrets redacted")
         assert shelf()["vat-rates"].project == "/code/notes"
         await pilot.press("right")
         await until(lambda: "plots  code" in app.text and "vat-rates" not in app.text)
