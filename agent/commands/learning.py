@@ -30,11 +30,11 @@ async def skill_commands(conversation: "Conversation") -> list[Command]:
         Command(name, one_line(skill.description, 100), partial(_use_skill, skill), "[TASK]")
         for name, skill in catalogue.skills.items()
     ]
-    return commands + [
-        Command(prompt.name, prompt.description, partial(_use_prompt, prompt), prompt.hint or "[ARGUMENTS]")
-        for prompt in prompts
-        if prompt.name not in catalogue.skills
-    ]
+    for prompt in prompts:
+        if prompt.name not in catalogue.skills:
+            run, usage = partial(_use_prompt, prompt), prompt.hint or "[ARGUMENTS]"
+            commands.append(Command(prompt.name, prompt.description, run, usage, operator_only=True))
+    return commands
 
 
 async def _use_skill(skill: Skill, conversation: "Conversation", task: str) -> Result:

@@ -68,7 +68,8 @@ class Catalogue:
     def index(self) -> str:
         """A line a skill for the system prompt. Descriptions shrink as the list grows, so its cost is bounded."""
         width = max(60, min(250, INDEX_CHARACTERS // max(1, len(self.skills)) - 30))
-        lines, room = [], INDEX_CHARACTERS
+        lines: list[str] = []
+        room = INDEX_CHARACTERS
         for skill in self.skills.values():
             line = f"- {skill.name}: {one_line(skill.description, width)}"
             if (room := room - len(line) - 1) < 0:

@@ -24,7 +24,7 @@ async def run(arguments: Namespace, settings: Settings) -> int:
             session = recent[0]
         else:
             raise UserError("This folder has no session to review. Give an id from `hermes-tui sessions list`.")
-        options = Options(_folder(session.cwd), interactive=False, background_work=False)
+        options = Options(_folder(session.cwd), tools=arguments.tools, interactive=False, background_work=False)
         conversation = await runtime.resume(session.id, options)
         events = conversation.subscribe()
         try:

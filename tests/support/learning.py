@@ -3,7 +3,7 @@
 import json
 
 from agent.learning.extension import Learning
-from agent.learning.review import PROMPT
+from agent.learning.review_prompt import PROMPT
 from agent.messages import ToolMessage
 from tests.support.model import call, say, text_of
 

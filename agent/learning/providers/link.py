@@ -45,7 +45,7 @@ class ProviderLink:
         return clipped(masked, MAX_SENT_CHARACTERS)
 
     def turn(self, text: str, conversation: "Conversation") -> Turn:
-        scope = conversation.options.scope
+        scope = conversation.options.scope or conversation.options.memory_key
         user_id = f"{self._user_id}-{room_name(scope)}" if scope else self._user_id
         return Turn(self.outgoing(text), conversation.id, user_id)
 

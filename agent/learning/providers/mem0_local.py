@@ -57,7 +57,8 @@ class LocalMem0:
     async def call(self, method: str, arguments: Json) -> Json:
         assert self._process and self._process.stdin and self._reader
         number = next(self._numbers)
-        self._waiting[number] = reply = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._waiting[number] = reply
         try:
             if not self._reader.done():
                 self._process.stdin.write(json.dumps([number, method, arguments]).encode() + b"\n")

@@ -111,6 +111,13 @@ async def test_it_says_nothing_when_no_write_of_its_own_succeeded(conversation, 
     assert await all_events(conversation, events, Learned | Notice) == []
 
 
+async def test_it_is_told_what_the_user_undid(conversation, model):
+    await review(conversation, model, remember("Likes tea"))
+    await journal_of(conversation).undo()
+    await conversation.extension(Learning).schedule.review_now()
+    assert model.requests[-1].last.endswith("not to be saved again:\n- Memory: + Likes tea")
+
+
 async def test_other_tools_are_refused_at_once_even_in_auto_mode(conversation, model, project):
     conversation.set_mode("auto")
     events = conversation.subscribe()
@@ -136,6 +143,18 @@ async def test_a_new_turn_cancels_it_and_it_is_tried_again(configured, model):
     assert await reviews_after(conversation, model, 2) == [3, 3]
     await until(held.disconnected.is_set)
     assert await all_events(conversation, events, Learned | Notice) == [Learned(f"{LINE}Memory updated")]
+
+
+async def test_on_a_server_with_one_slot_it_gives_way_to_other_conversations(runtime, project, model, monkeypatch):
+    first, second = [await runtime.start(Options(project)) for _ in range(2)]
+    monkeypatch.setattr(type(first.model), "slots", 1, raising=False)
+    model.play(say("Hi."), say(gate := Gate()))
+    await first.ask("Hello.")
+    reviewing = asyncio.create_task(first.extension(Learning).schedule.review_now())
+    await until(gate.reached.is_set)
+    await second.ask("Hello.")
+    with pytest.raises(UserError, match="stopped before it finished"):
+        await reviewing
 
 
 async def test_quitting_in_the_middle_of_a_write_finishes_it_and_frees_the_lock(configured, model, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 
 from agent.errors import UserError
 from agent.events import Learned, Notice
-from agent.learning.review import PROMPT
+from agent.learning.review_prompt import PROMPT
 from agent.messages import UserMessage
 from agent.options import Options
 from agent.runtime import Runtime
@@ -121,12 +121,13 @@ async def test_it_gets_what_the_user_typed_in_finished_turns_with_secrets_masked
     assert "A notice" not in str(recorder.calls) and "sk-proj" not in str(recorder.calls)
 
 
-async def test_each_room_is_a_user_of_its_own(recorder, process, project):
+async def test_each_room_and_each_memory_key_is_a_user_of_its_own(recorder, process, project):
     async with process(user_id="ada@example") as runtime:
         for scope in ("", "room:a", "room:b", "room:a"):
             await (await runtime.start(Options(project, scope=scope))).ask("Hello")
+        await (await runtime.start(Options(project, memory_key="customer 7"))).ask("Hello")
     assert (
-        recorder.users[0] == "ada-example" and len(set(recorder.users)) == 3 and recorder.users[1] == recorder.users[3]
+        recorder.users[0] == "ada-example" and len(set(recorder.users)) == 4 and recorder.users[1] == recorder.users[3]
     )
 
 
