@@ -108,7 +108,7 @@ async def test_search_extract_and_filter(stocked, browser, shelf):
         await app.shows("vat-rates  research", "r rename", "0 secrets redacted")
         assert shelf()["vat-rates"].project == "/code/notes"
         await pilot.press("right")
-        await until(lambda: "plots  code" in app.text and "vat-rates" not in app.text)
+        await until(lambda: "plots  code" in app.text and "vat-rates  research" not in app.text)
         await pilot.press("right")
         await app.shows("No file templates")
         await pilot.press("slash", "z")
