@@ -1,9 +1,8 @@
 """Putting tool calls together from streamed fragments, and judging whether each may run."""
 
 import json
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from agent.llm import loose
@@ -94,13 +93,3 @@ def _objects(text: str) -> list[str]:
         objects.append(strict if re.search(r"[\x00-\x1f]|\\u[dD]", text[:end]) else text[:end])
         text = text[end:].lstrip()
     return [] if text else objects
-
-
-def with_distinct_ids(calls: list[ToolCall], is_taken: Callable[[str], bool]) -> tuple[ToolCall, ...]:
-    """Our own ids are nine letters and digits, the one shape that every provider accepts."""
-    distinct: dict[str, ToolCall] = {}
-    for call in calls:
-        while not (call.id.strip() and call.id.isprintable()) or call.id in distinct or is_taken(call.id):
-            call = replace(call, id=os.urandom(5).hex()[:9])
-        distinct[call.id] = call
-    return tuple(distinct.values())

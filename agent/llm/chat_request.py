@@ -10,6 +10,7 @@ from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage, 
 
 _MARK = {"type": "ephemeral"}
 _FOREIGN_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_TOOL_IMAGES = "The images from the tool results above:"
 _ASSISTANT_BRIDGE = AssistantMessage("Noted.")
 _USER_BRIDGE = UserMessage("Continue.")
 
@@ -35,18 +36,22 @@ class ChatWriter:
         if self._marks == "request":
             fields["cache_control"] = _MARK
         fields |= dict.fromkeys(dialect.refused) | dict(self._endpoint.extra_body)
-
-        messages = list(self._with_tool_images(request.messages))
-        if dialect.alternate:
-            messages = list(_alternating(messages))
-        items = list(map(self._cached, messages))
-        if self._marks == "messages":
-            for position in _request_ends(messages):
-                items[position] = encoded(_marked(self._message(messages[position])))
+        items = self._history(request.messages)
         if prefix.system:
             system = {"role": "system", "content": prefix.system}
             items.insert(0, encoded(_marked(system) if self._marks else system))
         return body_of(fields, "messages", items)
+
+    def _history(self, history: Sequence[Message]) -> list[bytes]:
+        messages = history
+        if self._dialect.alternate or (items := self._cached.regular(history)) is None:
+            carried = self._with_tool_images(history)
+            messages = list(_alternating(carried) if self._dialect.alternate else carried)
+            items = list(map(self._cached, messages))
+        if self._marks == "messages":
+            for position in _request_ends(messages):
+                items[position] = encoded(_marked(self._message(messages[position])))
+        return items
 
     def _with_tool_images(self, messages: Sequence[Message]) -> Iterator[Message]:
         """A tool message cannot hold an image, so a user message carries them after the last result."""
@@ -55,11 +60,11 @@ class ChatWriter:
             if isinstance(message, ToolMessage):
                 images += message.images if self._dialect.images else ()
             elif images:
-                yield UserMessage("The images from the tool results above:", images)
+                yield UserMessage(_TOOL_IMAGES, images)
                 images = ()
             yield message
         if images:
-            yield UserMessage("The images from the tool results above:", images)
+            yield UserMessage(_TOOL_IMAGES, images)
 
     def _message(self, message: Message) -> Json:
         if isinstance(message, AssistantMessage):
@@ -98,7 +103,7 @@ class ChatWriter:
         return reply | {"tool_calls": calls} if calls else reply
 
 
-def _alternating(messages: list[Message]) -> Iterator[Message]:
+def _alternating(messages: Iterator[Message]) -> Iterator[Message]:
     """A bridge depends only on the two messages beside it, so a longer history keeps the bridges that it had."""
     answered = True  # the model spoke last, or nobody has yet
     for message in messages:
@@ -112,7 +117,7 @@ def _alternating(messages: list[Message]) -> Iterator[Message]:
         yield _USER_BRIDGE
 
 
-def _request_ends(messages: list[Message]) -> set[int]:
+def _request_ends(messages: Sequence[Message]) -> set[int]:
     """Where this request ends, to write the cache, and where the one before it ended, to read it."""
     last = len(messages) - 1
     reply = next((n for n in range(last, 0, -1) if isinstance(messages[n], AssistantMessage)), 0)

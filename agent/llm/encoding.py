@@ -4,6 +4,8 @@ import json
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, repeat, takewhile
 from typing import Any
 
 from agent.llm.dialect import Dialect
@@ -40,15 +42,19 @@ def _digest(text: str) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()[:9]
 
 
+def _is_empty(message: Message) -> bool:
+    return isinstance(message, AssistantMessage) and not (message.calls or message.text.strip())
+
+
 def sendable(messages: Sequence[Message]) -> Iterator[Message]:
     """Without empty replies, and with no call id twice: an imported history can have both."""
     seen: set[str] = set()
     renamed: dict[str, list[str]] = {}
     for position, message in enumerate(messages):
         if isinstance(message, AssistantMessage):
-            ids = [call.id for call in message.calls]
-            if not ids and (not message.text or message.text.isspace()):
+            if _is_empty(message):
                 continue
+            ids = [call.id for call in message.calls]
             known, renamed = len(seen), {}
             seen.update(ids)
             if len(seen) != known + len(ids):
@@ -66,11 +72,31 @@ class MessageCache:
 
     def __init__(self, convert: Callable[[Message], Iterable[Json]]) -> None:
         self._convert = convert
-        self._entries: dict[int, tuple[bytes, object]] = {}
+        self._json: dict[int, bytes] = {}
+        self._call_ids: dict[int, list[str]] = {}
+        self._irregular: set[int] = set()  # empty replies, and results with images
+        self._watches: dict[int, object] = {}
 
     def __call__(self, message: Message) -> bytes:
-        if (entry := self._entries.get(key := id(message))) is None:
-            entries = self._entries
-            watch = weakref.ref(message, lambda _: entries.pop(key, None))
-            entry = entries[key] = b",".join(map(encoded, self._convert(message))), watch
-        return entry[0]
+        if (key := id(message)) not in self._json:
+            self._json[key] = b",".join(map(encoded, self._convert(message)))
+            self._watches[key] = weakref.ref(message, partial(self._forget, key))
+            if isinstance(message, AssistantMessage) and message.calls:
+                self._call_ids[key] = [call.id for call in message.calls]
+            elif _is_empty(message) or (isinstance(message, ToolMessage) and message.images):
+                self._irregular.add(key)
+        return self._json[key]
+
+    def regular(self, messages: Sequence[Message]) -> list[bytes] | None:
+        """The usual history, which goes out as it stands. Only its new messages cost a step of Python."""
+        keys = list(map(id, messages))
+        items = list(takewhile(bool, map(self._json.get, keys, repeat(b""))))
+        items += map(self, messages[len(items) :])
+        call_ids = list(chain.from_iterable(filter(None, map(self._call_ids.get, keys))))
+        irregular = self._irregular and not self._irregular.isdisjoint(keys)
+        return None if irregular or len(set(call_ids)) < len(call_ids) else items
+
+    def _forget(self, key: int, _: object) -> None:
+        del self._json[key], self._watches[key]
+        self._call_ids.pop(key, None)
+        self._irregular.discard(key)

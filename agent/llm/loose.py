@@ -6,11 +6,13 @@ from typing import Any
 
 from agent.messages import Json
 
+_decode = json.JSONDecoder(strict=False).decode
+
 
 def parsed(data: str | bytes) -> Any:
     """None for what is not JSON."""
     try:
-        return json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"), strict=False)
+        return _decode(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
 

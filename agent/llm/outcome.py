@@ -1,11 +1,11 @@
 """Turning a draft whose stream has ended into a reply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from agent.events import Emit, Notice
 from agent.llm import loose
 from agent.llm.base import Reply, Request
-from agent.llm.calls import with_distinct_ids
+from agent.llm.call_ids import CallIds
 from agent.llm.draft import Draft
 from agent.llm.failure import Failure
 from agent.messages import AssistantMessage, Json, Usage, tokens_in, tokens_in_prefix
@@ -22,7 +22,7 @@ def reply_from(
     request: Request,
     origin: str,
     prices: Mapping[str, float],
-    is_taken: Callable[[str], bool],
+    ids: CallIds,
     emit: Emit,
 ) -> Reply:
     limited = draft.finish_reason in ("length", "max_tokens", "max_output_tokens", "model_length")
@@ -43,7 +43,7 @@ def reply_from(
     replay = loose.storable(draft.replay) or {}
     if replay or reasoning or any(call.replay for call in calls):
         replay["origin"] = origin
-    message = AssistantMessage(text if text.strip() else "", reasoning, with_distinct_ids(calls, is_taken), replay)
+    message = AssistantMessage(text if text.strip() else "", reasoning, ids.distinct(calls, request), replay)
     usage = _usage(draft.usage, request, message, prices)
     return Reply(message, usage, "length" if limited else "cut" if cut else "stop")
 

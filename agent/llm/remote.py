@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import random
-from collections import OrderedDict
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from agent.endpoints import Endpoint
 from agent.events import Emit, Notice, Retrying
 from agent.llm import discovery, explain, loose
 from agent.llm.base import Reply, Request
+from agent.llm.call_ids import CallIds
 from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import Dialect, corrections, first_guess, losses
 from agent.llm.draft import Draft
@@ -19,7 +18,6 @@ from agent.llm.failure import Failure
 from agent.llm.network import is_local
 from agent.llm.outcome import estimated_input, reply_from
 from agent.llm.truncation import TruncationWatch
-from agent.messages import AssistantMessage
 
 if TYPE_CHECKING:
     from agent.llm.connection import Connection
@@ -28,7 +26,6 @@ FIRST_DELAY = 0.5
 LONGEST_WAIT = 90
 MAX_CORRECTIONS = 6
 SMALL_WINDOW = 8192
-REMEMBERED_IDS = 10_000
 log = logging.getLogger(__name__)
 
 
@@ -50,7 +47,7 @@ class RemoteModel:
         self._stated_window = 0
         self._truncation = TruncationWatch()
         self._told: set[str] = set()
-        self._issued: OrderedDict[tuple[str, str], None] = OrderedDict()  # call ids, which outlast a compaction
+        self._call_ids = CallIds()
 
     @property
     def context_window(self) -> int:
@@ -162,11 +159,7 @@ class RemoteModel:
             if sent >= self.context_window * 0.95:
                 raise Failure("the prompt is too long, and left no room for a reply")
         prices = {**self._facts.prices, **self.endpoint.prices}
-        reply = reply_from(draft, request, self._dialect.origin, prices, self._taken_ids(request), emit)
-        for call in reply.message.calls if request.cache_key else ():
-            self._issued[request.cache_key, call.id] = None
-            if len(self._issued) > REMEMBERED_IDS:
-                self._issued.popitem(last=False)
+        reply = reply_from(draft, request, self._dialect.origin, prices, self._call_ids, emit)
         enlarge = self._facts.enlarge or "Give the server a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH)."
         if self._local and self._truncation.was_cut(request, reply.usage):
             self._warn_once(
@@ -175,10 +168,6 @@ class RemoteModel:
         elif self._facts.enlarge and (window := self._facts.window or SMALL_WINDOW) < SMALL_WINDOW:
             self._warn_once(f"The model's context window is only {window:,} tokens. {enlarge}", emit)
         return reply
-
-    def _taken_ids(self, request: Request) -> Callable[[str], bool]:
-        used = {call.id for each in request.messages if isinstance(each, AssistantMessage) for call in each.calls}
-        return lambda call_id: call_id in used or (request.cache_key, call_id) in self._issued
 
     def _warn_once(self, text: str, emit: Emit) -> None:
         if text not in self._told:

@@ -35,7 +35,8 @@ class ResponsesWriter:
         fields["max_output_tokens"] = max(cap, SMALLEST_CAP) if cap else None
         fields["prompt_cache_key"] = request.cache_key or None
         fields |= dict.fromkeys(dialect.refused) | dict(self._endpoint.extra_body)
-        return body_of(fields, "input", list(map(self._cached, sendable(request.messages))))
+        items = self._cached.regular(request.messages) or list(map(self._cached, sendable(request.messages)))
+        return body_of(fields, "input", items)
 
     def _items(self, message: Message) -> Iterator[Json]:
         dialect = self._dialect

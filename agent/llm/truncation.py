@@ -1,22 +1,32 @@
 """Noticing that a local server drops the start of a conversation without saying so."""
 
+from collections.abc import Sequence
+
 from agent.llm.base import Request
-from agent.llm.outcome import estimated_input
-from agent.messages import IMAGE_TOKENS, AssistantMessage, Usage
+from agent.messages import IMAGE_TOKENS, AssistantMessage, Message, Usage, tokens_in, tokens_in_prefix
 
 SMALLEST_REAL_COUNT = 1024  # no window cuts a prompt to less
 
 
 class TruncationWatch:
     def __init__(self) -> None:
-        self._last = ("", 0, 0)  # the session, and the tokens that were sent and counted
+        self._messages: Sequence[Message] = ()  # of the last request
+        self._sent = self._counted = 0  # its tokens, by our estimate and by the server's count
 
     def was_cut(self, request: Request, usage: Usage) -> bool:
         """The server counted far less than was sent, or its count stalled while the history grew."""
         if usage.estimated or usage.input_tokens < SMALLEST_REAL_COUNT:
             return False
-        images = sum(len(each.images) for each in request.messages if not isinstance(each, AssistantMessage))
-        sent, counted = estimated_input(request) - images * IMAGE_TOKENS, usage.input_tokens
-        (session, sent_before, counted_before), self._last = self._last, (request.cache_key, sent, counted)
-        stalled = session == request.cache_key and sent > sent_before + 200 and counted <= counted_before
-        return counted < sent * (0.9 if stalled else 0.5)
+        messages, known = tuple(request.messages), len(self._messages)
+        if known and messages[:known] == self._messages:
+            sent = self._sent + sum(map(_text_tokens, messages[known:]))
+            stalled = sent > self._sent + 200 and usage.input_tokens <= self._counted
+        else:
+            sent, stalled = tokens_in_prefix(request.prefix) + sum(map(_text_tokens, messages)), False
+        self._messages, self._sent, self._counted = messages, sent, usage.input_tokens
+        return usage.input_tokens < sent * (0.9 if stalled else 0.5)
+
+
+def _text_tokens(message: Message) -> int:
+    """What an image costs differs too much between models to be counted."""
+    return tokens_in(message) - (0 if isinstance(message, AssistantMessage) else IMAGE_TOKENS * len(message.images))

@@ -15,8 +15,7 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     urls, limit = list(dict.fromkeys(arguments["urls"])), arguments.get("char_limit", CHAR_LIMIT)
     if not 0 < len(urls) <= MAX_URLS or limit < 1:
         raise ToolError(f"Give 1 to {MAX_URLS} urls, and a char_limit above 0.")
-    for module in ("web_fetch", "web_text"):
-        await asyncio.to_thread(importlib.import_module, f"agent.tools.{module}")
+    await asyncio.to_thread(importlib.import_module, "agent.tools.web_text")
     from agent.tools.web_fetch import Fetcher
     from agent.tools.web_text import readable
 
@@ -25,7 +24,7 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     async def extract(url: str) -> Json:
         try:
             page = await fetcher.page(url)
-            title, text = await asyncio.to_thread(readable, page)
+            title, text = await readable(page)
         except (Denied, ToolError) as error:
             if isinstance(error, Denied):
                 denials.append(error)

@@ -1,48 +1,46 @@
-"""A fetched page as a title and Markdown. This blocks: call it in a thread."""
+"""A fetched page as a title and text."""
 
+import asyncio
+import json
 import re
-from contextlib import suppress
-from urllib.parse import urljoin
-
-from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag, UnicodeDammit
-from markdownify import MarkdownConverter
+import signal
+import sys
 
 from agent.text import one_line
 from agent.tools.base import ToolError
 from agent.tools.web_fetch import Page
 
-_NOT_CONTENT = {"script", "style", "noscript", "template", "svg", "iframe", "nav", "title", "button", "select"}
+CONVERT_SECONDS = 30
 
 
-def readable(page: Page) -> tuple[str, str]:
-    is_html = "html" in page.media_type or (not page.media_type and page.body.lstrip().startswith(b"<"))
-    known = [page.charset] if page.charset else []
-    text = UnicodeDammit(page.body, known, is_html=is_html, user_encodings=["utf-8"]).unicode_markup or ""
+async def readable(page: Page) -> tuple[str, str]:
+    if "html" in page.media_type or (not page.media_type and page.body.lstrip().startswith(b"<")):
+        return await _converted(page)
+    try:
+        text = page.body.decode(page.charset or "utf-8", "replace")
+    except (LookupError, ValueError):
+        text = page.body.decode(errors="replace")
     if "\0" in text or re.match("(image|audio|video|font)/(?!svg)|application/pdf", page.media_type):
         raise ToolError(f"This is not text but {page.media_type or 'binary data'}. Download it with terminal.")
-    return _markdown(text, page.url) if is_html else ("", text)
+    return "", text.removeprefix("\ufeff")
 
 
-def _markdown(html: str, url: str) -> tuple[str, str]:
+async def _converted(page: Page) -> tuple[str, str]:
+    """In a process, which can be stopped: broken HTML can keep the parser busy for hours."""
+    program = (sys.executable, "-P", "-m", "agent.tools.web_markdown", str(CONVERT_SECONDS))
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(*program, stdin=pipe, stdout=pipe, stderr=pipe)
     try:
-        soup = BeautifulSoup(html, "html.parser")
-    except ParserRejectedMarkup as error:
-        raise ToolError("The page's HTML cannot be read.") from error
-    title = one_line(soup.title.get_text(), 200) if soup.title else ""
-    for tag in soup.find_all(True):
-        if tag.decomposed:
-            continue
-        if tag.name in _NOT_CONTENT or tag.has_attr("hidden"):
-            tag.clear(decompose=True)
-        for key in ("href", "src"):
-            if isinstance(target := tag.attrs.pop(key, None), str) and not target.startswith(("data:", "javascript:")):
-                with suppress(ValueError):  # a link that is no address stays as its text
-                    tag[key] = urljoin(url, target)
-    main = soup.find("main")
-    content = main if isinstance(main, Tag) and main.get_text(strip=True) else soup
-    converter = MarkdownConverter(heading_style="ATX", bullets="-", escape_underscores=False, escape_asterisks=False)
-    try:
-        text = converter.convert_soup(content)
-    except RecursionError:
-        text = content.get_text("\n")
-    return title, re.sub(r"\n{3,}", "\n\n", text).strip()
+        output, errors = await process.communicate(
+            b"%s\n%s" % (json.dumps([page.url, page.charset]).encode(), page.body)
+        )
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode == -signal.SIGALRM:
+        raise ToolError(f"The page's HTML could not be read in {CONVERT_SECONDS} s.")
+    if process.returncode:
+        raise ToolError(f"The page's HTML could not be read: {one_line(errors[-200:].decode(errors='replace'), 200)}")
+    title, text = json.loads(output)
+    return one_line(title, 200), text

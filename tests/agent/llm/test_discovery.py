@@ -80,6 +80,7 @@ async def test_cost_is_the_servers_then_the_users_then_the_lists(talk):
     ("counts", "warned"), [((4000, 5100), False), ((4000, 3990), True), ((2000, 2000), True), ((10, 10), False)]
 )
 async def test_a_silent_cut_gets_one_warning(talk, counts, warned):
-    for tokens, counted in zip((4000, 5000), counts, strict=True):
-        await talk.ask(say("a", usage=(counted, 1)), history=[UserMessage("word" * tokens)])
+    history = [UserMessage("word" * 4000), UserMessage("word" * 1000)]
+    for length, counted in enumerate(counts, 1):
+        await talk.ask(say("a", usage=(counted, 1)), history=history[:length])
     assert ["cut the prompt" in notice for notice in talk.notices] == [True] * warned

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from agent.endpoints import Endpoint
 from agent.llm import loose
 from agent.llm.base import Request
+from agent.llm.call_ids import CallIds
 from agent.llm.chat_reader import read_chat
 from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import first_guess
@@ -56,7 +57,7 @@ def read(pieces, reader=read_chat):
             reader(each, draft)
     draft.flush()
     return reply_from(
-        draft, Request(PREFIX, [HELLO]), DIALECT.origin, {"input": 1, "output": 1}, set().__contains__, lambda _: 0
+        draft, Request(PREFIX, [HELLO]), DIALECT.origin, {"input": 1, "output": 1}, CallIds(), lambda _: 0
     )
 
 

@@ -218,4 +218,4 @@ def test_a_message_is_encoded_once_and_forgotten_with_it():
         assert cache(message) == cache(message) == b'{"text":"%s"}' % text.encode()
         del message
         gc.collect(0)
-    assert seen == ["a", "b"] and not cache._entries
+    assert seen == ["a", "b"] and not cache._json

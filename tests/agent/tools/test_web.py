@@ -107,10 +107,17 @@ async def test_text_is_read_in_its_own_encoding_and_shape(user, site, answer, co
     ],
 )
 async def test_failure_is_for_each_address(user, site, answer, told):
-    site.routes["/x"] = answer
+    site.routes |= {"/x": answer, "/y": typed("# Café and more", "text/markdown")}
     await user.start(mode="auto")
-    outcome, (bad, good) = await extract(user, f"{site.root}/x", f"{site.root}/docs/a", char_limit=6)
+    outcome, (bad, good) = await extract(user, f"{site.root}/x", f"{site.root}/y", char_limit=6)
     assert outcome == "ok" and told in bad["error"] and good["content"].startswith("# Café\n[… cut at 6 of")
+
+
+async def test_html_that_would_take_hours_is_given_up(user, site, monkeypatch):
+    monkeypatch.setattr("agent.tools.web_text.CONVERT_SECONDS", 1)
+    site.routes["/x"] = respond("<ol>" + "<li>x</li>" * 200_000)
+    await user.start(mode="auto")
+    assert "could not be read in 1 s" in (await extract(user, f"{site.root}/x"))[1][0]["error"]
 
 
 async def test_bad_arguments_and_a_dead_server_go_back_to_the_model(user, site):
