@@ -56,7 +56,8 @@ async def use(conversation, model, *calls):
     start = len(conversation.log)
     model.play(call(*calls), say("Done."))
     await conversation.ask("Go on.")
-    results = [message for message in conversation.log[start:] if isinstance(message, ToolMessage)]
+    by_id = {message.call_id: message for message in conversation.log[start:] if isinstance(message, ToolMessage)}
+    results = [by_id[each.id] for each in conversation.log[start + 1].calls]
     return [json.loads(result.text) | {"outcome": result.outcome} for result in results]
 
 

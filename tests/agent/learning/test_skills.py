@@ -73,8 +73,7 @@ async def test_a_broken_skill_is_named_once_and_blocks_nothing(conversation, mod
     good, bad = await use(conversation, model, ("skill_view", {"name": "good"}), ("skill_view", {"name": "bad"}))
     await conversation.close()
     assert ["bad/SKILL.md" in event.text async for event in events if isinstance(event, Notice)] == [True]
-    assert any("Run the tests." in result.get("content", "") for result in (good, bad))
-    assert any("must start with" in result.get("error", "") for result in (good, bad))
+    assert "Run the tests." in good["content"] and "must start with" in bad["error"]
 
 
 def test_the_index_of_a_large_collection_is_bounded(settings, project):
