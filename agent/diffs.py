@@ -4,9 +4,11 @@ import bisect
 import difflib
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 Lines = Sequence[str]
+Pairs = Iterator[tuple[int, int]]
 Range = tuple[int, int, int, int]  # start and stop in the old lines, then in the new
 _MAX_GAP_PAIRS = 250_000
 
@@ -16,20 +18,14 @@ def split_lines(text: str) -> list[str]:
     return io.StringIO(text, newline="\n").readlines()
 
 
-def common_lines(old: Lines, new: Lines) -> Iterator[tuple[int, int]]:
+def common_lines(old: Lines, new: Lines) -> Pairs:
     """The index pairs of the lines that stay, in order."""
-    i = j = 0
-    for anchor in [*_anchors(old, new), None]:
-        stop_i, stop_j = anchor or (len(old), len(new))
-        yield from ((i + a, j + b) for a, b in _common_in_gap(old[i:stop_i], new[j:stop_j]))
-        if anchor:
-            yield anchor
-        i, j = stop_i + 1, stop_j + 1
+    return _with_common_ends(old, new, _around_anchors)
 
 
 def changed_ranges(old: Lines, new: Lines) -> Iterator[Range]:
     i = j = 0
-    for a, b in [*common_lines(old, new), (len(old), len(new))]:
+    for a, b in chain(common_lines(old, new), [(len(old), len(new))]):
         if (a, b) != (i, j):
             yield i, a, j, b
         i, j = a + 1, b + 1
@@ -88,15 +84,29 @@ def _anchors(old: Lines, new: Lines) -> list[tuple[int, int]]:
     return run[::-1]
 
 
-def _common_in_gap(old: Lines, new: Lines) -> Iterator[tuple[int, int]]:
+def _with_common_ends(old: Lines, new: Lines, between: Callable[[Lines, Lines], Pairs]) -> Pairs:
     shorter = min(len(old), len(new))
     head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
     tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
-    a, b = old[head : len(old) - tail], new[head : len(new) - tail]
     yield from ((n, n) for n in range(head))
-    if 0 < len(a) * len(b) <= _MAX_GAP_PAIRS:
-        for i, j, size in difflib.SequenceMatcher(None, a, b).get_matching_blocks():
-            yield from ((head + i + n, head + j + n) for n in range(size))
-    elif len(a) == len(b):
-        yield from ((head + n, head + n) for n in range(len(a)) if a[n] == b[n])
+    yield from ((head + i, head + j) for i, j in between(old[head : len(old) - tail], new[head : len(new) - tail]))
     yield from ((len(old) - n, len(new) - n) for n in range(tail, 0, -1))
+
+
+def _around_anchors(old: Lines, new: Lines) -> Pairs:
+    i = j = 0
+    for anchor in [*_anchors(old, new), None]:
+        stop_i, stop_j = anchor or (len(old), len(new))
+        if stop_i > i and stop_j > j:
+            yield from ((i + a, j + b) for a, b in _with_common_ends(old[i:stop_i], new[j:stop_j], _in_gap))
+        if anchor:
+            yield anchor
+        i, j = stop_i + 1, stop_j + 1
+
+
+def _in_gap(old: Lines, new: Lines) -> Pairs:
+    if len(old) * len(new) <= _MAX_GAP_PAIRS:
+        for i, j, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+            yield from ((i + n, j + n) for n in range(size))
+    elif len(old) == len(new):
+        yield from ((n, n) for n in range(len(old)) if old[n] == new[n])

@@ -1,4 +1,4 @@
-"""Pictures as input for the model. This blocks: call it in a thread."""
+"""Pictures as input for the model."""
 
 import base64
 import re
@@ -16,15 +16,19 @@ _SIGNATURES = {
 }
 
 
+def media_type_of(start: bytes) -> str | None:
+    """The type of image that these first bytes announce. Endpoints go by them too, and not by a file's name."""
+    return next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
+
+
 def load_image(path: Path) -> Image | None:
-    """None when the file is no PNG, JPEG, GIF or WebP. Its first bytes decide, since endpoints check them too."""
+    """None when the file is no PNG, JPEG, GIF or WebP. This blocks."""
     try:
         if not path.is_file():
             return None
         with path.open("rb") as file:
             start = file.read(12)
-            media_type = next((name for name, mark in _SIGNATURES.items() if re.match(mark, start)), None)
-            if media_type is None:
+            if (media_type := media_type_of(start)) is None:
                 return None
             data = start + file.read(MAX_IMAGE_BYTES)
     except OSError as error:

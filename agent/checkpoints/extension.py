@@ -72,7 +72,10 @@ class Checkpoints(Extension):
         from agent.checkpoints.restoring import carry_out
 
         async with self._lock:
-            return await asyncio.to_thread(lambda: carry_out(self._recorder.shadow, plan))
+            done = await asyncio.to_thread(carry_out, self._recorder.shadow, plan)
+        for step in done.steps:  # what the model last saw of these files is rewound with them
+            self.conversation.workspace.seen.pop(step.path, None)
+        return done
 
     async def session_diff(self) -> str:
         from agent.checkpoints.restoring import session_diff

@@ -79,7 +79,8 @@ class CommandJudge:
         if not reader or self._shadowed(program, folder) or (program == "diff" and any(map(os.path.isdir, paths))):
             yield self._changing(command, folder, f"{name} is not known to be read-only.")
             return
-        yield from self._reading([where, *paths] if reader.paths else [])
+        listed = [real(folder / text) for word in words if word.glob for text in expand(word, folder)]
+        yield from self._reading([where, *paths] if reader.paths else listed)
         if reads_folders(arguments) and any(map(self.places.holds_home, (where, *paths))):
             yield Finding(f"{name} could also read hermes-tui's own home.", "", granted=False, read_only=True)
         if program == "git" and self.vet_git and (objection := objection_to_git(where, self.places)):

@@ -36,7 +36,11 @@ def _objection(folder: Path, places: Places) -> str:
         return ""  # no repository that git will use
     git_dir, _, hook = located.rstrip("\n").partition("\n")
     # Files outside .git can be edited without a question, and a folder of them can pose as a repository.
-    if ".git" in real(Path(git_dir)).parts and is_trusted(places.home, places.project):
+    guarded = ".git" in real(Path(git_dir)).parts
+    trusted = guarded and is_trusted(places.home, places.project)
+    if os.path.lexists(folder / hook) and not (trusted and ".git" in real(folder / hook).parts):
+        return f"The repository has a git hook that even `git diff` runs: {hook}."
+    if trusted:
         return ""
     if (listing := _git(folder, "config", "--list", "--show-scope", "--name-only", "-z")) is None:
         return f"The repository's git settings could not be read. {_CURE}"
@@ -44,8 +48,6 @@ def _objection(folder: Path, places: Places) -> str:
     for scope, key in zip(fields[::2], fields[1::2], strict=False):
         if scope in ("local", "worktree") and not _HARMLESS.fullmatch(key):
             return f"The repository's git setting {key} could run a command. {_CURE}"
-    if os.path.lexists(folder / hook):
-        return f"The repository has a git hook that even `git diff` runs. {_CURE}"
     if re.search(r"(?m)^160000 ", _git(folder, "ls-files", "--stage", "--", ":/") or ""):
         return f"The repository has submodules, whose git settings could run a command. {_CURE}"
     return ""

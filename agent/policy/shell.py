@@ -31,7 +31,7 @@ _PIECE = re.compile(
     r"""|(?P<bare>[\w./:=,+@%^~*?-]|(?<=.)\#|(?<=@)\{\w+\})"""
 )
 _HARMLESS_REDIRECTION = re.compile(r"[12]?>&[12]|[12&]?>>? *(/dev/null)")
-_BLANKS = re.compile(r"(?:[ \t]+(?:\\\n)?)+")
+_BLANKS = re.compile(r"[ \t]+(?:\\\n[ \t]*)*")
 
 
 class Unclear(Exception):

@@ -83,11 +83,11 @@ class TextFile:
         text = unix_text(text)
         if crlf in (0, ends):
             return text.replace("\n", "\r\n") if crlf else text
-        # Mixed: a line that stays keeps its own end, and a new one takes that of the line in whose place it stands.
+        # Mixed: a line that stays keeps its own end, and a new one takes that of the line it replaces or follows.
         old, new = split_lines(self._decoded), split_lines(text)
         kept = {j: i for i, j in common_lines([unix_text(line) for line in old], new)}
-        place, last_whole = -1, ends - 1
+        place, taken = -1, {*kept.values(), ends}
         for j, line in enumerate(new):
-            place = kept.get(j, min(place + 1, last_whole))
+            place = kept.get(j, max(place, 0) if place + 1 in taken else min(place + 1, ends - 1))
             new[j] = line.replace("\n", "\r\n") if old[place].endswith("\r\n") else line
         return "".join(new)

@@ -124,6 +124,18 @@ async def test_what_the_user_edits_while_the_model_thinks_stays_theirs(session, 
     assert list(tree(project)) == ["own"]
 
 
+async def test_a_restored_file_can_be_edited_again(session, project):
+    (project / "a").write_text("old")
+    await session.undo(await session.turn(write("a", "first try")))
+    await session.turn(write("a", "second try"))
+    assert (project / "a").read_text() == "second try"
+
+
+async def test_a_sub_agents_changes_are_recorded(session, project):
+    position = await session.turn(call(("delegate_task", {"goal": "Make it"})), shell("touch made"), say("Made."))
+    assert (await session.undo(position)).paths == ("made",)
+
+
 async def test_an_edit_after_the_preview_is_kept(session, project):
     plan = await session.checkpoints.plan_restore(await session.turn(write("a", "x")))
     (project / "a").write_text("mine")

@@ -101,6 +101,7 @@ ASKED += [
     "ls #\nrm a.txt",
     "find . -del\\\nete",
     "ls\rrm",
+    "ls" + " " * 99 + "\\\n\nrm a.txt",
     "cat <<E\n$(rm a.txt)\nE",
     "ls " + "a" * 10_000,
 ]
@@ -111,6 +112,7 @@ cat sub/door/secret
 cat sub/door/../outside/secret
 cat sub/*
 cat sub/lin?
+echo ../outside/*
 cat ~/.ssh/id_rsa
 cat < sub/link
 cd sub && cat link

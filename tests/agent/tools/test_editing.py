@@ -17,8 +17,8 @@ def v4a(*lines):
         (b"a\nb\nc\n", b"a\nx\ny\nc\n"),
         (b"a\r\nb\r\nc", b"a\r\nx\r\ny\r\nc"),
         (b"\xef\xbb\xbfa\r\nb\r\nc\r\n", b"\xef\xbb\xbfa\r\nx\r\ny\r\nc\r\n"),
-        (b"a\nb\r\nc\n", b"a\nx\r\ny\nc\n"),
-        (b"a\r\nb\nc\r\n", b"a\r\nx\ny\r\nc\r\n"),
+        (b"a\nb\r\nc\n", b"a\nx\r\ny\r\nc\n"),
+        (b"a\r\nb\nc\r\n", b"a\r\nx\ny\nc\r\n"),
     ],
 )
 @pytest.mark.parametrize("way", ["replace", "v4a", "write"])
