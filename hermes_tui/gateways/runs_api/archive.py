@@ -1,0 +1,89 @@
+"""Keeps finished runs, and the older events of long ones, out of memory.
+
+It is a nameless temporary database, which SQLite removes when the process ends in any way.
+"""
+
+import json
+import time
+from dataclasses import asdict, dataclass, field
+
+import aiosqlite
+
+from agent.messages import Json
+
+_SCHEMA = """
+PRAGMA cache_size = -512;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, session_id TEXT, idempotency_key TEXT, expires REAL, has_handover INTEGER, record TEXT
+);
+CREATE INDEX runs_by_session ON runs (session_id);
+CREATE INDEX runs_by_key ON runs (idempotency_key);
+CREATE INDEX runs_by_expiry ON runs (expires);
+CREATE TABLE pages (run_id TEXT, last_id INTEGER, frames BLOB, PRIMARY KEY (run_id, last_id));
+CREATE TRIGGER sweep_pages AFTER DELETE ON runs BEGIN DELETE FROM pages WHERE run_id = old.id; END;
+"""
+
+
+@dataclass
+class Handover:
+    """What a run leaves for the next one on its session."""
+
+    learned: list[str] = field(default_factory=list)  # after its stream had ended
+    rules: list[str] = field(default_factory=list)  # approved for the session
+
+
+@dataclass(frozen=True)
+class Record:
+    status: Json
+    events: int
+    fingerprint: str
+
+
+class Archive:
+    def __init__(self, connection: aiosqlite.Connection, keep_seconds: float) -> None:
+        self._connection = connection
+        self._keep_seconds = keep_seconds
+
+    @classmethod
+    async def open(cls, keep_seconds: float) -> "Archive":
+        connection = await aiosqlite.connect("", isolation_level=None)
+        await connection.executescript(_SCHEMA)
+        return cls(connection, keep_seconds)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def add_page(self, run_id: str, last_id: int, frames: bytes) -> None:
+        await self._connection.execute_fetchall("INSERT INTO pages VALUES (?, ?, ?)", (run_id, last_id, frames))
+
+    async def page_after(self, run_id: str, event_id: int) -> tuple[int, bytes]:
+        """The id of the last event on the page that holds the next one, and its frames from there. 0 once swept."""
+        query = "SELECT last_id, frames FROM pages WHERE run_id = ? AND last_id > ? ORDER BY last_id LIMIT 1"
+        for last_id, frames in await self._connection.execute_fetchall(query, (run_id, event_id)):
+            # JSON holds no raw line break, so only a frame's own first line can match.
+            return last_id, frames[frames.find(b"\nid: %d\n" % (event_id + 1)) + 1 :]
+        return 0, b""
+
+    async def add_run(self, record: Record, idempotency_key: str, handover: Handover | None) -> None:
+        """Also sweeps, so that the file's size follows the rate of runs, and nothing has to tick."""
+        await self._connection.execute_fetchall("DELETE FROM runs WHERE expires < ?", (time.time(),))
+        names = (record.status["run_id"], record.status["session_id"], idempotency_key or None)
+        expires = record.status["updated_at"] + self._keep_seconds
+        text = json.dumps([asdict(record), asdict(handover or Handover())])
+        row = (*names, expires, handover is not None, text)
+        await self._connection.execute_fetchall("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    async def run(self, run_id: str) -> Record | None:
+        return Record(**found[0]) if (found := await self._newest("id = ?", run_id)) else None
+
+    async def run_with_key(self, idempotency_key: str) -> Record | None:
+        return Record(**found[0]) if (found := await self._newest("idempotency_key = ?", idempotency_key)) else None
+
+    async def handover(self, session_id: str) -> Handover:
+        found = await self._newest("session_id = ? AND has_handover", session_id)
+        return Handover(**found[1]) if found else Handover()
+
+    async def _newest(self, condition: str, value: str) -> list[Json]:
+        query = f"SELECT record FROM runs WHERE {condition} AND expires >= ? ORDER BY rowid DESC LIMIT 1"
+        rows = await self._connection.execute_fetchall(query, (value, time.time()))
+        return next((json.loads(row[0]) for row in rows), [])

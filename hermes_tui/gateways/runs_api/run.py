@@ -1,0 +1,100 @@
+"""One run as clients see it: its status, and which of a conversation's events reach its feed."""
+
+import asyncio
+import time
+
+from agent import events
+from agent.conversation import Conversation
+from agent.messages import Json
+from hermes_tui.gateways.runs_api.archive import Handover, Record
+from hermes_tui.gateways.runs_api.feed import Feed
+
+MAX_OUTPUT_CHARACTERS = 100_000  # of one call's `tool.output` events
+
+
+class Run:
+    def __init__(self, run_id: str, session_id: str, model: str, feed: Feed, fingerprint: str) -> None:
+        self.id = run_id
+        self.session_id = session_id
+        self.feed = feed
+        self.conversation: Conversation | None = None  # while it is this run's turn
+        self.settled = asyncio.Event()  # it has left the queue
+        self.handover: Handover | None = None  # None: it never had the session
+        self.work: asyncio.Task[events.TurnEnd] | None = None
+        self._fingerprint = fingerprint
+        self._room: dict[str, int] = {}  # how much more output to pass on, for each call that is shown
+        self._status: Json = {"object": "hermes.run", "run_id": run_id, "session_id": session_id, "model": model}
+        self._update(status="queued", created_at=time.time())
+
+    @property
+    def record(self) -> Record:
+        return Record(self._status, self.feed.last_id, self._fingerprint)
+
+    @property
+    def stopping(self) -> bool:
+        return bool(self._status["status"] == "stopping")
+
+    def begin(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self._update(status="running")
+        self.settled.set()
+
+    def stop(self) -> None:
+        if self.stopping or self.feed.ended:
+            return
+        self._update(status="stopping", last_event="run.stopping")
+        if self.conversation:
+            self.conversation.interrupt()
+        elif self.work and not self.settled.is_set():
+            self.work.cancel()
+
+    def steer(self, text: str) -> bool:
+        if not self.conversation or self.stopping:
+            return False
+        self.conversation.send(text)
+        self._publish({"event": "run.steered", "run_id": self.id, "timestamp": time.time(), "accepted": True})
+        return True
+
+    def show(self, event: events.Event) -> None:
+        if isinstance(event, events.Learned):
+            self._update(learned=[*self._status.get("learned", []), event.summary])
+            if self.feed.ended and self.handover:
+                self.handover.learned.append(event.summary)
+        if self.feed.ended or not (shown := self._shown(event)) or not (fields := events.to_json(shown, self.id)):
+            return
+        self._publish(fields)
+        if isinstance(event, events.ApprovalRequested) and not self.stopping:
+            self._update(status="waiting_for_approval", approval=fields)
+        elif isinstance(event, events.ApprovalAnswered):
+            self._status.pop("approval", None)
+            self._update(status="stopping" if self.stopping else "running")
+
+    def end(self, end: events.TurnEnd) -> None:
+        fields = events.to_json(events.TurnCancelled() if self.stopping else end, self.id)
+        assert fields
+        outcome = {name: fields[name] for name in ("output", "usage", "error") if name in fields}
+        self._publish(fields, last=True)
+        self._update(status=fields["event"].removeprefix("run."), **outcome)
+        self.settled.set()
+
+    def _shown(self, event: events.Event) -> events.Event | None:
+        match event:
+            case events.ToolStarted(call_id, tool):
+                if tool.startswith("_"):  # Hermes Agent's mark of an internal tool
+                    return None
+                self._room[call_id] = MAX_OUTPUT_CHARACTERS
+            case events.ToolOutput(call_id, text):
+                if not (text := text[: self._room.get(call_id, 0)]):
+                    return None
+                self._room[call_id] -= len(text)
+                return events.ToolOutput(call_id, text)
+            case events.ToolCompleted(result) if self._room.pop(result.call_id, None) is None:
+                return None
+        return None if isinstance(event, events.TurnEnd) else event  # a run may take more than one turn
+
+    def _publish(self, fields: Json, *, last: bool = False) -> None:
+        self.feed.append(fields, last=last)
+        self._update(last_event=fields["event"])
+
+    def _update(self, **fields: object) -> None:
+        self._status.update(fields, updated_at=time.time())

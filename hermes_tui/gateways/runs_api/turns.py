@@ -1,0 +1,52 @@
+"""Carries out a run's order on its conversation."""
+
+import time
+from dataclasses import replace
+
+from agent.conversation import Conversation
+from agent.events import TurnCompleted, TurnEnd
+from agent.extension import Extension
+from agent.messages import UserMessage
+from hermes_tui.gateways.runs_api.bodies import Order
+from hermes_tui.gateways.runs_api.history import adopt
+from hermes_tui.gateways.runs_api.run import Run
+
+
+async def prepare(conversation: Conversation, order: Order, model: str) -> UserMessage:
+    """Set what may differ from the session's last run, and give the message to send."""
+    conversation.options = replace(conversation.options, memory_key=order.memory_key)
+    if (endpoint := conversation.runtime.endpoint_named(model)) != conversation.model.endpoint:
+        await conversation.set_model(endpoint)
+    await adopt(conversation.log, order.history)
+    prefix = conversation.log.prefix
+    if order.instructions in (prefix.system if prefix else conversation.options.instructions):
+        return order.message
+    # A session's system prompt never changes.
+    return replace(order.message, context=f"Instructions for this turn:\n{order.instructions}")
+
+
+async def take_turn(run: Run, conversation: Conversation, message: UserMessage) -> TurnEnd:
+    end = await conversation.ask(message)
+    # Steering that just missed the turn was accepted all the same, so it is answered within this run.
+    while (late := conversation.interrupt()) and isinstance(end, TurnCompleted) and not run.stopping:
+        spent, end = end.usage, await conversation.ask("\n\n".join(each.text for each in late))
+        if isinstance(end, TurnCompleted):
+            end = replace(end, usage=spent + end.usage)
+    return end
+
+
+class BackgroundCommands(Extension):
+    """Keeps a conversation open for a while if it has started, say, a server that the next run will want."""
+
+    def __init__(self, conversation: Conversation, seconds: float) -> None:
+        super().__init__(conversation)
+        self._seconds = seconds
+        self._until = 0.0
+
+    @property
+    def working(self) -> bool:
+        jobs = self.conversation.workspace.background.values()
+        return time.monotonic() < self._until and any(job.exit_code is None for job in jobs)
+
+    async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
+        self._until = time.monotonic() + self._seconds
