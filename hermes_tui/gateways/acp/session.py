@@ -1,0 +1,104 @@
+"""One session's prompts. Turns wait for each other; a slash command such as `/btw` is answered at once."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from acp import RequestError, schema
+
+from agent.commands import registry
+from agent.commands.base import Say, Send
+from agent.conversation import Conversation
+from agent.errors import UserError
+from agent.events import TurnCancelled, TurnCompleted, TurnEnd, TurnFailed
+from agent.messages import UserMessage
+from agent.text import printable
+from hermes_tui.gateways.acp.prompts import message_from, typed_text
+from hermes_tui.gateways.acp.relay import Relay
+
+INTERNAL_ERROR = -32603
+_STOP_REASONS: dict[str, schema.StopReason] = {"max_rounds": "max_turn_requests", "max_tokens": "max_tokens"}
+
+
+class EditorSession:
+    def __init__(self, conversation: Conversation, relay: Relay) -> None:
+        self.conversation = conversation
+        self.relay = relay
+        self._prompts: set[asyncio.Task[schema.StopReason]] = set()
+        self._stopped: set[asyncio.Task[schema.StopReason]] = set()
+        self._turns = asyncio.Lock()
+        self._first_prompt = True
+
+    async def prompt(self, blocks: Sequence[object]) -> schema.StopReason:
+        self.relay.follow()
+        # In a task of its own, since cancelling this one would give the editor an error and no stop reason.
+        self._prompts.add(task := asyncio.create_task(self._answer(blocks)))
+        try:
+            await asyncio.wait([task])
+            await self.relay.flush()
+            if not self.conversation.closed:
+                again, self._first_prompt = self._first_prompt, False
+                await self.relay.offer_commands(again=again)
+            return "cancelled" if task in self._stopped else task.result()
+        finally:
+            self._stop(task)
+            self._prompts.discard(task)
+            self._stopped.discard(task)
+
+    def cancel(self) -> None:
+        for task in self._prompts:
+            self._stop(task)
+
+    async def close(self) -> None:
+        self.cancel()
+        if self._prompts:
+            await asyncio.wait(self._prompts)
+        await self.relay.flush()
+        try:
+            await self.conversation.close()
+        finally:
+            await self.relay.close()
+
+    def _stop(self, task: asyncio.Task[schema.StopReason]) -> None:
+        if task not in self._stopped:
+            self._stopped.add(task)
+            task.cancel()
+
+    async def _answer(self, blocks: Sequence[object]) -> schema.StopReason:
+        sent = None
+        if typed := registry.parse(typed_text(blocks)):
+            sent = await self._command(*typed)
+            if sent is None:
+                return "end_turn"
+        async with self._turns:
+            message = await message_from(blocks, self.conversation)
+            if sent:
+                context = "\n\n".join(filter(None, [sent.context, message.context]))
+                message = replace(sent, images=sent.images + message.images, context=context)
+            match await self._turn(message):
+                case TurnCompleted(reason=reason):
+                    return _STOP_REASONS.get(reason, "end_turn")
+                case TurnFailed(error):
+                    raise RequestError(INTERNAL_ERROR, printable(error))
+                case TurnCancelled():
+                    return "cancelled"
+
+    async def _command(self, name: str, argument: str) -> UserMessage | None:
+        """Run it. Gives the message that it wants sent, if any."""
+        try:
+            command = registry.find(name, await registry.commands_for(self.conversation))
+            result = await command.run(self.conversation, argument) if command.run else None
+        except UserError as error:
+            result = Say(str(error))
+        if isinstance(result, Say):
+            self.relay.say(result.markdown)
+        return result.message if isinstance(result, Send) else None
+
+    async def _turn(self, message: UserMessage) -> TurnEnd:
+        asking = asyncio.create_task(self.conversation.ask(message))
+        try:
+            return await asyncio.shield(asking)
+        except asyncio.CancelledError:
+            self.conversation.interrupt()
+            await asyncio.gather(asking, return_exceptions=True)  # its last updates go out before the response
+            raise

@@ -1,0 +1,105 @@
+"""Tool calls as an editor shows them. Each update goes by the call's id, so the order in which they end is free."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from acp import schema
+
+from agent.conversation import Conversation
+from agent.events import ApprovalRequested, Choice, FileChange, ToolCompleted, ToolOutput, ToolStarted
+from agent.text import clipped, fenced, printable, revealed, well_formed
+
+LIVE_CHARACTERS = 4000
+RESULT_CHARACTERS = 20_000
+_OPTIONS: dict[Choice, tuple[str, schema.PermissionOptionKind]] = {
+    "once": ("Allow once", "allow_once"),
+    "session": ("Allow for this session", "allow_always"),
+    "always": ("Always allow in this project", "allow_always"),
+    "deny": ("Deny", "reject_once"),
+}
+
+
+class ToolCalls:
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._running: dict[str, schema.ToolCallStart] = {}
+        self._output: dict[str, str] = {}
+
+    def started(self, event: ToolStarted) -> schema.ToolCallStart:
+        tool = self._conversation.toolbox.get(event.tool)
+        self._running[event.call_id] = start = schema.ToolCallStart(
+            tool_call_id=event.call_id,
+            title=printable(f"{event.tool} {event.preview}".strip()),
+            kind=tool.kind if tool else "other",
+            status="in_progress",
+            locations=self._locations(event) if tool and tool.kind in ("read", "edit", "search") else None,
+            raw_input=event.arguments,
+        )
+        return start
+
+    def output(self, event: ToolOutput) -> schema.ToolCallProgress | None:
+        if event.call_id not in self._running:
+            return None
+        # Content replaces what was there, so only the end of a long output is sent each time.
+        self._output[event.call_id] = text = (self._output.get(event.call_id, "") + event.text)[-LIVE_CHARACTERS:]
+        return schema.ToolCallProgress(tool_call_id=event.call_id, content=[_text(fenced(printable(text)))])
+
+    def completed(self, event: ToolCompleted) -> schema.ToolCallProgress:
+        result = event.result
+        self._running.pop(result.call_id, None)
+        self._output.pop(result.call_id, None)
+        # A stored call keeps its patch, but not the two texts that an editor's diff is made of.
+        text = printable(clipped(result.diff or result.display or result.text, RESULT_CHARACTERS))
+        return schema.ToolCallProgress(
+            tool_call_id=result.call_id,
+            status="completed" if result.outcome == "ok" else "failed",
+            content=_diffs(event.changes) or [_text(fenced(text, "diff" if result.diff else ""))],
+            locations=[schema.ToolCallLocation(path=path) for path in result.paths] or None,
+        )
+
+    def to_approve(self, request: ApprovalRequested) -> schema.ToolCallUpdate:
+        """Whole, since some clients show the request without looking the call up."""
+        start = self._running.get(request.call_id)
+        reason = f"{request.description}\n\n{fenced(request.command)}"
+        return schema.ToolCallUpdate(
+            tool_call_id=request.call_id,
+            title=revealed(f"{request.tool} {request.command}"),
+            kind=start.kind if start else "other",
+            status="pending",
+            content=_diffs(request.changes) or [_text(revealed(reason))],
+            locations=start.locations if start else None,
+            raw_input=start.raw_input if start else None,
+        )
+
+    def _locations(self, event: ToolStarted) -> list[schema.ToolCallLocation] | None:
+        path, line = event.arguments.get("path"), event.arguments.get("offset")
+        if not isinstance(path, str) or not path or "\0" in path:
+            return None
+        line = line if event.tool == "read_file" and type(line) is int and 0 < line < 2**32 else None
+        absolute = os.path.normpath(self._conversation.cwd / os.path.expanduser(path))
+        return [schema.ToolCallLocation(path=well_formed(absolute), line=line)]
+
+
+def permission_options(request: ApprovalRequested) -> list[schema.PermissionOption]:
+    rules = f": {revealed(', '.join(request.rules))}"
+    return [
+        schema.PermissionOption(option_id=choice, name=name + rules * (kind == "allow_always"), kind=kind)
+        for choice, (name, kind) in _OPTIONS.items()
+        if choice in request.choices
+    ]
+
+
+def _text(text: str) -> schema.ContentToolCallContent:
+    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=text))
+
+
+def _diffs(changes: Sequence[FileChange]) -> list[Any]:
+    return [
+        schema.FileEditToolCallContent(
+            path=well_formed(change.path),
+            old_text=change.before and well_formed(change.before),
+            new_text=well_formed(change.after or ""),
+        )
+        for change in changes
+    ]

@@ -1,0 +1,27 @@
+"""`hermes-tui acp`: the Agent Client Protocol on stdin and stdout, for editors."""
+
+import argparse
+
+from agent.settings import Settings
+from hermes_tui.console import progress_printer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "An editor starts this command itself. It ends when the editor closes its input."
+
+
+async def run(arguments: argparse.Namespace, settings: Settings) -> int:
+    from hermes_tui.gateways.acp.stdio import claim_stdio
+
+    reader, writer = await claim_stdio()  # before anything that might print is loaded
+
+    from agent.runtime import Runtime
+    from hermes_tui.gateways.acp.server import serve
+    from hermes_tui.signals import until_signalled
+
+    async def work() -> None:
+        async with Runtime(settings, progress_printer()) as runtime:
+            await serve(runtime, arguments.tools, reader, writer)
+
+    await until_signalled(work())
+    return 0
