@@ -17,22 +17,25 @@ def spoken(name: str, text: str) -> str:
     return _TAG.sub("&lt;", f"[{label}]: " + "\n".join(lines))
 
 
-def as_quoted(post: str, longest: int = MAX_QUOTED_CHARACTERS) -> str:
+def as_quoted(post: str) -> str:
     """Only a post's first line begins at the margin."""
-    post = post.replace("\n", "\n  | ")
-    return post if len(post) <= longest else f"{post[:longest]} … (cut)"
+    return _cut(post.replace("\n", "\n  | "), MAX_QUOTED_CHARACTERS)
 
 
 def newest_that_fit(newest_first: Iterable[str], tokens: int) -> list[str]:
     """Posts ready to quote, oldest first."""
-    fitting = []
-    longest = min(MAX_QUOTED_CHARACTERS, tokens // 2)  # a character is at most a token, so the newest always fits
-    for post in newest_first:
-        post = as_quoted(post, longest)
-        if (tokens := tokens - estimate_tokens(post) - 1) < 0:
-            break
+    fitting: list[str] = []
+    for post in map(as_quoted, newest_first):
+        if estimate_tokens(post) >= tokens:
+            # Of the newest, show at least the start. A character is at most a token.
+            return fitting[::-1] or ([_cut(post, tokens - 5)] if tokens > 20 else [])
+        tokens -= estimate_tokens(post) + 1
         fitting.append(post)
     return fitting[::-1]
+
+
+def _cut(post: str, longest: int) -> str:
+    return post if len(post) <= longest else f"{post[:longest]} … (cut)"
 
 
 def quotation(tag: str, about: str, posts: list[str], attributes: str = "") -> str:

@@ -54,8 +54,13 @@ async def _prepare(runtime: Runtime, settings: BotSettings, options: Options, cl
         log.warning("The bot is not in channel %s, so it hears nothing there. Add it with /invite.", channel)
     ledger = Ledger(runtime.store.database)
     await ledger.load(max([me.get("create_at") or 0, *(channel.get("last_post_at") or 0 for channel in channels)]))
-    timeout = runtime.settings.approval_timeout
-    options = replace(options, source="mattermost", can_answer_questions=False, approval_timeout=timeout)
+    options = replace(
+        options,
+        source="mattermost",
+        no_template=True,  # templates quote the operator's own sessions
+        can_answer_questions=False,
+        approval_timeout=runtime.settings.approval_timeout,
+    )
     if options.tools:  # a wrong name is for the operator to hear of now, not for a channel later
         await (await runtime.start(replace(options, tools=tuple({*options.tools} - {"channel_search"})))).close()
     return Context(

@@ -23,6 +23,7 @@ from hermes_tui.gateways.mattermost.ledger import Call
 from hermes_tui.gateways.mattermost.outlet import Outlet
 from hermes_tui.gateways.mattermost.routing import is_still_due
 
+MAX_WAITING = 200
 IDLE_SECONDS = 2  # an open conversation locks the runs API out of its session
 CUT_SHORT = "I was restarted before I had finished this, and have not run it again. Tell me if I should go on."
 _SLOW = ("btw", "compact", "review")
@@ -43,7 +44,11 @@ class Desk:
         return [conversation.extension(Chat) for conversation in open_now if conversation]
 
     def take(self, call: Call) -> None:
-        self.spawn(self._attend(call))
+        waiting = len(self._tasks) + sum(len(chat.waiting) for chat in self.chats)
+        if waiting < MAX_WAITING or (call.command and waiting < 2 * MAX_WAITING):  # `!stop` must still get through
+            self.spawn(self._attend(call))
+        else:
+            self.spawn(self._refuse(call, "Too many messages are waiting for me. Ask again in a while."))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
@@ -77,12 +82,13 @@ class Desk:
             else:
                 async with self._chat(call.key) as chat:
                     await chat.hand_over(await message_for(self._bot, chat, call), call.post.id)
-            return
         except UserError as error:
-            problem = str(error)
+            await self._refuse(call, str(error))
         except Exception:
             log.exception("Cannot answer the post %s", call.post.id)
-            problem = "Something went wrong here. The bot's log has the details."
+            await self._refuse(call, "Something went wrong here. The bot's log has the details.")
+
+    async def _refuse(self, call: Call, problem: str) -> None:
         await Outlet(self._bot, call.key).say(f":warning: {commands.as_typed_here(problem, [])}", "command")
         await self._bot.ledger.settle(call.post.id)
 

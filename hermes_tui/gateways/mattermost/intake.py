@@ -71,7 +71,9 @@ class Intake:
                         await ambient.revise(self._bot, posts)
                     else:
                         await self._catch_up()
-                except UserError as error:
+                except Exception as error:
+                    if not isinstance(error, UserError):  # one odd answer from the server must not end the bot
+                        log.exception("Cannot take in posts")
                     self._behind = None
                     self._try_again(str(error))
 

@@ -11,7 +11,7 @@ MARKDOWN = MarkdownIt("commonmark", {"html": False})  # the server's parser know
 _WORD = re.compile(r"[\w:.@-]+")
 _AT_SIGN = re.compile(r"@|&(?:#0*64|#x0*40|commat);", re.IGNORECASE)
 _EVERYBODY = re.compile(r"(?:channel|all|here)(?![._-]*[a-z0-9])", re.IGNORECASE)
-_TICK_IN_ADDRESS = re.compile(r"(?:://|www\.)[^\s`]*`+\S")
+_TICK_IN_ADDRESS = re.compile(r"(?:://|www\.)[^\s`]{0,2000}`")
 _COMMAND = re.compile(r"[!/]([A-Za-z][\w.-]*)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -50,20 +50,19 @@ def without_pings(text: str) -> str:
         rest = text[sign.end() : sign.end() + 120]
         if _EVERYBODY.match(rest) or _EVERYBODY.match(html.unescape(rest)):
             places.append(sign.end())
-    # The server reads a backtick in a bare address as part of it, and so finds code in other places than we do.
-    if not _TICK_IN_ADDRESS.search(text):
-        places = outside_code(text, places)
-    return "\u200b".join(_cut(text, places))
+    # The server may read a backtick as part of a bare address, and then finds inline code in other places than we do.
+    inline = bool(places) and not _TICK_IN_ADDRESS.search(text)
+    return "\u200b".join(_cut(text, outside_code(text, places, inline=inline)))
 
 
-def outside_code(text: str, places: list[int]) -> list[int]:
+def outside_code(text: str, places: list[int], *, inline: bool = True) -> list[int]:
     """Mark each place, parse, and see which marks land in code: the parser gives no positions within a line."""
     if not places:
         return []
     mark = f"m{os.urandom(4).hex()}"
     *pieces, last = _cut(text, places)
     blocks = MARKDOWN.parse("".join(f"{piece}{mark}{number}m" for number, piece in enumerate(pieces)) + last)
-    tokens = [token for block in blocks for token in block.children or [block]]
+    tokens = [token for block in blocks for token in (inline and block.children) or [block]]
     code = " ".join(token.content for token in tokens if token.type in ("fence", "code_block", "code_inline"))
     in_code = set(map(int, re.findall(rf"{mark}(\d+)m", code)))
     return [place for number, place in enumerate(places) if number not in in_code]

@@ -1,5 +1,6 @@
 """Whether a post calls the bot, and in which session."""
 
+import asyncio
 import logging
 
 from agent.rooms.keys import Kind, SessionKey
@@ -59,9 +60,9 @@ def _is_trigger(bot: Context, post: Post) -> bool:
     return post.webhook is not None and not entries.isdisjoint(bot.settings.trigger_webhooks)
 
 
-async def _is_called_by_person(bot: Context, post: Post, kind: Kind, is_command: bool) -> bool:
-    settings, channel = bot.settings, post.channel_id
-    addressed = is_command or kind == "dm" or mentions(post.text, bot.username)
+async def _is_called_by_person(bot: Context, post: Post, kind: Kind, commands: bool) -> bool:
+    settings, channel, text = bot.settings, post.channel_id, post.text
+    addressed = commands or kind == "dm" or ("@" in text and await asyncio.to_thread(mentions, text, bot.username))
     if not settings.allows_user(post.user_id):
         if addressed:
             log.info("Ignored user %s, who is not in MATTERMOST_ALLOWED_USERS.", post.user_id)

@@ -6,9 +6,11 @@ import secrets
 
 import aiohttp
 
+from tests.support.waiting import SECONDS
 
-async def until(condition, seconds=60):
-    """The first true value of `condition()`, which may be a coroutine function."""
+
+async def until(condition, seconds=SECONDS):
+    """The first true value of `condition()`, which here may be a coroutine function."""
     async with asyncio.timeout(seconds):
         while True:
             value = condition()

@@ -90,7 +90,7 @@ async def test_the_retention_deletes_old_posts(team, server):
 async def test_a_run_on_the_channels_session_is_answered_there(team, model, cli):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    cli.start("serve", env={"API_SERVER_KEY": "k" * 20, "API_SERVER_PORT": str(port)})
+    api = cli.start("serve", env={"API_SERVER_KEY": "k" * 20, "API_SERVER_PORT": str(port)})
     await team.start(ambient_channels=team.channel)
     await team.alice.say(team.channel, "the release is on Friday")
     await team.settle()
@@ -105,6 +105,7 @@ async def test_a_run_on_the_channels_session_is_answered_there(team, model, cli)
                 async with http.post(f"http://127.0.0.1:{port}/v1/runs", json=body) as response:
                     return response.status
             except aiohttp.ClientConnectorError:
+                assert api.poll() is None, api.stderr.read()
                 return await asyncio.sleep(0.1)
 
         assert await until(start_run) == 202

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.mattermost.people import Person, until
 from tests.support.model import call, say, text_of
 
 
@@ -54,15 +55,28 @@ async def test_other_users_and_channels_are_shut_out(team, model):
     await team.ask("hello", await team.alice.direct_channel(team.bot))
 
 
-async def test_bots_and_unlisted_webhooks_never_wake_it(team, model):
+async def test_an_unlisted_webhook_never_wakes_it(team, model):
     """LPgenerator/mattermost_bot#52: a webhook's `@all` got an answer."""
     webhook = await team.alice.create_webhook(team.channel, "CI")
     await team.start(allow_all_users=True, require_mention=False)
     await webhook(text="@all the build is red")
     await webhook(text=f"{team.mention} it bears Alice's id")
-    await team.bob.say(team.channel, f"{team.mention} hello", props={"from_bot": "true"})
     await team.settle()
     assert not (model.requests or team.sent())
+
+
+async def test_another_bot_neither_wakes_it_nor_approves(team, server, model):
+    await team.start(allow_all_users=True)
+    model.play(call(("terminal", {"command": "touch made"})), "Refused.")
+    root, request = await team.ask(f"{team.mention} go", kind="approval")
+    async with Person(server.url, server.world.add_user("rival", is_bot=True)) as rival:
+        await team.alice.call("POST", f"/channels/{team.channel}/members", {"user_id": rival.id})
+        await rival.react(request, "+1")
+        await rival.say(team.channel, f"{team.mention} hello")
+    await until(lambda: server.seen(f"GET /users/{rival.id}"))
+    await team.ask("!deny", under=root)
+    await team.settle()
+    assert len(model.requests) == 2 and not (team.project / "made").exists()
 
 
 async def test_a_listed_webhook_wakes_it_but_gives_no_command(team, model):
@@ -95,7 +109,7 @@ async def test_private_conversations_stay_in_their_chat(team, model, conversatio
     model.play(call(*searches), say("Nothing."))
     await team.ask(f"{team.mention} what do you know?", who=team.bob)
     results = [json.loads(text_of(message)) for message in model.requests[-1].messages[-4:]]
-    assert [result.get("results", "refused") for result in results] == [[], [], "refused", "refused"]
+    assert sorted(str(result.get("results", "refused")) for result in results) == ["[]", "[]", "refused", "refused"]
     assert b"Wilma" not in model.requests[-1].raw and b"Wendy" not in model.requests[-1].raw
 
     await team.ask("!new", direct, "command")

@@ -9,6 +9,7 @@ import pytest
 
 from agent.errors import UserError
 from agent.settings import load_settings
+from hermes_tui.gateways.mattermost import desk, intake
 from hermes_tui.gateways.mattermost.health import check
 from tests.support.mattermost.people import until
 from tests.support.model import Gate, call, say
@@ -162,6 +163,26 @@ async def test_a_reaction_made_during_a_drop_counts(team, server, model):
     await team.alice.react(request, "+1")
     await team.next()
     assert (team.project / "made").exists()
+
+
+async def test_a_flood_past_the_limits_loses_no_post_and_refuses_calls_in_words(team, server, model, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_WAITING", 3)
+    monkeypatch.setattr(desk, "MAX_WAITING", 2)
+    await team.start(as_command=False, ambient_channels=team.channel, max_parallel=1)
+    model.script = lambda request: say(gate, "ok")
+    gate = Gate()
+    await flood(team, [*map(str, range(50)), *[f"{team.mention} hello"] * 5])
+    assert "Too many messages" in (await team.next("command"))["message"]
+    gate.open()
+    await team.settle()
+    assert team.stored() == [f"[bob]: {number}" for number in range(50)]
+    assert len({post["root_id"] for post in team.sent()}) == len(team.sent()) == 5
+
+
+async def test_one_home_runs_one_bot(team, cli):
+    await team.start()
+    result = await asyncio.to_thread(cli, "mattermost", env=team.environ)
+    assert result.returncode == 1 and "already running" in result.stderr
 
 
 async def test_malformed_events_are_skipped(team, server):

@@ -89,7 +89,7 @@ def test_code_and_other_names_are_left_alone(text):
 
 
 def test_a_backtick_in_an_address_opens_no_code():
-    assert "@all" not in without_pings("https://example.com/`a @all `")
+    assert without_pings("https://example.com/` @all `\n```\n@all") == "https://example.com/` @\u200ball `\n```\n@all"
 
 
 @quick

@@ -26,7 +26,7 @@ async def test_all_that_a_turn_sends_lands_under_one_root(team, model, home, pro
     _, approval = await team.ask(f"{team.mention} report", kind="approval", under=root)
     await team.ask("!btw well?", kind="command", under=root)
     await team.alice.react(approval, "+1")
-    await until(lambda: any("report.txt" in post["message"] for post in team.sent("note")))
+    await until(lambda: any("memory" in post["message"].lower() for post in team.sent("note")))
     await team.ask(f"{team.mention} again", under=root)
 
     sent, expected = team.sent(), root["id"] if mode == "thread" else ""
