@@ -16,7 +16,7 @@ from agent.endpoints import KNOWN_PROVIDERS, Endpoint, read_endpoint, same_serve
 from agent.errors import UserError
 from agent.llm.base import ModelError, Request
 from agent.llm.client import open_model
-from agent.llm.discovery import listed
+from agent.llm.loose import mappings
 from agent.llm.network import is_local, is_loopback
 from agent.messages import Json, Prefix, UserMessage
 from agent.settings import Settings
@@ -58,7 +58,7 @@ async def running_servers(ports: Mapping[str, int] = USUAL_PORTS) -> list[Offer]
             async with asyncio.timeout(PROBE_SECONDS):
                 document = json.loads((await client.get(f"{url}/models")).raise_for_status().content)
             if isinstance(document, dict) and "data" in document:
-                return Offer(name, f"running on port {port}, {counted(len(listed(document)), 'model')}", Endpoint(url))
+                return Offer(name, f"running here, {counted(len(mappings(document['data'])), 'model')}", Endpoint(url))
         return None
 
     async with httpx2.AsyncClient(trust_env=False, verify=False) as client:  # plain HTTP: loads no certificates
@@ -72,9 +72,11 @@ def typed_endpoint(address: str, key: str = "", model: str = "") -> Endpoint:
         raise UserError("The key holds a space or a character that no key has. Copy it again.")
     if "://" not in address:
         address = f"{'http' if is_local(address.partition('/')[0].partition(':')[0]) else 'https'}://{address}"
-    return read_endpoint(
-        Section({"base_url": address, "api_key": key, "default": model}), Section({}), {}, Endpoint("")
-    )
+    typed = Section({"base_url": address, "api_key": key, "default": model})
+    try:
+        return read_endpoint(typed, Section({}), {}, Endpoint(""))
+    except UserError as error:
+        raise UserError(str(error).replace("base_url", "That", 1)) from None
 
 
 async def list_models(endpoint: Endpoint, *, optional: bool = False) -> tuple[Endpoint, list[str]]:

@@ -31,6 +31,7 @@ def bring_memory(job: Job) -> None:
             }
             if new := [entry for entry, key in keys.items() if key not in job.earlier and entry not in ours]:
                 write_atomically(job.outside_source(file.path), memory.render(ours + new))
+            job.brought |= {key: "" for entry, key in keys.items() if entry in ours}
             for entry in new:
                 job.record(keys[entry])
 

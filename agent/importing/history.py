@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from agent.importing.compactions import untangled
 from agent.importing.outcomes import result_of
 from agent.importing.rows import Row
-from agent.llm.calls import with_distinct_ids
 from agent.messages import AssistantMessage, Message, ToolCall, UserMessage
 from agent.tools.runner import interrupted_result
 
@@ -31,8 +31,7 @@ def history_of(stored: Iterable[Row]) -> list[tuple[float, Message]]:
         elif row.role == "assistant" and (row.text.strip() or row.calls):
             if not history:
                 history.append((row.time, _NO_OPENING))
-            calls = with_distinct_ids(list(row.calls), used_ids.__contains__)
-            used_ids.update(call.id for call in calls)
+            calls = tuple(_with_own_id(call, used_ids) for call in row.calls)
             history.append((row.time, AssistantMessage(row.text, row.reasoning, calls)))
             history.extend(_answers(row, calls, results))
     return history
@@ -60,6 +59,15 @@ def _with_results(rows: Sequence[Row]) -> list[tuple[Row, list[Row]]]:
         else:
             grouped.append((row, []))
     return grouped
+
+
+def _with_own_id(call: ToolCall, used: set[str]) -> ToolCall:
+    """Some servers give no ids, or the same ones in every reply. Ours come out the same in each import."""
+    number = len(used)
+    while not (call.id.strip() and call.id.isprintable()) or call.id in used:
+        call, number = replace(call, id=f"c{number:08}"), number + 1
+    used.add(call.id)
+    return call
 
 
 def _answers(reply: Row, calls: Sequence[ToolCall], results: list[Row]) -> Iterator[tuple[float, Message]]:

@@ -39,6 +39,7 @@ class SetupPage(Vertical):
         super().__init__()
         self._accepted = asyncio.Event()
         self._names: Sequence[str] = ()  # what the filter narrows
+        self._typed: str | None = None
         self._matches: list[str] = []
 
     def compose(self) -> ComposeResult:
@@ -52,7 +53,7 @@ class SetupPage(Vertical):
         yield Static(id="status", markup=False)
 
     async def show(self, heading: str, note: str | Content, fields: Sequence[Field] = ()) -> None:
-        self.focus()
+        self.screen.set_focus(self)
         self._names = ()
         self.query_one("#heading", Label).update(one_line(heading))
         self.query_one("#note > Static", Static).update(printable(note) if isinstance(note, str) else note)
@@ -62,7 +63,7 @@ class SetupPage(Vertical):
         self.fields.display = bool(fields)
         await self.fields.mount_all(Horizontal(Label(field.label), _input(field)) for field in fields)
         for first in self.query(Input)[:1]:
-            first.focus()
+            self.screen.set_focus(first)
 
     def tell(self, text: str, *, fault: bool = False) -> None:
         self.status.set_class(fault, "fault").update(printable(text))
@@ -78,12 +79,11 @@ class SetupPage(Vertical):
     async def pick(self, names: Sequence[str]) -> str:
         """One of the names, narrowed by the page's field, or else what was typed there."""
         if names is not self._names:
-            self._names = names
+            self._names, self._typed = names, None
             self._narrow()
-        while True:
-            await self.accepted()
-            if self._matches:
-                return self._matches[self.choices.highlighted or 0]
+        await self.accepted()
+        self._narrow()
+        return self._matches[self.choices.highlighted or 0]
 
     async def filled(self) -> list[str]:
         await self.accepted()
@@ -97,22 +97,22 @@ class SetupPage(Vertical):
         if self.choices.option_count:
             self.choices.highlighted = ((self.choices.highlighted or 0) + step) % self.choices.option_count
         elif fields := list(self.query(Input)):
-            place = next((place for place, field in enumerate(fields) if field.has_focus), 0)
+            place = next((place for place, field in enumerate(fields) if field is self.screen.focused), 0)
             self.screen.set_focus(fields[(place + step) % len(fields)])
         else:
             self.query_one("#note").scroll_relative(y=step, animate=False)
 
     @on(OptionList.OptionSelected)
     def action_accept(self) -> None:
-        if any(field.has_focus for field in self.query(Input)[:-1]):
+        if self.screen.focused in self.query(Input)[:-1]:
             self.action_move(1)
-        else:
-            self._accepted.set()
+        else:  # behind the keys that the field has yet to take in
+            (self.screen.focused or self).call_later(self._accepted.set)
 
     @on(Input.Changed)
     def _narrow(self) -> None:
-        if self._names:
-            typed = self.query_one(Input).value.strip()
+        if self._names and (typed := self.query_one(Input).value.strip()) != self._typed:
+            self._typed = typed
             words = typed.lower().split()
             matches = [name for name in self._names if all(word in name.lower() for word in words)]
             self._matches = sorted(matches, key=lambda name: name != typed)[:MAX_SHOWN] or [typed]
