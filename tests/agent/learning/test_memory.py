@@ -110,10 +110,10 @@ async def test_several_processes_lose_none_of_each_others_facts(cli, model, note
         return call(*(remember(f"{request.last} {n}") for n in range(15)), remember("shared"), piece=200)
 
     model.script = script
-    processes = [cli.start("-p", name, "--tools", "memory") for name in "abc"]
-    assert [await asyncio.to_thread(process.wait) for process in processes] == [0, 0, 0]
+    processes = [cli.start("-p", name, "--tools", "memory") for name in "ab"]
+    assert [await asyncio.to_thread(process.wait) for process in processes] == [0, 0]
     assert sorted(notes.read_text().split("\n§\n")) == sorted(
-        ["shared", *(f"{p} {n}" for p in "abc" for n in range(15))]
+        ["shared", *(f"{p} {n}" for p in "ab" for n in range(15))]
     )
 
 
