@@ -75,9 +75,9 @@ def corrections(dialect: Dialect, failure: Failure) -> list[Dialect]:
         found.append(replace(dialect, reasoning="always" if needed else "never"))
     if says(r"invalid_function_call|\b3280\b|tool.?call.?ids? (was|should|must)|tool_(use|calls\S*)\.id"):
         found.append(replace(dialect, short_ids=True))
-    if says("alternat|unexpected role|expected last role|message_order|successive|consecutive|after (role )?.?tool"):
+    if says(r"alternat(e\b|ing)|(unexpected|expected last) role|message_order|successive|after (role )?.?tool"):
         found.append(replace(dialect, alternate=True))
-    if says("image|vision|multi.?modal"):
+    if says(r"image|\bvision|multi.?modal"):
         found.append(replace(dialect, images=False))
     if says(r"\bcontent\b") and says(r"null|none|nil|string|required|missing"):
         found.append(replace(dialect, no_text=""))

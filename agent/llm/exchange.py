@@ -10,6 +10,7 @@ from agent.llm.chat_reader import read_chat
 from agent.llm.draft import Draft
 from agent.llm.failure import BrokenConnection, Failure
 from agent.llm.frames import DONE, Frames
+from agent.llm.pacing import paced
 from agent.messages import Json
 
 if TYPE_CHECKING:
@@ -38,27 +39,30 @@ async def exchange(connection: "Connection", path: str, body: bytes, draft: Draf
             for each in loose.mappings(payload):
                 read(each, draft)
 
+    def ended() -> bool:
+        return done or bool(draft.finish_reason)
+
+    async def follow(pieces: Any, timer: asyncio.Timeout) -> None:
+        async with aclosing(pieces):
+            async for piece in pieces:
+                if done or not (payloads := frames.feed(piece)):
+                    continue
+                take(payloads)
+                if ended():
+                    timer.reschedule(now() + (CLOSE_SECONDS if done else USAGE_SECONDS))
+                elif (draft.size or not local) and (timer.when() or 0) < now() + SILENCE_SECONDS * 0.99:
+                    timer.reschedule(now() + SILENCE_SECONDS)
+
     try:
-        async with (
-            asyncio.timeout(None if local else SILENCE_SECONDS) as timer,
-            connection.open(path, body) as response,
-        ):
-            pieces: Any = response.aiter_bytes()
-            async with aclosing(pieces):
-                async for piece in pieces:
-                    if done or not (payloads := frames.feed(piece)):
-                        continue
-                    take(payloads)
-                    if done or draft.finish_reason:
-                        timer.reschedule(now() + (CLOSE_SECONDS if done else USAGE_SECONDS))
-                    elif (draft.size or not local) and (timer.when() or 0) < now() + SILENCE_SECONDS * 0.99:
-                        timer.reschedule(now() + SILENCE_SECONDS)
+        async with asyncio.timeout(None if local else SILENCE_SECONDS) as timer, connection.open(path, body) as answer:
+            with paced(answer.extensions["network_stream"], lambda: not ended()):
+                await follow(answer.aiter_bytes(), timer)
         if not done:
             take(frames.finish())
     except TimeoutError:
-        if not (done or draft.finish_reason):
+        if not ended():
             raise Failure(f"the server sent nothing for {SILENCE_SECONDS:g} s", attempts=2) from None
     except BrokenConnection:
-        if not (done or draft.finish_reason):
+        if not ended():
             raise
     draft.flush()

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from agent.endpoints import KNOWN_PROVIDERS, Endpoint
+from agent.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
 from agent.llm.base import ContextOverflow, ModelError
 from agent.llm.failure import Failure
 from agent.text import one_line
@@ -29,7 +29,6 @@ def error_for(failure: Failure, endpoint: Endpoint) -> ModelError:
 
 
 def _cure(failure: Failure, endpoint: Endpoint) -> str:
-    variable = KNOWN_PROVIDERS.get(endpoint.provider, ("", "OPENAI_API_KEY"))[1]
     if failure.cure:
         return failure.cure
     if failure.is_overflow:
@@ -38,7 +37,9 @@ def _cure(failure: Failure, endpoint: Endpoint) -> str:
         return "Add credit to the account, or choose another provider with /model."
     if failure.status in (401, 403) or failure.mentions("api.?key"):
         problem = "Check the API key and what it may use" if endpoint.api_key else "No API key is set for this server"
-        return f"{problem}: set {variable}, or api_key in config.yaml."
+        known = (name for url, name in KNOWN_PROVIDERS.values() if same_server(url, endpoint.base_url))
+        variable = next(known, "OPENAI_API_KEY beside OPENAI_BASE_URL")
+        return f"{problem}: set {variable}, or api_key or key_env in config.yaml."
     if failure.mentions("reasoning_effort"):
         return "This model needs the Responses API to use tools: set api_mode: responses, or choose another model."
     if failure.mentions("not support (tool|function)|support tool use|--jinja|enable-auto-tool-choice"):

@@ -15,6 +15,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
+from agent.llm.network import is_loopback
 from agent.messages import Json
 from agent.tools.base import ToolError
 from agent.tools.mcp.specs import ServerSpec
@@ -95,7 +96,10 @@ class Link:
             else:
                 timeout = httpx2.Timeout(30, read=max(300, spec.timeout))
                 http = httpx2.AsyncClient(
-                    headers=spec.headers, timeout=timeout, event_hooks={"response": [_check_access]}
+                    headers=spec.headers,
+                    timeout=timeout,
+                    trust_env=not is_loopback(httpx2.URL(spec.url).host),
+                    event_hooks={"response": [_check_access]},
                 )
                 transport = streamable_http_client(
                     spec.url, http_client=await stack.enter_async_context(http), max_sse_event_size=MAX_EVENT_BYTES
