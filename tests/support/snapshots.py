@@ -11,7 +11,7 @@ FOLDER = Path(__file__).parents[2] / "snapshots"
 class ScreenExtension(SVGImageExtension):
     @classmethod
     def dirname(cls, *, test_location):
-        return str(FOLDER / test_location.basename.removeprefix("test_"))
+        return str(FOLDER / test_location.basename)
 
 
 @pytest.fixture
