@@ -103,7 +103,7 @@ class Conversation:
         if isinstance(event, UsageReported):
             self.usage[event.purpose] = self.usage.get(event.purpose, Usage()) + event.usage
             if event.purpose == "main":
-                self.log.counted(event.usage.total_tokens)
+                self.log.counted(event.usage.input_tokens)
             self._spawn(self.runtime.store.sessions.add_usage(self.id, {event.purpose: event.usage}))
         self._broadcast.publish(event)
 
@@ -234,7 +234,7 @@ class Conversation:
                 return  # it steered an earlier turn, or was withdrawn
             self._turn = turn = Turn(self, waiting.message)
             self._work = task = asyncio.create_task(turn.run())
-            self.emit(TurnStarted())
+            self.emit(TurnStarted(turn.message))
             await asyncio.wait([task])
             end = await turn.tidy(TurnCancelled() if task.cancelled() else task.result())
             self._turn = self._work = None

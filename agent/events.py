@@ -27,7 +27,9 @@ class Todo:
 
 @dataclass(frozen=True)
 class TurnStarted:
-    pass
+    """Its message enters the history once the extensions have added their context, which can take a moment."""
+
+    message: UserMessage
 
 
 @dataclass(frozen=True)

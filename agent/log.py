@@ -60,7 +60,7 @@ class Log(Sequence[Message]):
         return max(self._estimated_tokens, self._counted_tokens)
 
     def counted(self, tokens: int) -> None:
-        """The endpoint's own count of the last request and its reply."""
+        """The endpoint's own count of the last request."""
         self._counted_tokens = tokens
 
     async def load(self) -> None:

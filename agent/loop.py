@@ -96,8 +96,8 @@ async def _stream_reply(model: Model, history: History, emit: Emit) -> Reply:
             partial = AssistantMessage(well_formed("".join(text)), well_formed("".join(reasoning)), interrupted=True)
             await _keep(partial, history, emit)
         raise
+    emit(UsageReported(reply.usage))  # first, so that a screen draws the last words without waiting for the disk
     await _keep(reply.message, history, emit)
-    emit(UsageReported(reply.usage))
     return reply
 
 

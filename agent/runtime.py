@@ -31,6 +31,10 @@ class Closable(Protocol):
 Shared = TypeVar("Shared", bound=Closable)
 
 
+class LocalModelError(UserError):
+    """The model on this machine could not be fetched or started."""
+
+
 class Runtime:
     """`async with Runtime(settings) as runtime`. Leaving it closes every conversation, then what they shared."""
 
@@ -50,7 +54,10 @@ class Runtime:
                 from agent.llm.local.server import local_model
 
                 local = local_model(self.settings, self.settings.local, self._progress)
-                self.settings = replace(self.settings, endpoint=await stack.enter_async_context(local))
+                try:
+                    self.settings = replace(self.settings, endpoint=await stack.enter_async_context(local))
+                except UserError as error:
+                    raise LocalModelError(str(error)) from error
             stack.push_async_callback(self._close_models)
             self._stack = stack.pop_all()
         return self

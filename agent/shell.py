@@ -13,10 +13,12 @@ from agent.tools.terminal import run_shell
 if TYPE_CHECKING:
     from agent.conversation import Conversation
 
+SHELL_CALL = "user-shell-"  # how the id of such a call begins
+
 
 async def run_user_command(conversation: "Conversation", command: str, *, share: bool) -> None:
     """With `share`, the command and its output enter the history for the model to read."""
-    call_id, started, display = f"shell_{os.urandom(4).hex()}", time.monotonic(), ""
+    call_id, started, display = f"{SHELL_CALL}{os.urandom(4).hex()}", time.monotonic(), ""
     outcome: Outcome = "interrupted"
     conversation.emit(ToolStarted(call_id, "terminal", one_line(command, 200), {"command": command}))
     try:

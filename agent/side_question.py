@@ -14,7 +14,7 @@ from agent.text import clipped, well_formed
 
 MAX_QUESTION_CHARACTERS = 100_000
 ANSWER_TOKENS = 1024  # room kept free in the window
-NOTHING_RUN = "The model asked for a tool, but side questions cannot use tools: nothing was run."
+NOTHING_RUN = "Nothing was run: the model asked for a tool, but side questions have none."
 _RULES = (
     "This is a side question from the user, apart from the task, which goes on without you. Answer it briefly, from "
     "the conversation so far and what you know. You cannot use tools here: call none, and do not carry on the task. "

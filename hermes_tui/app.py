@@ -7,11 +7,13 @@ import signal
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 
 from agent.settings import Settings, load_settings
 from hermes_tui import desktop, theme
+from hermes_tui.key_order import KeyOrder
 from hermes_tui.opening import Opening
 from hermes_tui.screens.chat.screen import ChatScreen
 
@@ -31,8 +33,11 @@ class HermesApp(App[None], inherit_bindings=False):
         self.failure: Exception | None = None  # why the app ended by itself
         self.left_session = ""  # the stored session that was open at the end
         self.chat = ChatScreen(settings, opening.options.cwd)
+        if opening.prompt.strip():
+            self.chat.submitted.put_nowait(opening.prompt)
         self._opening = opening
         self._life: asyncio.Task[None] | None = None
+        self._key_order = KeyOrder(self, self.chat.settled)
         self._keys = settings.config.section("keymap").texts()
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -41,6 +46,13 @@ class HermesApp(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> ChatScreen:
         return self.chat
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+        elif self._key_order.admit(event):
+            await super().on_event(event)
+            self._key_order.delivered(event)
 
     def on_mount(self) -> None:
         self.set_keymap({name.lower(): keys.lower().replace(" ", "") for name, keys in self._keys.items() if keys})
@@ -62,12 +74,19 @@ class HermesApp(App[None], inherit_bindings=False):
 
     async def _live(self) -> None:
         try:
-            if self.settings.endpoint or self.settings.local is not None or await self._set_up():
+            is_set_up = self.settings.endpoint or self.settings.local is not None or await self._set_up()
+            while is_set_up:
                 await asyncio.to_thread(import_module, "hermes_tui.screens.chat.controller")
-                from agent.runtime import Runtime
+                from agent.runtime import LocalModelError, Runtime
 
-                async with Runtime(self.settings, self.chat.show_progress) as runtime:
-                    await self._converse(runtime)
+                try:
+                    async with Runtime(self.settings, self.chat.show_progress) as runtime:
+                        await self._converse(runtime)
+                except LocalModelError as error:
+                    if self._opening.local_flag:
+                        raise
+                    self.chat.activity.reset()
+                    is_set_up = await self._set_up(str(error))  # else a stored choice would fail at every launch
         except Exception as error:  # noqa: BLE001 (raised again once the terminal is restored)
             self.failure = error
         self.exit()
@@ -78,7 +97,7 @@ class HermesApp(App[None], inherit_bindings=False):
 
         controller = Controller(self.chat, await self._opening.open(runtime))
         try:
-            controller.start(self._opening.prompt)
+            controller.start()
             await asyncio.to_thread(preload)
             if not gc.isenabled():
                 gc.freeze()  # what start-up made lives on, so no collection need look at it again
@@ -88,11 +107,11 @@ class HermesApp(App[None], inherit_bindings=False):
             await controller.close()
             self.left_session = shlex.quote(controller.conversation.id) if controller.conversation.log.stored else ""
 
-    async def _set_up(self) -> bool:
+    async def _set_up(self, fault: str = "") -> bool:
         from hermes_tui.screens.setup import SetupScreen
 
         gc.enable()
-        if not await self.run_worker(self.push_screen_wait(SetupScreen(self.settings))).wait():
+        if not await self.run_worker(self.push_screen_wait(SetupScreen(self.settings, fault=fault))).wait():
             return False
         self.settings = load_settings(self.settings.environ, mode=self.settings.mode)
         if self.settings.local is None:

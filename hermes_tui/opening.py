@@ -20,6 +20,7 @@ class Opening:
     prompt: str = ""
     resume: str | None = None  # an id or a title
     continue_last: bool = False
+    local_flag: bool = False
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "Opening":
@@ -35,7 +36,7 @@ class Opening:
             no_template=arguments.no_template,
         )
         prompt = " ".join(filter(None, [arguments.print, *arguments.prompt]))
-        return cls(options, prompt, arguments.resume, arguments.continue_)
+        return cls(options, prompt, arguments.resume, arguments.continue_, arguments.local is not None)
 
     async def session(self, sessions: "Sessions") -> "Session | None":
         """The stored session to carry on, if any."""

@@ -31,7 +31,7 @@ async def start_afresh(conversation: Conversation, template: str = "") -> Conver
 
 
 def _carried_over(conversation: Conversation) -> Options:
-    return replace(conversation.options, session_id="", mode=conversation.mode)
+    return replace(conversation.options, session_id="", template="", mode=conversation.mode)
 
 
 async def _with_model_of(old: Conversation, new: Conversation) -> Conversation:

@@ -16,7 +16,8 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
     "array": list,
     "object": dict,
 }
-_TARGETS = ("command", "code", "pattern", "path", "query", "question", "goal", "urls", "url", "name", "action")
+_TARGETS = ("command", "code", "pattern", "path", "query", "question", "goal", "urls", "url", "name")
+_LESSER_TARGETS = ("content", "old_text", "action")
 
 
 def preview(call: ToolCall) -> str:
@@ -24,7 +25,9 @@ def preview(call: ToolCall) -> str:
     arguments = call.parsed()
     if isinstance(listed := arguments.get("todos") or arguments.get("tasks"), list):
         return f"{len(listed)} {'item' if len(listed) == 1 else 'items'}"
-    values = [arguments[name] for name in _TARGETS if arguments.get(name)] or list(arguments.values())
+    values = [arguments[name] for name in (*_TARGETS, *_LESSER_TARGETS) if arguments.get(name)] or list(
+        arguments.values()
+    )
     target = values[0] if values else ""
     return one_line(" ".join(map(str, target)) if isinstance(target, list) else str(target), 200)
 

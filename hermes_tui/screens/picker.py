@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -26,7 +27,7 @@ class Picker(Dialog[str]):
     """Dismisses with the chosen item's key."""
 
     BINDINGS = [
-        Binding("enter", "choose", "Choose", priority=True, id="picker.choose"),
+        Binding("enter", "choose", "Choose", id="picker.choose"),
         Binding("up", "move('cursor_up')", "Previous", id="picker.previous"),
         Binding("down", "move('cursor_down')", "Next", id="picker.next"),
         Binding("pageup", "move('page_up')", "Page up", id="picker.page_up"),
@@ -65,11 +66,14 @@ class Picker(Dialog[str]):
         self._pane.display = self.size.width >= 70
 
     def on_input_changed(self) -> None:
-        self.run_worker(self._fill(self._input.value), group="search", exclusive=True)
+        self._fill(self._input.value)
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_index < len(self.items):
-            self.run_worker(self._show(self.items[event.option_index]), group="preview", exclusive=True)
+            self._show(self.items[event.option_index])
+
+    def on_input_submitted(self) -> None:
+        self.action_choose()
 
     def on_option_list_option_selected(self) -> None:
         self.action_choose()
@@ -78,15 +82,12 @@ class Picker(Dialog[str]):
         getattr(self._list, f"action_{action}")()
 
     def action_choose(self) -> None:
-        # Enter is a priority key, so letters typed just before it may still be in the field's queue.
-        self._input.call_later(self._choose)
-
-    def _choose(self) -> None:
         if self._listed != self._input.value:
             self._chooses_when_listed = True
         elif (index := self._list.highlighted) is not None:
             self.leave(self.items[index].key)
 
+    @work(group="search", exclusive=True)
     async def _fill(self, query: str) -> None:
         try:
             self.items, problem = await self._search(query), self._empty
@@ -105,8 +106,9 @@ class Picker(Dialog[str]):
             self._pane.clear()
         if self._chooses_when_listed:
             self._chooses_when_listed = False
-            self._choose()
+            self.action_choose()
 
+    @work(group="preview", exclusive=True)
     async def _show(self, item: Item) -> None:
         try:
             if self._preview:

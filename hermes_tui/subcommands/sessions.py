@@ -31,13 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from agent.export import session_json, session_markdown
+    from agent.rooms.export import overheard_in
     from agent.store import Store
 
     async with Store(settings.home) as store:
         match arguments.verb:
             case "export":
                 session = await store.sessions.find(arguments.id)
-                messages = await store.sessions.messages(session.id)
+                overheard = await overheard_in(session.id, store.database, settings)
+                messages = [*overheard, *await store.sessions.messages(session.id)]
                 if arguments.markdown:
                     print(printable(session_markdown(session, messages)), end="")
                 else:

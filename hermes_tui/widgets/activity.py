@@ -45,9 +45,9 @@ class Activity(Canvas):
                 return self.do(_WRITING)
             case events.ReasoningDelta():
                 return self.do("Thinking")
-            case events.TurnStarted():
+            case events.TurnStarted(message):
                 self._turn_began = clock.now()
-                self.do(_WAITING)
+                self.do(f"Sending “{one_line(message.text, 40)}”")
             case events.RequestStarted():
                 self.do(_WAITING)
             case events.Retrying(delay=delay):

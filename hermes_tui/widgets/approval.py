@@ -115,8 +115,8 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
     def _show_keys(self, *, focused: bool) -> None:
         always = self.request.rules and f"always allow {one_line(', '.join(self.request.rules), 120)}"
         keys = hints(self, once="yes, once", deny="no", always=always or "")
-        waiting = Content.assemble(("Tab", "$accent"), (" to answer; what you are typing cannot", "$text-muted"))
-        self._keys.update(Content.assemble(keys, "   ", waiting) if not focused and self._host.is_typing else keys)
+        waiting = Content.assemble(("Tab", "$accent"), (" to answer: what you are typing does not", "$text-muted"))
+        self._keys.update(waiting if not focused and self._host.is_typing else keys)
 
     def _mention_scrolling(self) -> None:
         if self.is_attached and (detail := self.get_child_by_id("detail")):

@@ -1,9 +1,10 @@
 """Waiting on conditions, with a deadline that only a failure reaches."""
 
 import asyncio
+import os
 import time
 
-SECONDS = 45
+SECONDS = float(os.environ.get("HERMES_TUI_TEST_PATIENCE", 45))
 
 
 async def until(condition, describe=lambda: ""):

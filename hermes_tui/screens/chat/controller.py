@@ -12,6 +12,7 @@ from agent.commands.base import Command
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.replay import replay
+from agent.shell import SHELL_CALL
 from agent.tools.arguments import preview
 from hermes_tui import desktop
 from hermes_tui.screens.chat import intake
@@ -37,12 +38,13 @@ class Controller:
         self._status = StatusKeeper(screen.status_bar)
         self._notifies = conversation.settings.config.section("display").flag("notifications", True)
         self._subscription: Subscription | None = None
+        self._actions: set[asyncio.Task[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, first_message: str) -> None:
+    def start(self) -> None:
         self.screen.controller = self
         self._attach()
-        self.spawn(intake.take_input(self, first_message))
+        self.spawn(intake.take_input(self))
         for action in self.screen.early_actions:
             self.act(action)
 
@@ -62,8 +64,13 @@ class Controller:
         self._attach()
         await left.close()
 
-    def act(self, action: str, argument: str = "") -> asyncio.Task[None]:
-        return self.spawn(ACTIONS[action](self, argument))
+    def act(self, action: str, argument: str = "") -> None:
+        self._actions.add(task := self.spawn(ACTIONS[action](self, argument)))
+        task.add_done_callback(self._actions.discard)
+
+    async def settled(self) -> None:
+        while self._actions and self.screen.app.screen is self.screen:
+            await asyncio.wait(self._actions, timeout=0.005)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run something beside the screen. If it fails the user is told, and the app goes on."""
@@ -151,6 +158,8 @@ class Controller:
                 self._show_busy(True)
             case events.ToolStarted():
                 screen.place_sidebar()
+            case events.ToolCompleted(result) if result.call_id.startswith(SHELL_CALL):
+                screen.transcript.unfold(result.call_id)
             case events.ApprovalRequested() | events.QuestionAsked():
                 self._call_user("the agent needs your answer")
             case events.UsageReported() | events.SessionChanged() | events.Compacted():

@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 COMMAND_HEAD_START_SECONDS = 2
 
 
-async def take_input(chat: "Controller", first_message: str) -> None:
-    text = first_message
+async def take_input(chat: "Controller") -> None:
     while True:
+        text = await chat.screen.submitted.get()
         try:
-            if text.strip():
-                await _take(chat, text)
+            await _take(chat, text)
         except Exception as error:  # noqa: BLE001 (whatever went wrong, the prompt must go on working)
             chat.complain(error)
             give_back(chat, text)
-        text = await chat.screen.submitted.get()
+        finally:
+            chat.screen.submitted.task_done()
 
 
 def give_back(chat: "Controller", *texts: str) -> None:

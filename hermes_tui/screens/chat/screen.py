@@ -97,6 +97,12 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def on_pager_copied(self) -> None:
         self.activity.flash("Copied")
 
+    async def settled(self) -> None:
+        """Returns when what was sent or pressed has been acted on, or has opened its screen."""
+        if self.controller:
+            await self.submitted.join()
+            await self.controller.settled()
+
     def show_progress(self, progress: "Progress") -> None:
         share = f" {progress.done / progress.total:.0%}" if progress.total else ""
         self.activity.do(progress.label + share)

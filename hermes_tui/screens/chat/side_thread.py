@@ -34,6 +34,7 @@ class SideThread:
         if not panel.is_attached:
             await self._chat.screen.conversation_pane.mount(panel)
         panel.display = True
+        self._chat.screen.conversation_pane.add_class("aside")
         self._chat.screen.set_focus(panel.input)
 
     def ask(self, question: str) -> None:
@@ -52,6 +53,7 @@ class SideThread:
             self._asking.cancel()
         if self.panel:
             self.panel.display = False
+            self._chat.screen.conversation_pane.remove_class("aside")
         self._chat.screen.set_focus(self._chat.screen.prompt)
 
     def copy(self) -> None:

@@ -12,6 +12,7 @@ from agent.commands.base import Command
 from agent.commands.model import model_choices
 from agent.commands.session import start_afresh
 from agent.errors import UserError
+from agent.events import Notice
 from agent.text import counted
 from agent.tools.arguments import preview
 from hermes_tui.screens.chat.intake import run_command
@@ -134,13 +135,16 @@ async def extract(chat: "Controller", argument: str) -> None:
 
     if not chat.conversation.log.stored:
         raise UserError("There is nothing to extract yet. A template is made from tool calls that worked.")
-    await visit(chat, ExtractScreen(chat.conversation.runtime, chat.conversation.id))
+    conversation = chat.conversation
+    await visit(
+        chat, ExtractScreen(conversation.runtime, conversation.id, lambda text: conversation.emit(Notice(text)))
+    )
 
 
 async def learning(tab: Literal["learned", "memory", "skills"], chat: "Controller", argument: str) -> None:
     from hermes_tui.screens.learning import LearningScreen
 
-    await visit(chat, LearningScreen(chat.conversation.runtime, chat.conversation.project, tab))
+    await visit(chat, LearningScreen(chat.conversation.runtime, chat.conversation.cwd, tab))
     await chat.refresh_commands()
 
 

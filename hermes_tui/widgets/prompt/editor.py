@@ -145,6 +145,9 @@ class Editor(Canvas, can_focus=True):
         super().watch_has_focus(_has_focus)
         self.redraw()
 
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return character is not None and character.isprintable()
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         # With nothing to delete, Ctrl+D is the screen's.
         return bool(self.draft.text) or (action, parameters) != ("delete", ("right",))

@@ -87,7 +87,7 @@ class Script:
             case events.Notice(text, level):
                 self.add(Note(text, *_NOTICES[level]))
             case events.Learned(summary):
-                self.add(Note(summary, "✦", "accent"))
+                self.add(Note(summary, " ", "accent"))
             case events.Compacted(summary, before, after):
                 self.add(Note(f"Compacted the conversation from {before:,} to {after:,} tokens", "≡", details=summary))
             case events.TurnCompleted(limit_reached=limit):

@@ -1,0 +1,65 @@
+"""Keeps keys in step with what earlier keys did.
+
+Textual hands each key to the focused widget at once, but runs its binding only after it has bubbled up. When keys
+come in a burst (a fast typist, a slow link), those after F2 or Ctrl+S would land in the widget that is being left.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
+
+PATIENCE_SECONDS = 2.0  # from a key's arrival; whatever it began, later keys are held no longer
+
+
+class KeyOrder:
+    def __init__(self, app: App[None], settled: Callable[[], Awaitable[None]]) -> None:
+        """`settled` returns when the work that keys have begun no longer changes where keys should go."""
+        self._app = app
+        self._settled = settled
+        self._held: deque[events.Event] = deque()
+        self._released: events.Event | None = None
+        self._waiting: asyncio.Task[None] | None = None
+
+    def admit(self, event: events.Key | events.Paste) -> bool:
+        """Whether to deliver the event now. If not, it is posted to the app again in its turn."""
+        if event is not self._released and (self._waiting or self._released):
+            self._held.append(event)
+            return False
+        self._released = None
+        return True
+
+    def delivered(self, event: events.Key | events.Paste) -> None:
+        focused = self._app.focused
+        character = event.character if isinstance(event, events.Key) and event.is_printable else None
+        if focused and character and focused.check_consume_key(character, character):
+            self._release()  # it is only text
+        else:
+            self._waiting = asyncio.create_task(self._wait([*(focused or self._app.screen).ancestors_with_self]))
+
+    async def _wait(self, path: list[MessagePump]) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                for node in path:
+                    await _caught_up(node)
+                await self._settled()
+                for node in (self._app.screen, self._app):  # a new screen takes its focus through these
+                    await _caught_up(node)
+        self._waiting = None
+        self._release()
+
+    def _release(self) -> None:
+        if self._held:
+            self._released = self._held.popleft()
+            self._app.post_message(self._released)
+
+
+async def _caught_up(node: MessagePump) -> None:
+    """Returns when a widget has handled all that it has been sent, or has closed."""
+    reached = asyncio.get_running_loop().create_future()
+    if node._task and node.call_later(reached.set_result, None):
+        await asyncio.wait([reached, node._task], return_when=asyncio.FIRST_COMPLETED)

@@ -1,0 +1,222 @@
+import asyncio
+import subprocess
+
+from textual import events
+
+from tests.support.model import Gate, call, fail, say
+
+EDIT = ("patch", {"path": "a.py", "old_string": "x = 1", "new_string": "x = 2"})
+WAITS = "echo test_a FAILED; until [ -e go ]; do sleep 0.02; done"
+
+
+async def test_ask_watch_approve_quit_and_carry_on(open_app, model, project):
+    subprocess.run(["git", "init", "-qb", "trunk", project], check=True)
+    (project / "a.py").write_text("x = 1\n")
+    todos = [{"id": "1", "content": "Raise x", "status": "in_progress"}]
+    model.play(call(("todo", {"todos": todos}), ("read_file", {"path": "a.py"})), call(EDIT), say("Now **two**."))
+    async with open_app() as user:
+        await user.submit("raise x")
+        await user.see("Make this edit?", "- x = 1", "+ x = 2", "waiting", "To do", "Raise x")
+        assert (project / "a.py").read_text() == "x = 1\n"
+        await user.answer_approval("y")
+        await user.see("Now two.", "Files changed", "scripted", "trunk", "ask mode", "% context", " tokens")
+        await user.submit("/quit")
+        await user.wait(lambda: user.app._exit)
+    assert (project / "a.py").read_text() == "x = 2\n" and user.app.left_session
+
+    async with open_app(continue_last=True, prompt="and now?") as user:
+        await user.see("raise x", "Now two.", "Files changed", "Raise x", "and now?")
+        await user.wait(lambda: len(model.requests) == 4)
+    assert model.requests[3].messages[:-2] == model.requests[2].messages
+
+
+async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model, project):
+    model.play(call(("terminal", {"command": WAITS})), say("filler\n\n" * 60, piece=600))
+    async with open_app(mode="auto") as user:
+        await user.submit("test")
+        await user.wait(lambda: user.text.count("test_a FAILED") == 4)  # command and output, in both panes
+        (project / "go").touch()
+        await user.see("filler", "Ask anything")
+        assert "terminal  echo" not in user.text
+        await user.press("tab", "enter")
+        await user.see("terminal  echo")
+        await user.pilot.resize_terminal(80, 24)
+        await user.lose_sight_of("Tools")
+        await user.press("f4")
+        await user.see("Tools")
+        await user.press("ctrl+b")
+        await user.lose_sight_of("Tools")
+
+
+async def test_enter_steers_queue_waits_and_esc_gives_both_back(open_app, model):
+    model.play(say("Working on", Gate()))
+    async with open_app() as user:
+        await user.submit("start")
+        await user.see("Working on")
+        await user.submit("use tabs")
+        await user.submit("/queue then test")
+        await user.see("steering  use tabs", "queued  then test")
+        await user.press("escape")
+        await user.see("Working on", "Interrupted")
+        assert user.chat.prompt.text == "use tabs\n\nthen test" and len(model.requests) == 1
+
+
+async def test_keys_being_typed_never_answer_an_approval(open_app, model, project):
+    model.play(call(("terminal", {"command": "touch made"})))
+    async with open_app() as user:
+        await user.submit("go")
+        typed = ""
+        while "Run this command?" not in user.text or len(typed) < 12:
+            user.type("any ")
+            typed += "any "
+            await user.pilot.pause(0)
+        approval = user.chat.controller.dialogs.approval
+        await user.wait(lambda: approval.has_focus)  # the typist has paused, and now goes on
+        user.type("and yes")
+        await user.wait(lambda: user.chat.prompt.text == typed + "and yes")
+        assert user.conversation.approvals.pending
+        await user.press("escape")
+        await user.see("denied")
+    assert not (project / "made").exists()
+
+
+async def test_always_is_remembered_for_the_project_and_a_disguised_command_is_shown_as_it_is(open_app, model, project):
+    model.play(
+        call(("terminal", {"command": "touch one"})), say("ok"), call(("terminal", {"command": "touch one"})), say("ok")
+    )
+    async with open_app() as user:
+        await user.submit("go")
+        await user.answer_approval("a")
+        await user.see("ok", "Ask anything")
+    (project / "one").unlink()
+    async with open_app() as user:
+        await user.turn("again")
+        assert (project / "one").exists()
+        model.play(call(("terminal", {"command": "rm one #\r\x1b[2K[/bold]ls"})))
+        await user.submit("once more")
+        await user.see(r"rm one #\r\x1b[2K[/bold]ls")
+        await user.answer_approval("n")
+    assert (project / "one").exists()
+
+
+async def test_a_question_is_answered_by_number_and_rings_the_bell(open_app, model, monkeypatch):
+    model.play(call(("clarify", {"question": "Which [/bold] one?", "choices": ["red", "blue"]})))
+    async with open_app() as user:
+        written = []
+        monkeypatch.setattr(user.app._driver, "write", written.append)
+        await user.submit("go")
+        await user.see("The agent asks", "2  blue")
+        assert "\x1b]9;hermes-tui: the agent needs your answer\x07" in written
+        await user.submit("2")
+        await user.wait(lambda: len(model.requests) == 2)
+    assert '"user_response": "blue"' in model.requests[1].last
+
+
+async def test_a_retry_is_shown_and_can_be_cancelled_and_errors_give_the_servers_words(open_app, model):
+    model.play(fail(429, "Slow down", {"Retry-After": "50"}), fail(401, "Bad [/key] \x1b[31mgiven"))
+    async with open_app() as user:
+        await user.submit("one")
+        await user.see("Slow down", "Retrying in")
+        await user.press("ctrl+c")
+        await user.see("Interrupted")
+        await user.submit("two")
+        await user.see("Bad [/key] given")
+        await user.turn("three")
+
+
+async def test_reasoning_and_output_fold_and_the_transcript_can_be_searched_and_copied(open_app, model):
+    thought = "First line.\n\n" + "filler " * 40 + "hidden thought"
+    model.play(say(("terminal", {"command": "seq 101 120"}), reasoning=thought), say("The **answer**."))
+    async with open_app(size=(90, 50), mode="auto") as user:
+        await user.turn("go", "The answer.")
+        assert "hidden thought" not in user.text and "105" not in user.text
+        await user.press("ctrl+o")
+        await user.see("hidden thought", "105")
+        await user.press("ctrl+o", "ctrl+f")
+        await user.see("Find in this")
+        user.type("105")
+        await user.see("1 of 1", "106")
+        await user.press("escape")
+        await user.lose_sight_of("1 of 1")
+        await user.submit("/copy")
+        await user.wait(lambda: user.app.clipboard == "The **answer**.")
+
+
+async def test_it_follows_the_end_until_scrolled_away_and_survives_resizes(open_app, model):
+    first, second = Gate(), Gate()
+    model.play(say("".join(f"line {n}\n\n" for n in range(60)), first, "middle\n\n", second, "the end", piece=100))
+    async with open_app() as user:
+        await user.submit("go")
+        await user.see("line 59")
+        for size in ((20, 5), (200, 60), (80, 24)):
+            await user.pilot.resize_terminal(*size)
+        await user.see("line 59")
+        await user.press("pageup")
+        await user.lose_sight_of("line 59")
+        first.open(), second.open()
+        await user.see("Ask anything")
+        assert "the end" not in user.text
+        await user.press("ctrl+end")
+        await user.see("the end")
+
+
+async def test_pastes_cjk_files_and_images_arrive_whole_also_mid_turn(open_app, model, project):
+    (project / "notes.txt").write_text("remember the milk")
+    (project / "shot.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(30))
+    model.play(say("Busy", gate := Gate()))
+    pasted = "\n".join(f"行 {n}" for n in range(200))
+    async with open_app() as user:
+        await user.submit("看 @notes.txt and @shot.png, @alice ")
+        await user.see("Busy")
+        user.app.post_message(events.Paste(pasted.replace("\n", "\r")))
+        await user.see("200 lines")
+        await user.press("enter")
+        await user.see("steering")
+        gate.open()
+        await user.wait(lambda: len(model.requests) == 2)
+    assert "remember the milk" in model.requests[0].last and b"data:image/png;base64" in model.requests[0].raw
+    assert model.requests[1].last == pasted
+
+
+async def test_shell_commands_reach_the_model_unless_doubled(open_app, model):
+    async with open_app() as user:
+        await user.submit("!echo shared-$((6*7))")
+        await user.wait(lambda: len(user.conversation.log) == 1)
+        await user.submit("!!echo private-$((6*7)); sleep 600")
+        await user.see("shared-42", "private-42")
+        await user.press("escape")
+        await user.see("interrupted")
+        await user.turn("what did I run?")
+    assert b"shared-42" in model.requests[0].raw and b"private" not in model.requests[0].raw
+
+
+async def test_history_survives_a_restart_and_ctrl_c_twice_quits(open_app):
+    async with open_app() as user:
+        await user.turn("remember me")
+        user.type("a draft")
+        await user.press("ctrl+c")
+        await user.see("Ctrl+C again", "Ask anything")
+        await user.press("ctrl+c")
+        await user.wait(lambda: user.app._exit)
+    async with open_app() as user:
+        await user.press("up")
+        await user.see("a draft")
+        await user.press("ctrl+u", "ctrl+r")
+        await user.see("Search earlier")
+        user.type("memb")
+        await user.press("enter")
+        await user.wait(lambda: user.chat.prompt.text == "remember me")
+        await user.press("ctrl+u", "ctrl+d")
+        await user.wait(lambda: user.app._exit)
+
+
+async def test_nothing_ticks_when_idle(open_app, model):
+    model.play(call(("terminal", {"command": "ls"})))
+    async with open_app() as user:
+        await user.turn("go")
+
+        def our_timers():
+            waiting = (timer for timer in asyncio.get_running_loop()._scheduled if not timer.cancelled())
+            return [timer for timer in waiting if getattr(timer._callback, "__module__", "").startswith("hermes_tui")]
+
+        await user.wait(lambda: not our_timers())
