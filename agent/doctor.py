@@ -59,6 +59,8 @@ async def examine(settings: Settings, progress: Report) -> AsyncIterator[Finding
 def _settings(settings: Settings) -> Finding:
     try:
         model = settings.require_endpoint().model if settings.local is None else settings.local or "the local default"
+        for task in ("side_question", "background_review"):  # otherwise read only when first needed
+            settings.auxiliary(task, Endpoint(""))
     except UserError as error:
         return Finding("Settings", "failed", str(error))
     return Finding("Settings", "ok", f"Home {settings.home.path}, model {model}, {settings.mode} mode.")

@@ -27,6 +27,7 @@ PROBE_SECONDS = 3
 KEY_VARIABLE = "MODEL_API_KEY"
 _SERVERS_OWN = {"provider", "base_url", "url", "api", "api_key", "key_env", "api_key_env", "api_mode", "transport"}
 _SERVERS_OWN |= {"extra_headers", "extra_body", "context_length", "prices"}
+_OVERRULED = "OPENAI_BASE_URL is set, and would overrule this choice. Unset it and start again."
 _SPELLINGS = ("OpenAI", "OpenRouter", "DeepSeek", "xAI")
 
 
@@ -109,7 +110,7 @@ def save_endpoint(settings: Settings, endpoint: Endpoint) -> None:
     """This blocks. A key from the environment stays there; a typed one goes to `.env`."""
     from_environment = settings.env.text("OPENAI_BASE_URL")
     if from_environment and not same_server(from_environment, endpoint.base_url):
-        raise UserError("OPENAI_BASE_URL is set, and would overrule this choice. Unset it and start again.")
+        raise UserError(_OVERRULED)
     choice = {"provider": endpoint.provider or "custom", "default": endpoint.model}
     if not endpoint.provider:
         choice["base_url"] = endpoint.base_url
@@ -124,6 +125,8 @@ def save_endpoint(settings: Settings, endpoint: Endpoint) -> None:
 
 def save_local(settings: Settings, gguf: str = "") -> None:
     """This blocks."""
+    if gguf and settings.env.text("OPENAI_BASE_URL"):
+        raise UserError(_OVERRULED)
     _save_choice(settings, {"provider": "local", "default": gguf})
 
 

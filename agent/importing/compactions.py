@@ -17,7 +17,7 @@ _PRIOR = re.compile(r"\[PRIOR CONTEXT[^\n]*\n(.*?)\[END OF PRIOR CONTEXT[^\n]*\s
 
 
 def untangled(stored: Iterable[Row]) -> list[Row]:
-    rows = [part for row in stored for part in _split(row)]
+    rows = list(_without_copied_summaries(part for row in stored for part in _split(row)))
     kept: list[Row] = []
     spoken: list[Row] = []  # `kept` without the summaries
     position = 0
@@ -35,6 +35,17 @@ def untangled(stored: Iterable[Row]) -> list[Row]:
         kept.append(replace(row, first_kept=spoken[-tail] if tail else None))
         position += tail
     return kept
+
+
+def _without_copied_summaries(rows: Iterable[Row]) -> Iterator[Row]:
+    """An earlier summary may be among the rows that are written again."""
+    seen = set()
+    for row in rows:
+        if row.role != "summary":
+            yield row
+        elif row.text not in seen:
+            seen.add(row.text)
+            yield row
 
 
 def _split(row: Row) -> Iterator[Row]:

@@ -27,8 +27,8 @@ def named_providers(config: Section) -> dict[str, Json]:
 
 def model_section(config: Section, env: Section, providers: Mapping[str, Json]) -> Json | None:
     """Our `model` section. Raises `UserError` for a provider that we cannot reach."""
-    bare = not isinstance(config.get("model"), Mapping)
-    section = Section({"default": config.text("model")}) if bare else config.section("model")
+    is_mapping = isinstance(config.get("model"), Mapping)
+    section = config.section("model") if is_mapping else Section({"default": config.text("model")})
     provider = provider_name(section.text("provider") or env.text("HERMES_INFERENCE_PROVIDER") or "auto")
     provider = _OTHER_NAMES.get(provider, provider).removeprefix("custom:")
     if not (name := section.text("default", "model")) and provider not in providers:

@@ -30,7 +30,7 @@ class Summary:
         return found or ["Nothing new"]
 
     def leave(self, what: str, why: str) -> None:
-        self.left_behind.append(one_line(f"{what}: {why}", 1000))
+        self.left_behind.append(one_line(f"{what}: {why}", 4000))
 
     @contextmanager
     def trying(self, what: str) -> Iterator[None]:

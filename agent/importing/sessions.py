@@ -27,6 +27,8 @@ async def bring_sessions(job: Job, store: Store, report: Report) -> None:
     if not (path := job.source / "state.db").exists():
         return
     report(Progress("Reading state.db"))
+    for leftover in job.settings.home.path.glob("import-*/state.db*"):  # from an import that was killed
+        await asyncio.to_thread(leftover.unlink)
     # In our home, which is private, and has room where a temporary file system in memory may not.
     with tempfile.TemporaryDirectory(prefix="import-", dir=job.settings.home.path) as folder:
         await asyncio.to_thread(copy_database, path, copy := Path(folder, "state.db"))

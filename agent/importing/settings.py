@@ -9,7 +9,7 @@ from typing import Any
 
 from agent import config_edit
 from agent.config import Section, read_config, read_dotenv
-from agent.endpoints import KNOWN_PROVIDERS, same_server
+from agent.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
 from agent.errors import UserError
 from agent.importing.endpoint import model_section, named_providers
 from agent.importing.job import Job, Key
@@ -27,6 +27,7 @@ _SHARED: dict[str, Keys | None] = {
     "terminal": ("timeout",),
 }
 _KINDS = {"model": "model", "providers": "provider", "mcp_servers": "MCP server", "mattermost": "Mattermost setting"}
+_MEMORY_PROVIDERS = ("", "none", "off", "honcho", "mem0", "supermemory")
 _PREFIXES = ("MATTERMOST_", "API_SERVER_", "HONCHO_", "MEM0_", "SUPERMEMORY_", "SEARXNG_", "TAVILY_", "BRAVE_")
 
 
@@ -75,7 +76,8 @@ def _pieces(job: Job, config: Section, env: Section) -> Iterator[tuple[Keys, Any
 def _unused(config: Section) -> Iterator[str]:
     for name in config:
         if shared := _SHARED.get(name.lower()):
-            yield from (f"{name}.{key}" for key in config.section(name) if key.lower() not in shared)
+            keys = [f"{name}.{key}" for key in config.section(name) if key.lower() not in shared]
+            yield from keys if len(keys) <= 3 else [f"most of {name}"]
         elif name.lower() not in (*_SHARED, "model", "providers", "custom_providers") and not name.startswith("_"):
             yield name
 
@@ -90,7 +92,10 @@ def _fault_in(config: str, job: Job, variables: Mapping[str, str]) -> str:
         Path(folder, "config.yaml").write_text(config, encoding="utf-8")
         environ = {**variables, **job.settings.dotenv, **job.settings.environ, "OPENAI_BASE_URL": ""}
         try:
-            load_settings(environ | {"HERMES_TUI_HOME": folder})
+            settings = load_settings(environ | {"HERMES_TUI_HOME": folder})
+            for task in _SHARED["auxiliary"] or ():
+                settings.auxiliary(task, Endpoint(""))
+            settings.config.section("memory").word("provider", _MEMORY_PROVIDERS, "")
         except UserError as error:
             return re.sub(rf"^{re.escape(folder)}/config.yaml(, line \d+)?: ", "", str(error))
     return ""

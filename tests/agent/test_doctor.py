@@ -33,6 +33,11 @@ async def test_without_a_model_the_database_is_still_checked(environ):
     assert "HERMES_MODEL" in found["Settings"]
 
 
+async def test_a_setting_that_is_read_late_is_checked_now(environ, home):
+    (home / "config.yaml").write_text("auxiliary:\n  side_question:\n    provider: typo\n")
+    assert "line 3: auxiliary.side_question.provider" in (await findings(environ))["Settings"]
+
+
 async def test_a_wrong_key_is_named_but_not_shown(environ, model):
     model.script = lambda request: fail(401, f"Bad key {environ['OPENAI_API_KEY']}")
     found = await findings(environ)

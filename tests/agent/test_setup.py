@@ -77,6 +77,8 @@ def test_a_choice_that_the_environment_would_overrule_is_refused(bare, model):
     settings = load_settings(environ := bare | {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "k"})
     with pytest.raises(UserError, match="OPENAI_BASE_URL is set"):
         setup.save_endpoint(settings, setup.typed_endpoint("localhost:1/v1", "", "m"))
+    with pytest.raises(UserError, match="OPENAI_BASE_URL is set"):
+        setup.save_local(settings, "a.gguf")
     [offer] = setup.configured_offers(settings)
     setup.save_endpoint(settings, replace(offer.endpoint, model="m"))
     assert load_settings(environ).endpoint.api_key == "k"

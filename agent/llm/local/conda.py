@@ -29,8 +29,9 @@ async def install(engine: Engine, folder: Path, channel: str, report: Report) ->
         job = Progress(f"Downloading {download}", 0, download.size)
         report(job)
         packages = folder / "packages"
+        reporter = _Reporter(job, report)  # type: ignore[abstract]  # the other methods default to doing nothing
         await rattler.install(
-            records, engine.prefix(folder), cache_dir=packages, show_progress=False, reporter=_Reporter(job, report)
+            records, engine.prefix(folder), cache_dir=packages, show_progress=False, reporter=reporter
         )
         engine.installed_mark(folder).touch()
         await asyncio.to_thread(shutil.rmtree, packages, ignore_errors=True)

@@ -96,6 +96,13 @@ def test_a_compactions_copies_appear_once_and_the_model_gets_the_summary(joint):
     assert "a.txt" in messages[7].text
 
 
+def test_a_second_compaction_may_copy_the_first_ones_summary():
+    tail, later = [reply("", "c"), result("c")], [reply("", "d"), result("d")]
+    once = [user("go"), reply("1"), *tail, user("go"), user(SUMMARY), *tail, *later]
+    messages = convert(*once, user("go"), reply(f"{SUMMARY} again"), user(SUMMARY), *tail, *later, reply("Done"))
+    assert texts(model_view(messages)) == [f"{SUMMARY} again", "", "c", "", "d", "Done"]
+
+
 IDS = st.sampled_from(["a", "b", "", None])
 TEXTS = st.sampled_from(
     ["", " ", "hi", None, 7, b"\xff", SUMMARY, SUMMARY + END + "hi", "\0json:[1,", '\0json:["\\ud83d"]']
