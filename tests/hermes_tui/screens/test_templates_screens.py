@@ -49,15 +49,11 @@ async def stocked(runtime, home):
 
 
 class Host(App):
-    def __init__(self, make, theme):
+    def __init__(self, theme):
         super().__init__()
-        self.make, self.results = make, []
+        self.first, self.results = None, []
         self.register_theme(theme)
         self.theme = theme.name
-
-    def on_mount(self):
-        self.first = self.make()
-        self.push_screen(self.first, self.results.append)
 
     @property
     def text(self):
@@ -69,7 +65,10 @@ class Host(App):
 
 @asynccontextmanager
 async def showing(make, size=(80, 24), theme=DARK):
-    async with (app := Host(make, theme)).run_test(size=size) as pilot:
+    async with (app := Host(theme)).run_test(size=size) as pilot:
+        await pilot.pause()  # a dialog shows the screen behind it, which must be drawn first
+        app.first = make()
+        await app.push_screen(app.first, app.results.append)
         yield app, pilot
 
 
