@@ -4,7 +4,6 @@ import re
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from urllib.parse import urlsplit
 
 from agent.config import Section
 from agent.errors import UserError
@@ -90,15 +89,10 @@ def read_bot_settings(settings: Settings) -> BotSettings:
 
 
 def _address(section: Section, key: str) -> str:
-    if not (address := section.text(key)):
-        return ""
-    try:
-        parts = urlsplit(address)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return address
-    except ValueError as error:
-        raise section.error(key, f"is not an address: {error}") from None
-    raise section.error(key, "must be an address that begins with http:// or https://")
+    """What else may be wrong with it shows when the bot signs in."""
+    if (address := section.text(key)) and not re.fullmatch(r"https?://[^\s/]\S*", address, re.IGNORECASE):
+        raise section.error(key, "must be an address that begins with http:// or https://")
+    return address
 
 
 def _url(section: Section, key: str) -> str:

@@ -205,6 +205,7 @@ async def test_a_wrong_token_or_address_is_named(team, server, cli):
     assert "refused the token" in await problem(token="wrong")
     assert "not a Mattermost server" in await problem(url=f"{server.url}/team/channels/town-square")
     assert "begins with http" in await problem(url="chat.example.com")
+    assert "Cannot reach" in await problem(url="http://127.0.0.1:port")
     assert "MATTERMOST_TOKEN is not set" in await problem(token="")
     assert "thread, off" in await problem(reply_mode="threads")
     with socket.socket() as unused:
