@@ -65,11 +65,12 @@ class Conversation:
         self.mode: Mode = options.mode or self.settings.mode
         self.log = Log(runtime.store.sessions, session)
         self.usage: dict[Purpose, Usage] = {}
-        self.workspace = Workspace(self.cwd, self.settings)
+        home = self.settings.home.for_scope(options.scope)
+        self.workspace = Workspace(self.cwd, replace(self.settings, home=home))
         self.project: Path = self.workspace.project
         self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.log), CLARIFY], options.tools)
         self.inbox = Inbox(self.emit)
-        policy = Policy(self.settings.home, self.project, self.settings.config.items("command_allowlist"))
+        policy = Policy(home, self.project, self.settings.config.items("command_allowlist"))
         self.approvals = Approvals(policy, options, lambda: self.mode, self.emit)
         self.questions = Questions(options, self.emit)
         self.side_questions = SideQuestions(self.fork, lambda: (self.model, self.model_for("side_question")), self.emit)

@@ -26,6 +26,13 @@ class Home:
     def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":
         return cls(Path(environ.get("HERMES_TUI_HOME") or "~/.hermes-tui").expanduser().absolute())
 
+    def for_scope(self, scope: str) -> "Home":
+        """As a chat room's tools see it: their long outputs lie apart from the operator's and from other rooms'."""
+        home = Home(self.path)
+        if scope:
+            home.spill = self.path / "room-output" / _digest(scope)
+        return home
+
     def create(self) -> None:
         """Make the home, private to its owner."""
         try:
@@ -39,9 +46,13 @@ class Home:
 
     def project_state(self, project: Path) -> Path:
         """Our folder for what we remember about a project, where the project's own files cannot reach."""
-        import hashlib
+        return self.path / "projects" / f"{project.name[:40]}-{_digest(str(project))}"
 
-        return self.path / "projects" / f"{project.name[:40]}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
+
+def _digest(name: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
 
 
 def project_root(folder: Path) -> Path:

@@ -11,7 +11,7 @@ from agent.conversation import Conversation
 from agent.errors import UserError
 
 _LINE = re.compile(r"\s*/([\w][\w.:-]*)(?:\s+(.*))?", re.DOTALL)
-_HELP = Command("help", "List the commands", action="help")
+HELP = Command("help", "List the commands", action="help")
 BUILT_IN: tuple[Command, ...] = (
     *conversation_commands.COMMANDS,
     *session.COMMANDS,
@@ -32,7 +32,7 @@ def parse(text: str) -> tuple[str, str] | None:
 
 async def commands_for(conversation: Conversation, *, screen: bool = False, switching: bool = False) -> list[Command]:
     """What this conversation's front end offers: `/help`, the built-in commands, then skills and prompt files."""
-    taken = {name for command in (_HELP, *BUILT_IN) for name in (command.name, *command.aliases)}
+    taken = {name for command in (HELP, *BUILT_IN) for name in (command.name, *command.aliases)}
     added = [command for command in await learning.skill_commands(conversation) if command.name not in taken]
     offered = [
         command
@@ -45,7 +45,7 @@ async def commands_for(conversation: Conversation, *, screen: bool = False, swit
     async def show_help(conversation: Conversation, argument: str) -> Result:
         return Say(help_table(offered))
 
-    return [replace(_HELP, run=show_help), *offered]
+    return [replace(HELP, run=show_help), *offered]
 
 
 def find(name: str, commands: Sequence[Command]) -> Command:

@@ -5,7 +5,6 @@ import gc
 import json
 import os
 import select
-import signal
 import sys
 from dataclasses import replace
 
@@ -21,6 +20,7 @@ from agent.settings import Settings
 from agent.text import one_line, printable
 from hermes_tui.console import note, progress_printer
 from hermes_tui.opening import Opening
+from hermes_tui.signals import until_signalled
 
 
 def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
@@ -44,12 +44,11 @@ def _piped_input() -> str:
 
 
 async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) -> int:
-    # Cancelling unwinds through the runtime, which stores the partial reply and ends every child.
-    task = asyncio.current_task()
-    assert task
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
-    try:
+    status = 130  # unless the turn gets far enough to say otherwise
+
+    async def converse() -> None:
+        nonlocal status
+        # A signal unwinds through here, which stores the partial reply and ends every child.
         async with Runtime(settings, progress_printer()) as runtime:
             conversation = await opening.open(runtime)
             reporting = asyncio.create_task(_report(conversation, as_json))
@@ -61,9 +60,9 @@ async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) 
                     await conversation.close()
                 finally:
                     status = await reporting
-            return status
-    except asyncio.CancelledError:
-        return 130
+
+    await until_signalled(converse())
+    return status
 
 
 async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
@@ -81,7 +80,7 @@ async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
 
 
 async def _report(conversation: Conversation, as_json: bool) -> int:
-    run_id, status, ended = f"run_{os.urandom(16).hex()}", 0, False
+    run_id, status, ended = f"run_{os.urandom(16).hex()}", 130, False
     with conversation.subscribe() as subscription:
         async for event in subscription:
             if as_json and not ended and (fields := events.to_json(event, run_id)):
@@ -93,8 +92,8 @@ async def _report(conversation: Conversation, as_json: bool) -> int:
             match event:
                 case events.TurnFailed() | events.TurnCompleted(reason="max_rounds"):
                     status = 1
-                case events.TurnCancelled():
-                    status = 130
+                case events.TurnCompleted():
+                    status = 0
             ended = ended or isinstance(event, events.TurnEnd)
     return status
 

@@ -220,6 +220,21 @@ async def test_one_session_has_one_writer(conversation, runtime, project):
     assert len((await runtime.resume(conversation.id, Options(project))).log) == 2
 
 
+async def test_a_chat_room_cannot_read_another_conversations_long_output(runtime, model, project):
+    async def run(scope, *tool, mode="ask"):
+        model.play(call(tool))
+        conversation = await runtime.start(Options(project, scope=scope, mode=mode, interactive=False))
+        await conversation.ask("go")
+        return results(conversation)[0]
+
+    for owner in ("", "room-a"):
+        path = json.loads((await run(owner, "terminal", {"command": "seq 99999"}, mode="auto")).text)[
+            "full_output_path"
+        ]
+        assert (await run(owner, "read_file", {"path": path})).outcome == "ok"
+        assert (await run("room-b", "read_file", {"path": path})).outcome == "denied"
+
+
 async def test_an_empty_session_is_never_stored(conversation, runtime):
     await conversation.close()
     assert await runtime.store.sessions.list() == []
@@ -254,7 +269,8 @@ class TestApprovals:
                     assert conversation.approvals.answer(event.request_id, choice)
                     assert not conversation.approvals.answer(event.request_id, "once")
                 if isinstance(event, events.TurnEnd):
-                    return asked
+                    break
+        return asked
 
     @pytest.mark.parametrize(
         ("choice", "times_asked", "outcome"), [("once", 2, "ok"), ("always", 1, "ok"), ("deny", 2, "denied")]

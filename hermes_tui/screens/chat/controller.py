@@ -36,7 +36,6 @@ class Controller:
         self.shell_commands: set[asyncio.Task[None]] = set()
         self.last_pressed: dict[str, float] = {}  # for the keys that mean more when pressed twice
         self._status = StatusKeeper(screen.status_bar)
-        self._notifies = conversation.settings.config.section("display").flag("notifications", True)
         self._subscription: Subscription | None = None
         self._actions: set[asyncio.Task[None]] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -178,5 +177,5 @@ class Controller:
         )
 
     def _call_user(self, text: str) -> None:
-        if self._notifies:
+        if self.screen.notifies:
             desktop.call_user(self.screen.app, text)

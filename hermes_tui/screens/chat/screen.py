@@ -72,6 +72,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.status_bar = StatusBar(
             Status(model, short_folder(folder, settings.environ.get("HOME", "")), mode=settings.mode)
         )
+        self.notifies = settings.config.section("display").flag("notifications", True)
         self.controller: Controller | None = None
         self.submitted: asyncio.Queue[str] = asyncio.Queue()  # also holds what is sent before the core has loaded
         self.early_actions: list[str] = []  # keys pressed before then

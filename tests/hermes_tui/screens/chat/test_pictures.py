@@ -92,6 +92,8 @@ async def test_a_turn(open_app, picture, size, theme):
         working(user)
         asking = events.ApprovalRequested("1", "run", "terminal", "It is not known to be read-only.", "pytest -q")
         tell(user, replace(asking, rules=("commands starting with: pytest",)))
+        await user.see("Run this command?")
+        user.chat.controller.dialogs.approval.focus()
         await picture(user, "approve a command", "Run this command?")
         tell(user, events.ApprovalAnswered("1", "once"), replace(asking, description="This edits a file.", diff=DIFF))
         await picture(user, "approve an edit", "Make this edit?")

@@ -1,0 +1,201 @@
+"""Writes the manual's reference pages from the code: `uv run python -m tests.reference`."""
+
+import argparse
+import asyncio
+import inspect
+import pkgutil
+import re
+import tempfile
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from textual.dom import DOMNode
+
+import hermes_tui
+from agent.commands import registry
+from agent.config import Section
+from agent.learning.providers.link import ProviderLink
+from agent.learning.providers.mem0 import Mem0
+from agent.llm.local import engines, server
+from agent.options import Options
+from agent.runtime import Runtime
+from agent.settings import load_settings
+from agent.tools.mcp.specs import read_specs
+from hermes_tui import cli, theme
+from hermes_tui.gateways.mattermost.settings import read_bot_settings
+from hermes_tui.gateways.runs_api.settings import read_api_settings
+from hermes_tui.screens.chat.screen import ChatScreen
+from hermes_tui.screens.help import CHAT_PARTS, keys_markdown
+from hermes_tui.widgets.keys import bindings_of
+from tests.support.model import ScriptedModel, call
+
+ROOT = Path(__file__).parent.parent
+MADE = "<!-- Made from the code by `uv run python -m tests.reference`. -->"
+ENDPOINT_KEYS = {
+    *("provider", "api", "url", "base_url", "default", "api_key", "key_env", "api_mode", "transport"),
+    *("context_length", "max_tokens", "reasoning_effort"),
+}
+HERMES_AGENT_SPELLINGS = {"model.api", "model.url", "model.transport", "web.backend"}
+EXPLAINED_ON = {
+    "agent.reasoning": "models",
+    "agent.": "app",
+    "approvals.": "approvals",
+    "command_allowlist": "approvals",
+    "auxiliary.background_review.": "review",
+    "memory.nudge": "review",
+    "skills.creation": "review",
+    "compression.": "sessions",
+    "context_file": "app",
+    "display.show_reasoning": "mattermost",
+    "display.": "app",
+    "gateway.": "runs-api",
+    "platforms.": "runs-api",
+    "local.": "local-model",
+    "mattermost.": "mattermost",
+    "mcp_servers.": "mcp",
+    **dict.fromkeys(
+        ("memory.provider", "memory.mem0", "memory.recall", "memory.flush", "memory.user_id"), "memory-providers"
+    ),
+    "memory.": "memory",
+    "model.": "models",
+    "skills.": "skills",
+    "templates.": "templates",
+    "terminal.": "tools",
+    "web.": "web",
+}
+
+
+def commands():
+    parsers = [cli.main_parser()]
+    for name, summary in cli.SUBCOMMANDS.items():
+        parsers.append(argparse.ArgumentParser(f"hermes-tui {name}", description=summary))
+        cli.describe_subcommand(name, parsers[-1])
+    lines = ["# Commands", "## Slash commands", registry.help_table((registry.HELP, *registry.BUILT_IN))]
+    lines += ["Each [skill and prompt file](skills.md) is a command too.", "## The command line"]
+    for parser in parsers:
+        lines += (
+            [f"### `{parser.prog}`", "\n".join(["| | |", "|---|---|", *_options(parser)])] if _options(parser) else []
+        )
+    return lines
+
+
+def _options(parser, verb=""):
+    """Not argparse's own help, whose layout differs between Python versions."""
+    rows = []
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for choice in action._choices_actions:
+                rows.append(f"| `{choice.metavar}` | {choice.help} |")
+                rows += _options(action.choices[choice.dest], f"{choice.dest} ")
+        elif action.dest != "help":
+            value = action.metavar or ("\\|".join(action.choices) if action.choices else action.dest.upper())
+            value = "" if action.nargs == 0 else f"[{value}]" if action.nargs in ("?", "*") else value
+            usage = f"{verb}{', '.join(action.option_strings)} {value}".replace("  ", " ").strip()
+            rows.append(f"| `{usage}` | {(action.help or '').replace('%(default)s', str(action.default))} |")
+    return rows
+
+
+def binding_classes():
+    names = (module.name for module in pkgutil.walk_packages(hermes_tui.__path__, "hermes_tui."))
+    modules = [import_module(name) for name in names if name.split(".")[1] in ("app", "screens", "widgets")]
+    found = (kind for module in modules for kind in vars(module).values() if inspect.isclass(kind))
+    return [kind for kind in dict.fromkeys(found) if issubclass(kind, DOMNode) and any(bindings_of(kind))]
+
+
+def keys():
+    covered = {base for part in CHAT_PARTS.values() for base in part.__mro__}
+    classes = [kind for kind in binding_classes() if kind not in covered]
+    leaves = [kind for kind in classes if not any(kind in other.__mro__[1:] for other in classes)]
+    others = {re.sub(r"(?<=.)[A-Z]", lambda found: f" {found[0].lower()}", kind.__name__): kind for kind in leaves}
+    moving = "Move any key under `keymap` in `config.yaml`, as [the app's page](app.md#looks-and-keys) shows."
+    return ["# Keys", moving, keys_markdown({}, CHAT_PARTS | dict(sorted(others.items())))]
+
+
+async def _use_every_feature(home, model):
+    (home / "config.yaml").write_text(
+        "model: {default: m}\nproviders: {NAME: {base_url: 'http://localhost'}}\n"
+        "mcp_servers: {NAME: {command: x, enabled: false}}\n"
+    )
+    secrets = dict.fromkeys(("API_SERVER_KEY", "MATTERMOST_TOKEN", "MEM0_API_KEY"), "x" * 26)
+    addresses = {"OPENAI_BASE_URL": model.url, "MATTERMOST_URL": "http://localhost"}
+    settings = load_settings({"HERMES_TUI_HOME": str(home), "HOME": str(home), **secrets, **addresses})
+    async with Runtime(settings) as runtime:
+        conversation = await runtime.start(Options(home, mode="auto"))
+        model.play(call(("terminal", {"command": "true"})))
+        await conversation.ask("hi")
+        for task in ("side_question", "background_review"):
+            conversation.model_for(task)
+        await ProviderLink(runtime).close()
+    read_specs(Section({"NAME": {"command": "x"}}, "config.yaml", "mcp_servers."), home, print)
+    read_api_settings(settings), read_bot_settings(settings), Mem0(settings)
+    engines.choose_engine(settings, True), server._channel(settings)
+    server._window(settings, SimpleNamespace(context_length=0))
+    theme.chosen(settings, ["dark", "light"]), ChatScreen(settings, home)
+
+
+def settings_read():
+    """Each key of config.yaml that the product asks for, with its kind and default, seen by watching it ask."""
+    seen = {}
+
+    def watching(kind, method):
+        def watch(section, *arguments, **options):
+            result = method(section, *arguments, **options)
+            key = arguments[0] if arguments else ""
+            is_chat = key.startswith("MATTERMOST_")
+            name = f"mattermost.{key.removeprefix('MATTERMOST_').lower()}" if is_chat else section._path + key
+            if key and (is_chat or section._source.endswith("config.yaml")):
+                is_default = section.get(key) is None and result not in ("", ())
+                shown = f"{result:g}" if isinstance(result, float) else str(result)
+                default = (shown.lower() if kind == "true or false" else shown) if is_default else ""
+                words = arguments[1] if kind == "word" else ()
+                if kind != "text" or name not in seen:  # the other kinds are read through `text`
+                    seen[name] = (", ".join(filter(None, words)) or kind, default)
+            return result
+
+        return watch
+
+    kinds = {"text": "text", "word": "word", "flag": "true or false", "number": "number"}
+    kinds |= {"integer": "whole number", "items": "list"}
+    with ExitStack() as stack:
+        for name, kind in kinds.items():
+            stack.enter_context(patch.object(Section, name, watching(kind, getattr(Section, name))))
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        asyncio.run(_use_every_feature(home, stack.enter_context(ScriptedModel())))
+    return seen
+
+
+def settings():
+    rows = ["| Key | Takes | Default | See |", "|---|---|---|---|"]
+    for name, (kind, default) in sorted(settings_read().items()):
+        is_repeat = name.startswith(("auxiliary.", "providers.")) and name.rpartition(".")[2] in ENDPOINT_KEYS
+        if not is_repeat and name not in HERMES_AGENT_SPELLINGS:
+            page = next(page for start, page in EXPLAINED_ON.items() if name.startswith(start))
+            rows.append(f"| `{name}` | {kind} | {default} | [{page}]({page}.md) |")
+    return [
+        "# Settings",
+        "A flag beats the environment, which beats `.env`, which beats `config.yaml`. Both files are in the home:\n"
+        "`$HERMES_TUI_HOME`, or else `~/.hermes-tui`. With `OPENAI_BASE_URL`, `OPENAI_API_KEY` and `HERMES_MODEL` set,\n"
+        "every front end starts with no question asked.",
+        "Save them as UTF-8, with any line ends, up to 1 MiB. Keys match in any letter case, an empty value counts as\n"
+        "unset, `${NAME}` takes a variable's value, and a list may be one text with commas. A fault is reported with its\n"
+        "line. Unknown keys are ignored, so a Hermes Agent config loads.",
+        "`providers.NAME`, `auxiliary.side_question` and `auxiliary.background_review` take the keys of `model`.\n"
+        "`keymap` takes the names in [keys](keys.md). Each `mattermost` key is also a `MATTERMOST_*` variable.",
+        "\n".join(rows),
+    ]
+
+
+def pages():
+    return {"commands.md": commands(), "keys.md": keys(), "settings.md": settings()}
+
+
+def text_of(parts):
+    return "\n\n".join([parts[0], MADE, *parts[1:]]) + "\n"
+
+
+if __name__ == "__main__":
+    for name, parts in pages().items():
+        (ROOT / "docs" / name).write_text(text_of(parts))

@@ -1,0 +1,33 @@
+import re
+
+import pytest
+
+from hermes_tui.widgets.keys import bindings_of
+from tests import reference
+from tests.reference import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_reference_pages_match_the_code():
+    for name, parts in reference.pages().items():
+        assert (ROOT / "docs" / name).read_text() == reference.text_of(parts), "run: uv run python -m tests.reference"
+
+
+def test_every_section_that_the_code_reads_is_on_the_settings_page():
+    sources = [path for package in ("agent", "hermes_tui") for path in (ROOT / package).rglob("*.py")]
+    code = "".join(path.read_text() for path in sources if "importing" not in path.parts)
+    page = (ROOT / "docs" / "settings.md").read_text()
+    assert [name for name in set(re.findall(r'config\.section\("(\w+)"\)', code)) if f"`{name}" not in page] == []
+
+
+def test_every_key_can_be_moved():
+    assert [b.key for kind in reference.binding_classes() for b in bindings_of(kind) if not b.id] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_each_page(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
