@@ -88,14 +88,19 @@ def _options(parser, verb=""):
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for choice in action._choices_actions:
-                rows.append(f"| `{choice.metavar}` | {choice.help} |")
-                rows += _options(action.choices[choice.dest], f"{choice.dest} ")
-        elif action.dest != "help":
-            value = action.metavar or ("\\|".join(action.choices) if action.choices else action.dest.upper())
-            value = "" if action.nargs == 0 else f"[{value}]" if action.nargs in ("?", "*") else value
-            usage = f"{verb}{', '.join(action.option_strings)} {value}".replace("  ", " ").strip()
+                child = action.choices[choice.dest]
+                values = [_value(each) for each in child._actions if not each.option_strings]
+                rows.append(f"| `{' '.join([choice.metavar, *values])}` | {choice.help} |")
+                rows += _options(child, f"{choice.dest} ")
+        elif action.dest != "help" and (action.option_strings or not verb):
+            usage = f"{verb}{', '.join(action.option_strings)} {_value(action)}".strip()
             rows.append(f"| `{usage}` | {(action.help or '').replace('%(default)s', str(action.default))} |")
     return rows
+
+
+def _value(action):
+    value = action.metavar or ("\\|".join(action.choices) if action.choices else action.dest.upper())
+    return "" if action.nargs == 0 else f"[{value}]" if action.nargs in ("?", "*") else value
 
 
 def binding_classes():
@@ -116,7 +121,8 @@ def keys():
 
 async def _use_every_feature(home, model):
     (home / "config.yaml").write_text(
-        "model: {default: m}\nproviders: {NAME: {base_url: 'http://localhost'}}\n"
+        "model: {default: m, api_mode: auto}\nweb: {search_backend: 'off'}\n"
+        "providers: {NAME: {base_url: 'http://localhost'}}\n"
         "mcp_servers: {NAME: {command: x, enabled: false}}\n"
     )
     secrets = dict.fromkeys(("API_SERVER_KEY", "MATTERMOST_TOKEN", "MEM0_API_KEY"), "x" * 26)
@@ -124,7 +130,9 @@ async def _use_every_feature(home, model):
     settings = load_settings({"HERMES_TUI_HOME": str(home), "HOME": str(home), **secrets, **addresses})
     async with Runtime(settings) as runtime:
         conversation = await runtime.start(Options(home, mode="auto"))
-        model.play(call(("terminal", {"command": "true"})))
+        skill = {"action": "create", "name": "s", "content": "---\nname: s\ndescription: d\n---\nbody"}
+        fact = {"target": "user", "action": "add", "content": "Likes tea"}
+        model.play(call(("terminal", {"command": "true"}), ("memory", fact), ("skill_manage", skill)))
         await conversation.ask("hi")
         for task in ("side_question", "background_review"):
             conversation.model_for(task)
@@ -177,11 +185,11 @@ def settings():
     return [
         "# Settings",
         "A flag beats the environment, which beats `.env`, which beats `config.yaml`. Both files are in the home:\n"
-        "`$HERMES_TUI_HOME`, or else `~/.hermes-tui`. With `OPENAI_BASE_URL`, `OPENAI_API_KEY` and `HERMES_MODEL` set,\n"
-        "every front end starts with no question asked.",
+        "`$HERMES_TUI_HOME`, or else `~/.hermes-tui`. With `OPENAI_BASE_URL`, `OPENAI_API_KEY` and `HERMES_MODEL`\n"
+        "set, every front end starts with no question asked.",
         "Save them as UTF-8, with any line ends, up to 1 MiB. Keys match in any letter case, an empty value counts as\n"
-        "unset, `${NAME}` takes a variable's value, and a list may be one text with commas. A fault is reported with its\n"
-        "line. Unknown keys are ignored, so a Hermes Agent config loads.",
+        "unset, `${NAME}` takes a variable's value, and a list may be one text with commas. A fault is reported with\n"
+        "its line. Unknown keys are ignored, so a Hermes Agent config loads.",
         "`providers.NAME`, `auxiliary.side_question` and `auxiliary.background_review` take the keys of `model`.\n"
         "`keymap` takes the names in [keys](keys.md). Each `mattermost` key is also a `MATTERMOST_*` variable.",
         "\n".join(rows),
