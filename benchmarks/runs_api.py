@@ -39,7 +39,7 @@ def host_model(connection):
         began = time.monotonic() + 0.5 + random.random() / per_second
         for number in range(pieces):
             time.sleep(max(0, began + number / per_second - time.monotonic()))
-            yield chunk(content=f"{number}@{time.monotonic():.6f} ")
+            yield chunk(content=f"{number}@{time.monotonic():.6f};")
         time.sleep(1)  # so that no stream's end is timed as part of another's delay
         yield from (chunk("stop"), DONE)
 
@@ -100,7 +100,7 @@ async def delays(source, client, url, streams, pieces, per_second):
     async def read():
         numbers = []
         async for text in source(client, url, prompt):
-            for number, stamp in re.findall(r"(\d+)@(\S+) ", text):
+            for number, stamp in re.findall(r"(\d+)@([\d.]+);", text):
                 seen.append((time.monotonic() - float(stamp)) * 1000)
                 numbers.append(int(number))
         if numbers != list(range(pieces)):
@@ -133,14 +133,15 @@ async def measure(arguments, model_url, url, server):
     headers = {"Authorization": f"Bearer {KEY}"}
     async with aiohttp.ClientSession(connector=connector, timeout=timeout, headers=headers) as client:
         sizes = await memory(client, url, server, arguments.runs)
-        print(
-            "\n| Streams | Pieces | Direct, median / p99 | Served, median / p99 | Added, median |\n|---|---|---|---|---|"
-        )
-        for shape in ((1, 500, 100), (arguments.streams, 100, arguments.rate)):
-            base, ours = await delays(direct, client, model_url, *shape), await delays(served, client, url, *shape)
+        print("\n| Streams | Pieces | Direct, median / p99 | Served, median / p99 | Added | CPU a piece |")
+        print("|---" * 6 + "|")
+        for shape in ((1, 100, arguments.rate), (1, 500, 100), (arguments.streams, 100, arguments.rate)):
+            base, cpu = await delays(direct, client, model_url, *shape), sum(server.cpu_times()[:2])
+            ours = await delays(served, client, url, *shape)
+            cost = (sum(server.cpu_times()[:2]) - cpu) / shape[0] / shape[1] * 1000
             cells = [f"{shape[0]} at {shape[2]} pieces a second", f"{shape[0] * shape[1]:,}"]
             cells += [f"{median:.2f} / {worst:.1f} ms" for median, worst in (base, ours)]
-            print(f"| {' | '.join(cells)} | {ours[0] - base[0]:.2f} ms |", flush=True)
+            print(f"| {' | '.join(cells)} | {ours[0] - base[0]:.2f} ms | {cost:.2f} ms |", flush=True)
     print(f"\nNo event lost or out of order. {server.memory_info().rss / 1e6:.0f} MB after the streams.")
     print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}.")
     if sizes[-1] > sizes[0] * (1 + ALLOWED_GROWTH):

@@ -1,6 +1,7 @@
 """`hermes-tui acp`: the Agent Client Protocol on stdin and stdout, for editors."""
 
 import argparse
+import asyncio
 
 from agent.settings import Settings
 from hermes_tui.console import progress_printer
@@ -20,7 +21,12 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from hermes_tui.signals import until_signalled
 
     async def work() -> None:
+        # A local model can take minutes to fetch and start, which is not worth finishing once the editor has left.
+        task, left = asyncio.current_task(), asyncio.create_task(reader.ended.wait())
+        if task and settings.local is not None:
+            left.add_done_callback(lambda _: left.cancelled() or task.cancel())
         async with Runtime(settings, progress_printer()) as runtime:
+            left.cancel()
             await serve(runtime, arguments.tools, reader, writer)
 
     await until_signalled(work())

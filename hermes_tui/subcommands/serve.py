@@ -1,6 +1,7 @@
 """`hermes-tui serve`: the HTTP runs API."""
 
 import argparse
+import asyncio
 import gc
 from pathlib import Path
 
@@ -20,8 +21,6 @@ def _port(text: str) -> int:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    import asyncio
-
     from agent.llm.client import preload
     from agent.options import Options
     from agent.runtime import Runtime

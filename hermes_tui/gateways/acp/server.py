@@ -159,6 +159,8 @@ class EditorAgent:
 
     async def _reopen(self, session_id: str, options: Options) -> EditorSession:
         if session := self._sessions.get(session_id):
+            if not await asyncio.to_thread(options.cwd.samefile, session.conversation.cwd):
+                raise UserError(f"Session {session_id} is open in {session.conversation.cwd}. Close it first.")
             return session
         return await self._adopt(await self._runtime.resume(well_formed(session_id), options))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agent.log import Log
-from agent.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from agent.messages import AssistantMessage, Message, UserMessage
 
 _REPLACED = "[The client has replaced the conversation so far with the messages that follow.]"
 
@@ -22,7 +22,7 @@ def _retells(history: Sequence[Message], stored: Sequence[Message]) -> bool:
     """Whether both end alike and each given message is stored, in order. A client seldom knows every step."""
     if not history:
         return True
-    spoken = [message for message in stored if not isinstance(message, ToolMessage) and message.text.strip()]
+    spoken = [m for m in stored if isinstance(m, UserMessage) or (isinstance(m, AssistantMessage) and m.text.strip())]
     remaining = iter(spoken)
     found = all(any(_same(given, message) for message in remaining) for given in history)
     return found and _same(history[-1], spoken[-1])

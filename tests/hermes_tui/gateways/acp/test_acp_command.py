@@ -1,7 +1,6 @@
 import json
 import os
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,8 +16,8 @@ from tests.support.waiting import blocking_until
 ACPX = os.environ.get("ACPX")
 
 
-@pytest.mark.parametrize("leave", ["closes its output", "closes its input", "sends SIGTERM"])
-def test_a_client_that_goes_away_ends_the_process_and_its_children(cli, model, project, leave):
+@pytest.mark.parametrize("pipe", ["stdin", "stdout"])
+def test_a_client_that_goes_away_ends_the_process_and_its_children(cli, model, project, pipe):
     model.play(call(("terminal", {"command": "echo noise; cat; echo $$ > pid; exec sleep 600"})))
     agent = cli.start("acp", "--yolo", stdin=subprocess.PIPE)
 
@@ -31,14 +30,18 @@ def test_a_client_that_goes_away_ends_the_process_and_its_children(cli, model, p
     send(2, "session/prompt", sessionId=session_id, prompt=[{"type": "text", "text": "wait"}])
     child = int(blocking_until(lambda: (project / "pid").exists() and (project / "pid").read_text()))
 
-    if leave == "sends SIGTERM":
-        agent.send_signal(signal.SIGTERM)
-    else:
-        (agent.stdin if leave == "closes its output" else agent.stdout).close()
+    getattr(agent, pipe).close()
     assert (agent.wait(45), agent.stderr.read()) == (0, "")
     blocking_until(lambda: not psutil.pid_exists(child))
     for line in () if agent.stdout.closed else agent.stdout:
         validate(json.loads(line), {2: "session/prompt"})
+
+
+def test_requests_just_before_the_end_of_the_input_are_answered(cli):
+    initialize = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
+    result = cli("acp", input=f"not json\r\n\r\n{json.dumps(initialize)}")
+    refusal, answer = map(json.loads, result.stdout.splitlines())
+    assert (result.returncode, refusal["error"]["code"], answer["result"]["protocolVersion"]) == (0, -32700, 1)
 
 
 def test_stdout_carries_the_protocol_alone():

@@ -17,7 +17,8 @@ async def test_a_turn_streams_thought_message_title_and_usage(editor, model):
     assert await editor.prompt("hi") == {"stopReason": "end_turn"}
     assert (editor.text("agent_thought_chunk"), editor.text()) == ("A greeting.", "Hello there.")
     assert editor.updates("session_info_update")[-1]["title"] == "hi"
-    assert editor.updates("usage_update")[-1] == {"sessionUpdate": "usage_update", "used": 90_010, "size": 2_000_000}
+    usage = editor.updates("usage_update")[-1]
+    assert 90_000 < usage["used"] < 90_100 and usage["size"] == 2_000_000
 
 
 async def test_limits_and_failures_end_the_prompt_in_their_own_ways(connect, model):

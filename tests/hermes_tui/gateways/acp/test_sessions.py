@@ -79,10 +79,11 @@ async def test_a_session_opens_though_the_models_cannot_be_listed(connect, model
     assert current(await (await connect()).new())["model"] == "scripted"
 
 
-async def test_wrong_requests_are_refused_with_their_cause(editor):
+async def test_wrong_requests_are_refused_with_their_cause(editor, tmp_path):
     for method, params, code, cause in (
         ("session/load", {"sessionId": "nope", "cwd": editor.cwd, "mcpServers": []}, -32002, "nope"),
         ("session/resume", {"sessionId": "nope", "cwd": editor.cwd}, -32002, "nope"),
+        ("session/resume", {"cwd": str(tmp_path)}, -32602, "Close it first"),
         ("session/prompt", {"sessionId": "nope", "prompt": []}, -32002, "not open"),
         ("session/new", {"cwd": ".", "mcpServers": []}, -32602, "absolute"),
         ("session/new", {"cwd": f"{editor.cwd}/gone", "mcpServers": []}, -32602, "folder"),

@@ -166,7 +166,8 @@ async def test_the_cap_refuses_new_runs_but_not_retries(serve, model):
     assert len(admitted) == len(refused) == 2
     assert (refused[0].headers["Retry-After"], refused[0].json()["error"]["code"]) == ("1", "rate_limit_exceeded")
     key = admitted[0].request.headers["Idempotency-Key"]
-    assert (run_id := await api.start(headers={"Idempotency-Key": key})) == admitted[0].json()["run_id"]
+    run_id = await api.start(headers={"Idempotency-Key": key})
+    assert run_id == admitted[0].json()["run_id"]
     gate.open()
     await api.events(run_id)
     await api.start()
