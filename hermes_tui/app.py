@@ -38,7 +38,10 @@ class HermesApp(App[None], inherit_bindings=False):
         self._opening = opening
         self._life: asyncio.Task[None] | None = None
         self._key_order = KeyOrder(self, self.chat.settled)
-        self._keys = settings.config.section("keymap").texts()
+        moved = settings.config.section("keymap")
+        self._keymap = self._normalize_keymap(
+            {name.lower(): ",".join(moved.items(name)).lower() for name in moved if moved.get(name)}
+        )
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         self.theme = theme.chosen(settings, self.available_themes)
@@ -55,7 +58,6 @@ class HermesApp(App[None], inherit_bindings=False):
             self._key_order.delivered(event)
 
     def on_mount(self) -> None:
-        self.set_keymap({name.lower(): keys.lower().replace(" ", "") for name, keys in self._keys.items() if keys})
         if not self.is_headless:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, lambda: self.exit(return_code=130))
@@ -98,6 +100,7 @@ class HermesApp(App[None], inherit_bindings=False):
         controller = Controller(self.chat, await self._opening.open(runtime))
         try:
             controller.start()
+            await self.chat.wait_for_refresh()  # a resumed history is shown first
             await asyncio.to_thread(preload)
             if not gc.isenabled():
                 gc.freeze()  # what start-up made lives on, so no collection need look at it again

@@ -14,6 +14,8 @@ def run_app(settings: Settings, opening: Opening) -> int:
     # The frame timer is most of a key's way to the screen. Streams are paced by the transcript instead.
     os.environ.setdefault("TEXTUAL_FPS", "500")
     os.environ.setdefault("ESCDELAY", "30")
+    # The core loads in a thread. At the usual 5 ms, each of a key's hand-overs between threads would wait that long.
+    sys.setswitchinterval(0.0005)
     from hermes_tui.app import HermesApp
 
     app = HermesApp(settings, opening)

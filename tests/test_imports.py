@@ -26,7 +26,7 @@ def test_help_imports_next_to_nothing(flag):
 
 
 def test_the_first_paint_needs_neither_the_core_nor_the_store():
-    assert not imported_by("import hermes_tui.app") & (ON_FIRST_USE | HTTP | {"agent.runtime", "sqlite3"})
+    assert not imported_by("import hermes_tui.app") & (ON_FIRST_USE | HTTP | {"agent.events", "sqlite3"})
 
 
 def test_a_resumed_session_is_shown_before_the_http_client_loads():

@@ -14,6 +14,7 @@ from agent.commands import registry
 from agent.commands.base import Say, Send
 from agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
 from agent.errors import UsageError, UserError
+from agent.llm.client import preload
 from agent.messages import Usage
 from agent.runtime import Runtime
 from agent.settings import Settings
@@ -44,6 +45,7 @@ def _piped_input() -> str:
 
 
 async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) -> int:
+    asyncio.get_running_loop().run_in_executor(None, preload)  # while the store opens
     status = 130  # unless the turn gets far enough to say otherwise
 
     async def converse() -> None:

@@ -53,9 +53,8 @@ _ANSI_STYLES = _STYLES | {
 class Palette(dict[str, RichStyle]):
     """Maps names with spaces between them, such as `code keyword`, to the style that they add up to."""
 
-    def __init__(self, base: Style, variables: dict[str, str], *, blends: bool) -> None:
+    def __init__(self, base: Style, *, blends: bool) -> None:
         self._base = base
-        self._variables = variables
         # Most of Textual's own themes have `auto 60%` here, which only a stylesheet understands.
         self._muted = variables["text-muted"].replace("auto", "$foreground")
         self._styles = _STYLES if blends else _ANSI_STYLES
@@ -63,6 +62,6 @@ class Palette(dict[str, RichStyle]):
     def __missing__(self, names: str) -> RichStyle:
         style = self._base
         for name in names.split():
-            style += parse_style(self._styles[name].replace("$text-muted", self._muted), self._variables)
+            style += parse_style(self._styles[name].replace("$text-muted", self._muted))
         self[names] = style.rich_style
         return self[names]

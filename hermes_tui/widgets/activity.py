@@ -1,14 +1,17 @@
 """The line above the prompt: what the agent is doing and for how long, and the messages that wait for it."""
 
 import math
+from typing import TYPE_CHECKING
 
 from textual.geometry import Size
 
-from agent import events
 from agent.text import one_line
 from hermes_tui.rendering.lines import Line, Span, clip
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas
+
+if TYPE_CHECKING:
+    from agent.events import Event
 
 FLASH_SECONDS = 2.0
 _SLOW_SECONDS = 20
@@ -39,7 +42,9 @@ class Activity(Canvas):
     def model_is_busy(self) -> bool:
         return self._turn_began is not None and not self._tools
 
-    def show(self, event: events.Event) -> None:
+    def show(self, event: "Event") -> None:
+        from agent import events  # not before the first paint
+
         match event:
             case events.TextDelta():
                 return self.do(_WRITING)

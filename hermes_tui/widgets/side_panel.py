@@ -13,13 +13,14 @@ from textual.widgets import Static
 from agent import events
 from agent.messages import AssistantMessage, UserMessage
 from agent.side_question import SideAnswer
+from hermes_tui.rendering.lines import Span
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.keys import hints
 from hermes_tui.widgets.prompt.box import Prompt
 from hermes_tui.widgets.transcript.view import Transcript
 from hermes_tui.widgets.transcript.viewport import Position
 
-_EMPTY = Content.styled("Ask about what the agent is doing. It keeps working, and never sees this.", "$text-muted")
+_EMPTY = (Span("Ask about what the agent is doing. It keeps working, and never sees this.", "muted"),)
 
 
 class Host(Protocol):

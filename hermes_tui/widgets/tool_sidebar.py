@@ -4,17 +4,20 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from textual import events as ui
 from textual.binding import Binding
 from textual.geometry import Size, clamp
 from textual.message import Message
 
-from agent import events
 from agent.text import one_line
 from hermes_tui.rendering.lines import Line, Span, clip, width_of
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas
+
+if TYPE_CHECKING:
+    from agent.events import Event, Todo, ToolStarted
 
 MAX_CALLS = 500
 _OUTPUT_CHARACTERS = 2000
@@ -34,7 +37,7 @@ _TODOS = {
 
 
 class _Call:
-    def __init__(self, event: events.ToolStarted) -> None:
+    def __init__(self, event: "ToolStarted") -> None:
         self.id, self.tool, self.target, self.parent_id = event.call_id, event.tool, event.preview, event.parent_id
         self.state = "running"
         self.began = clock.now()
@@ -71,7 +74,7 @@ class ToolSidebar(Canvas, can_focus=True):
         super().__init__()
         self.folder = ""  # changed files are named from here
         self._calls: dict[str, _Call] = {}
-        self._todos: tuple[events.Todo, ...] = ()
+        self._todos: tuple[Todo, ...] = ()
         self._files: dict[str, str] = {}  # each path, and the last call that changed it
         self._approvals: dict[str, _Call] = {}
         self._cursor: str | None = None  # None: follow the newest call
@@ -82,7 +85,9 @@ class ToolSidebar(Canvas, can_focus=True):
     def is_empty(self) -> bool:
         return not (self._calls or self._todos or self._files)
 
-    def show(self, event: events.Event) -> None:
+    def show(self, event: "Event") -> None:
+        from agent import events  # not before the first paint
+
         match event:
             case events.ToolOutput(call_id, text) if call := self._calls.get(call_id):
                 call.output = (call.output + text)[-_OUTPUT_CHARACTERS:]

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
-from textual.content import Content
 from textual.screen import Screen
 
 from agent.settings import Settings
+from hermes_tui.rendering.lines import Span, Spans
 from hermes_tui.widgets.activity import Activity
-from hermes_tui.widgets.keys import hints
+from hermes_tui.widgets.keys import bindings_of, keys_for
 from hermes_tui.widgets.prompt.box import Prompt
 from hermes_tui.widgets.status_bar import Status, StatusBar
 from hermes_tui.widgets.tool_sidebar import ToolSidebar
@@ -132,20 +132,22 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         elif action != "escape":
             self.early_actions.append(action)
 
-    def _welcome(self) -> Content:
-        def tip(key: str, text: str) -> Content:
-            return Content.assemble((f"  {key:<7}", "$accent"), (text, "$text-muted"))
+    def _welcome(self) -> Spans:
+        def key(name: str) -> str:
+            return keys_for(self, next(binding for binding in bindings_of(ChatScreen) if binding.id == f"chat.{name}"))[
+                0
+            ]
 
-        lines = [
-            Content(),
-            Content.assemble(("  hermes", "bold $accent"), ("-tui", "bold")),
-            Content.styled("  Ask for a change, and keep talking while it works.", "$text-muted"),
-            Content(),
-            tip("/btw", "ask a side question without stopping the task"),
-            tip("@", "attach a file"),
-            tip("!", "run a shell command"),
-            tip("/help", "all commands and keys"),
-            Content(),
-            Content.assemble("  ", hints(self, next_mode="mode", templates="templates", sidebar="sidebar")),
-        ]
-        return Content("\n").join(lines)
+        tips = {
+            "/btw": "ask a side question without stopping the task",
+            "@": "attach a file",
+            "!": "run a shell command",
+            key("next_mode"): "change what needs your approval",
+            key("templates"): "start from a session that went well",
+            "/help": "all commands and keys",
+        }
+        return (
+            *(Span("\n  hermes", "accent bold"), Span("-tui\n", "bold")),
+            Span("  Ask for a change, and keep talking while it works.\n", "muted"),
+            *(span for sign, tip in tips.items() for span in (Span(f"\n  {sign:<10} ", "accent"), Span(tip, "muted"))),
+        )

@@ -1,13 +1,16 @@
 """The things that a transcript is a list of. Each becomes pieces only when it is first looked at."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from agent.messages import UserMessage
 from agent.text import counted, one_line
 from hermes_tui.rendering.diffs import diff_pieces, diff_rows
 from hermes_tui.rendering.lines import Span, Spans
 from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
 from hermes_tui.rendering.splitter import Splitter, split
+
+if TYPE_CHECKING:
+    from agent.messages import UserMessage
 
 BAR = (*GUTTER, Span("│ ", "rule"))
 _TYPED_MARGIN = (Span("  ", "user"),)
@@ -63,7 +66,7 @@ class Entry:
 class Said(Entry):
     """What the user typed."""
 
-    def __init__(self, message: UserMessage) -> None:
+    def __init__(self, message: "UserMessage") -> None:
         images = f"\n[{counted(len(message.images), 'image')}]" if message.images else ""
         super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + images)
         self.foldable = self.text.count("\n") > 2 * _USER_LINES or len(self.text) > 2 * _USER_CHARACTERS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeGuard
 
 from agent import events
 from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
@@ -10,6 +11,7 @@ from hermes_tui.widgets.transcript.entries import Entry, Note, Reasoning, Reply,
 from hermes_tui.widgets.transcript.tool_call import ToolEntry
 from hermes_tui.widgets.transcript.viewport import Viewport
 
+Delta = events.TextDelta | events.ReasoningDelta | events.ToolOutput
 _NOTICES = {"info": ("·", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
 
 
@@ -46,7 +48,11 @@ class Script:
                 case ToolMessage():
                     self._end_call(message)
 
-    def stream(self, event: events.TextDelta | events.ReasoningDelta | events.ToolOutput) -> bool:
+    @staticmethod
+    def is_delta(event: events.Event) -> TypeGuard[Delta]:
+        return isinstance(event, Delta)
+
+    def stream(self, event: Delta) -> bool:
         """True when this is the start of something."""
         if isinstance(event, events.ToolOutput):
             if (call := self.calls.get(event.call_id)) and call.state == "running":

@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from textual.content import Content
 from textual.geometry import Size
-from textual.strip import Strip
-from textual.visual import Visual
 
-from agent.events import Event, ReasoningDelta, TextDelta, ToolOutput
-from agent.messages import Message, ToolCall
-from hermes_tui.rendering.lines import Line, Span
+from hermes_tui.rendering.lines import Line, Spans, wrap
 from hermes_tui.rendering.pieces import GUTTER
 from hermes_tui.widgets.transcript.entries import Diff, Reply
 from hermes_tui.widgets.transcript.pager import Pager
-from hermes_tui.widgets.transcript.script import Script
 from hermes_tui.widgets.transcript.search import Search
 from hermes_tui.widgets.transcript.viewport import Position
+
+if TYPE_CHECKING:
+    from agent.events import Event
+    from agent.messages import Message, ToolCall
+    from hermes_tui.widgets.transcript.script import Script
 
 # Text that flows faster than this is not read any better, and each frame costs CPU.
 FRAME_SECONDS = 1 / 15
@@ -26,26 +27,21 @@ class Transcript(Pager):
     DEFAULT_CSS = "Transcript { height: 1fr; }"
 
     def __init__(
-        self, *, follow: bool = True, empty: Content | None = None, id: str | None = None, classes: str | None = None
+        self, *, follow: bool = True, empty: Spans = (), id: str | None = None, classes: str | None = None
     ) -> None:
         super().__init__(follow=follow, id=id, classes=classes)
-        self._script = Script(self.viewport)
-        self._empty = empty or Content()
+        self.empty = empty  # shown while there is nothing else
         self._next_frame: asyncio.TimerHandle | None = None
         self._is_behind = False
 
-    @property
-    def empty(self) -> Content:
-        """Shown while there is nothing else."""
-        return self._empty
+    @cached_property
+    def _script(self) -> "Script":
+        from hermes_tui.widgets.transcript.script import Script  # it brings the events, which the first paint can spare
 
-    @empty.setter
-    def empty(self, content: Content) -> None:
-        self._empty = content
-        self.redraw()
+        return Script(self.viewport)
 
-    def show(self, event: Event) -> None:
-        if not isinstance(event, TextDelta | ReasoningDelta | ToolOutput):
+    def show(self, event: "Event") -> None:
+        if not self._script.is_delta(event):
             was_behind = self._is_behind
             self._script.apply(event)
             self.redraw()
@@ -57,7 +53,7 @@ class Transcript(Pager):
         else:
             self._is_behind = True
 
-    def load(self, messages: Sequence[Message], previews: Callable[[ToolCall], str]) -> None:
+    def load(self, messages: Sequence["Message"], previews: Callable[["ToolCall"], str]) -> None:
         self.clear()
         self._script.load(messages, previews)
         self.redraw()
@@ -111,25 +107,11 @@ class Transcript(Pager):
         super().redraw()
 
     def measure(self, width: int, limit: int) -> int:
-        return super().measure(width, limit) if self.viewport.entries else len(self._empty_strips(width))
+        return super().measure(width, limit) if self.viewport.entries else len(wrap(self.empty, width))
 
     def draw(self, size: Size) -> list[Line]:
         lines = super().draw(size)
-        # These rows are painted by `render_line`; here they only need to differ when their content does.
-        return (
-            lines if self.viewport.entries else [Line((Span(f"{y} {self._empty.markup}"),)) for y in range(size.height)]
-        )
-
-    def render_line(self, y: int) -> Strip:
-        if self.viewport.entries:
-            return super().render_line(y)
-        strips = self._empty_strips(self.size.width)
-        return strips[y] if y < len(strips) else Strip.blank(self.size.width, self.visual_style.rich_style)
-
-    def _empty_strips(self, width: int) -> list[Strip]:
-        if not self._empty:
-            return []
-        return Visual.to_strips(self, self._empty, width, None, self.visual_style, apply_selection=False, pad=True)
+        return lines if self.viewport.entries else wrap(self.empty, size.width)
 
     def _draw_frame(self) -> None:
         if self._next_frame:

@@ -2,10 +2,10 @@ import random
 
 import pytest
 from textual import events as ui
-from textual.content import Content
 
 from agent import events
 from agent.messages import AssistantMessage, ToolCall, ToolMessage, Usage, UserMessage
+from hermes_tui.rendering.lines import Span
 from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.transcript.view import Transcript
 from tests.support.waiting import until
@@ -30,7 +30,7 @@ async def drag(pilot, view, start, end):
 
 
 async def test_the_first_token_and_the_end_are_drawn_at_once_and_then_nothing_ticks():
-    async with hosted(view := Transcript(empty=Content("Ask anything"))) as pilot:
+    async with hosted(view := Transcript(empty=(Span("Ask anything"),))) as pilot:
         assert painted(view) == "Ask anything"
         view.show(events.TextDelta("one"))
         assert painted(view) == "  one"
