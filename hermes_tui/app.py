@@ -13,6 +13,7 @@ from textual.binding import Binding
 
 from agent.settings import Settings, load_settings
 from hermes_tui import desktop, theme
+from hermes_tui.driver import TerminalDriver
 from hermes_tui.key_order import KeyOrder
 from hermes_tui.opening import Opening
 from hermes_tui.screens.chat.screen import ChatScreen
@@ -28,7 +29,7 @@ class HermesApp(App[None], inherit_bindings=False):
     BINDINGS = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True, id="app.quit")]
 
     def __init__(self, settings: Settings, opening: Opening) -> None:
-        super().__init__()
+        super().__init__(driver_class=TerminalDriver)
         self.settings = settings
         self.failure: Exception | None = None  # why the app ended by itself
         self.left_session = ""  # the stored session that was open at the end
@@ -60,7 +61,19 @@ class HermesApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         if not self.is_headless:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, lambda: self.exit(return_code=130))
+                asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
+            # After `fg` the terminal's screen is blank, and Textual would paint only what has changed.
+            self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
+
+    def _signalled(self, number: int) -> None:
+        # Ctrl+C in the user's editor reaches us too.
+        if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and self._driver.is_ours):
+            self.exit(return_code=130)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every frame's variables, and an API key may be among them."""
+        self.failure = self._exception
+        self._close_messages_no_wait()
 
     def on_ready(self) -> None:
         self._life = asyncio.create_task(self._live())

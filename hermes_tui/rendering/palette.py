@@ -53,10 +53,10 @@ _ANSI_STYLES = _STYLES | {
 class Palette(dict[str, RichStyle]):
     """Maps names with spaces between them, such as `code keyword`, to the style that they add up to."""
 
-    def __init__(self, base: Style, *, blends: bool) -> None:
+    def __init__(self, base: Style, muted: str, *, blends: bool) -> None:
         self._base = base
         # Most of Textual's own themes have `auto 60%` here, which only a stylesheet understands.
-        self._muted = variables["text-muted"].replace("auto", "$foreground")
+        self._muted = muted.replace("auto", "$foreground")
         self._styles = _STYLES if blends else _ANSI_STYLES
 
     def __missing__(self, names: str) -> RichStyle:

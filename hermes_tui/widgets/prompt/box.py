@@ -203,8 +203,8 @@ class Prompt(Editor):
         except OSError as error:
             self.call_later(self._warn, f"Cannot save the prompt history: {error}")
 
-    async def action_edit_externally(self) -> None:
-        await self.edit_externally()
+    def action_edit_externally(self) -> None:
+        self.run_worker(self.edit_externally())  # a handler that waited for the editor would hold up the app's exit
 
     async def action_paste_image(self) -> None:
         try:

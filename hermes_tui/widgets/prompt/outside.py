@@ -98,9 +98,18 @@ async def _run_in_terminal(app: "App[object]", command: str) -> int:
         # Nothing may be painted over the editor. Textual resumes only if no error leaves `suspend`.
         with app.batch_update(), app.suspend():
             try:
-                return await (await asyncio.create_subprocess_shell(command)).wait()
+                return await _run_to_end(command)
             except OSError as error:
                 failure = f"Cannot start the editor: {error.strerror}."
     except SuspendNotSupported:
         failure = "This terminal cannot be handed to an editor."
     raise UserError(failure)
+
+
+async def _run_to_end(command: str) -> int:
+    process = await asyncio.create_subprocess_shell(command)
+    try:
+        return await process.wait()
+    finally:
+        if process.returncode is None:
+            process.terminate()

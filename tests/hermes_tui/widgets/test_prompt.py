@@ -193,6 +193,7 @@ async def test_the_external_editor(typing, home, monkeypatch, status, text):
     async with typing() as user:
         monkeypatch.setattr(user.app, "suspend", nullcontext)  # a headless app has no terminal to hand over
         await user.burst("draft", "<ctrl+g>")
+        await user.prompt.workers.wait_for_complete()
         assert user.prompt.text == text
 
 
