@@ -1,9 +1,9 @@
 """A program in a real pseudo-terminal, with a screen to read and a record of every byte that it wrote.
 
-    with Terminal([COMMAND], environ, project) as terminal:
-        terminal.see("Ask anything")
-        terminal.submit("/quit")
-        assert terminal.ended() == 0 and not terminal.left_changed()
+with Terminal([COMMAND], environ, project) as terminal:
+    terminal.see("Ask anything")
+    terminal.submit("/quit")
+    assert terminal.ended() == 0 and not terminal.left_changed()
 """
 
 import contextlib
