@@ -68,7 +68,7 @@ async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
         (events.TurnCancelled(), "■ Interrupted"),
         (events.TurnFailed("Wrong key [/bold]\x1b]52;c;eA==\x07"), "✗ Wrong key [/bold]"),
         (events.TurnCompleted("", Usage(), "max_rounds"), "! Stopped"),
-        (events.Learned("Saved a memory"), "✦ Saved a memory"),
+        (events.Learned("Saved a memory"), "  Saved a memory"),
         (events.Notice("Careful", "warning"), "! Careful"),
         (events.Compacted("gist", 9000, 800), "≡ Compacted the conversation from 9,000 to 800 tokens ▸"),
         (events.UserSpoke(UserMessage("**as typed**")), "❯ **as typed**"),
