@@ -12,6 +12,7 @@ import shlex
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -55,10 +56,12 @@ class Terminal:
 
 
 @pytest.fixture
-def terminal(home, project):
+def terminal(home):
     # A greedy model does the same on every run. The cap ends a small one's rambling.
     (home / "config.yaml").write_text("model: {max_tokens: 120, extra_body: {temperature: 0}}\nagent: {max_turns: 4}\n")
-    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+    # Short paths: a socket needs one, and a small model miscopies a long one.
+    with tempfile.TemporaryDirectory() as folder:
+        (project := Path(folder, "work")).mkdir()
         terminal = Terminal(f"{folder}/tmux", {**os.environ, "HERMES_TUI_HOME": str(home)}, project)
         yield terminal
         terminal.run("kill-server")
@@ -77,13 +80,14 @@ def finish_turn(terminal, request):
     terminal.until(lambda screen: "Esc stops" in screen)
     screen = terminal.until(lambda screen: "Esc stops" not in screen)
     print(screen)
+    assert "yes, once" not in screen, "the model asked for something that needs approval"
     terminal.enter("/quit")
     terminal.shows("exit status 0")
     return screen
 
 
-def test_it_calls_a_tool_answers_and_resumes(terminal, project):
-    (project / "notes.txt").write_text("The password is marmalade.\n")
+def test_it_calls_a_tool_answers_and_resumes(terminal):
+    (terminal.folder / "notes.txt").write_text("The password is marmalade.\n")
     gguf = os.environ.get("HERMES_TUI_LIVE_GGUF")
     flags = ["--tools", "read_file,search_files", *(["--local", os.path.abspath(gguf)] if gguf else [])]
 
