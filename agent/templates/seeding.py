@@ -33,7 +33,10 @@ class Seeding(Extension):
             if options.template or options.template_type or (options.no_template and self.summary):
                 self._warn("A session's template is fixed when it starts, so the template option changes nothing here.")
         elif not options.no_template:
-            self._automatic = conversation.settings.config.section("templates").flag("auto_seed", True)
+            config = conversation.settings.config.section("templates")
+            # Templates quote the operator's own sessions, which a chat room sees only if the operator says so.
+            allowed = not options.scope or config.flag("seed_chat_rooms", False)
+            self._automatic = allowed and config.flag("auto_seed", True)
             if options.template or options.template_type:
                 self._tell(await self._ask_for(options.template, options.template_type))
             elif options.source == "cli" and options.interactive:

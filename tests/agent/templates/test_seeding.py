@@ -4,6 +4,8 @@ from agent.commands.templates import COMMANDS
 from agent.errors import UsageError, UserError
 from agent.events import Notice
 from agent.options import Options
+from agent.runtime import Runtime
+from agent.settings import load_settings
 from agent.templates.render import cost, render
 from agent.templates.seeding import Seeding
 from agent.templates.service import Templates
@@ -54,15 +56,20 @@ async def test_the_options_choose(runtime, home, project, model, options, expect
     ]
 
 
-@pytest.fixture
-def by_request_only(home):
-    (home / "config.yaml").write_text("templates:\n  auto_seed: false\n")
-
-
-async def test_automatic_seeding_can_be_turned_off(by_request_only, runtime, home, project, model):
+@pytest.mark.parametrize(
+    ("setting", "scope", "seeded"),
+    [
+        ("auto_seed: false", "", False),
+        ("", "mattermost:town", False),
+        ("seed_chat_rooms: true", "mattermost:town", True),
+    ],
+)
+async def test_the_settings_decide_who_is_seeded_unasked(environ, home, project, model, setting, scope, seeded):
+    (home / "config.yaml").write_text(f"templates:\n  {setting}\n")
     shelve(home, "own", project=str(project))
-    assert await notices_of_a_turn(await runtime.start(Options(project))) == []
-    assert "Session Seed" not in model.requests[0].system
+    async with Runtime(load_settings(environ)) as runtime:
+        await notices_of_a_turn(await runtime.start(Options(project, scope=scope)))
+    assert ("Session Seed" in model.requests[0].system) == seeded
 
 
 async def test_an_unknown_name_or_type_stops_the_opening(runtime, home, project):
