@@ -10,6 +10,7 @@ import itertools
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from agent.endpoints import same_server
 from agent.errors import UserError
@@ -62,7 +63,8 @@ class LocalMem0:
         try:
             if not self._reader.done():
                 self._process.stdin.write(json.dumps([number, method, arguments]).encode() + b"\n")
-            await asyncio.wait([reply, self._reader], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [reply, self._reader]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self._waiting[number]
         if not reply.done():
