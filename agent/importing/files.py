@@ -10,8 +10,7 @@ from agent.errors import UserError
 from agent.files import read_text, write_atomically
 from agent.importing.job import Job, fingerprint
 from agent.learning import memory
-from agent.learning.skills import _skill_files as skill_files
-from agent.learning.skills import check_skill, files_in
+from agent.learning.skills import check_skill, files_in, skill_files
 from agent.store.locks import lock_file
 from agent.templates.library import Library
 from agent.text import counted

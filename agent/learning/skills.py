@@ -102,7 +102,7 @@ def find_skills(settings: Settings, cwd: Path) -> Catalogue:
     catalogue = Catalogue()
     catalogue.problems += [f"skills.external_dirs: {path} is not a folder." for path in external if not path.is_dir()]
     for root, source in roots:
-        for path in _skill_files(root, catalogue.problems):
+        for path in skill_files(root, catalogue.problems):
             try:
                 status = path.stat()
                 name, description, platforms = _header(path, status.st_mtime_ns, status.st_size)
@@ -138,7 +138,7 @@ def _header(path: Path, modified: int, size: int) -> tuple[str, str, tuple[str, 
     return header.text("name").lower(), one_line(header.text("description"), MAX_DESCRIPTION), platforms
 
 
-def _skill_files(root: Path, problems: list[str]) -> Iterator[Path]:
+def skill_files(root: Path, problems: list[str]) -> Iterator[Path]:
     visited: set[str] = set()  # linked folders are followed, but never in a circle
     for parent, folders, names in os.walk(root, followlinks=True):
         if len(visited) >= MAX_FOLDERS:

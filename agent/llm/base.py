@@ -9,6 +9,8 @@ from agent.errors import UserError
 from agent.events import Emit
 from agent.messages import AssistantMessage, Message, Prefix, Usage
 
+LOCAL_SLOTS = 2  # of the server that `--local` starts, so that a side question need not wait
+
 
 @dataclass(frozen=True)
 class Request:

@@ -71,6 +71,7 @@ async def discover(connection: "Connection", model: str, *, local: bool) -> Fact
     ollama, studio = await asyncio.gather(ask("/api/ps"), ask("/api/v1/models"))
     if isinstance(loose.at(ollama, "models"), list):
         facts.enlarge = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in a Modelfile."
+        facts.slots = 1  # its default; it does not tell when OLLAMA_NUM_PARALLEL has raised that
         running = [each for each in listed(ollama) if each.get("name") in (model, f"{model}:latest")]
         facts.window, facts.settled = loose.count(*(each.get("context_length") for each in running)), bool(running)
         if not facts.window:

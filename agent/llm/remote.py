@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from agent.endpoints import Endpoint
 from agent.events import Emit, Notice, Retrying
 from agent.llm import discovery, explain, loose
-from agent.llm.base import Reply, Request
+from agent.llm.base import LOCAL_SLOTS, Reply, Request
 from agent.llm.call_ids import CallIds
 from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import Dialect, corrections, first_guess, losses
@@ -56,7 +56,7 @@ class RemoteModel:
 
     @property
     def slots(self) -> int | None:
-        return self._facts.slots
+        return LOCAL_SLOTS if self.endpoint.provider == "local" else self._facts.slots
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
         started = dialect = self._dialect

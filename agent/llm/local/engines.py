@@ -13,10 +13,10 @@ from pathlib import Path
 import httpx2
 
 from agent.errors import UserError
+from agent.llm.base import LOCAL_SLOTS
 from agent.llm.local.gguf import Header
 from agent.settings import Settings
 
-SLOTS = 2  # one for the main turn, one for a side question
 _HERE = Path(__file__).parent
 
 
@@ -72,7 +72,7 @@ class LlamaCpp(Engine):
     def prepare(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
         arguments = ["--model", str(launch.gguf), "--alias", launch.name, "--jinja"]
         arguments += ["--host", "127.0.0.1", "--port", str(launch.port)]
-        arguments += ["--parallel", str(SLOTS), "--ctx-size", str(SLOTS * launch.window)]
+        arguments += ["--parallel", str(LOCAL_SLOTS), "--ctx-size", str(LOCAL_SLOTS * launch.window)]
         arguments += ["--timeout", "86400"]
         if not launch.header.shows_tools:
             arguments += ["--chat-template-file", str(_HERE / "chatml.jinja")]
@@ -103,7 +103,7 @@ class Ollama(Engine):
             "OLLAMA_MODELS": str(store),
             "OLLAMA_HOST": f"127.0.0.1:{launch.port}",
             "OLLAMA_CONTEXT_LENGTH": str(launch.window),
-            "OLLAMA_NUM_PARALLEL": str(SLOTS),
+            "OLLAMA_NUM_PARALLEL": str(LOCAL_SLOTS),
             "OLLAMA_KEEP_ALIVE": "-1",
             "OLLAMA_LOAD_TIMEOUT": "1h",
             "OLLAMA_NOPRUNE": "1",

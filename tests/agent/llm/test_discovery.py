@@ -37,7 +37,7 @@ async def test_ollama_is_asked_again_once_the_model_is_loaded(talk):
     assert talk.model.context_window == 16384
     talk.server.routes["/api/ps"] = {"models": [{"name": "scripted:latest", "context_length": 4096}]}
     await talk.model.probe()
-    assert talk.model.context_window == 4096
+    assert (talk.model.context_window, talk.model.slots) == (4096, 1)
 
 
 async def test_lm_studio_tells_the_loaded_window_not_the_largest(talk):
