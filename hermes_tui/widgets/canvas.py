@@ -1,8 +1,10 @@
 """The base of the widgets that are drawn row by row."""
 
+import asyncio
 from typing import Self
 
 from rich.segment import Segment
+from textual._compositor import LayoutUpdate
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
@@ -21,6 +23,7 @@ class Canvas(Widget):
         self._rows: list[Line] = []
         self._painted: dict[Line, Strip] = {}
         self._frame: tuple[Region, list[Strip]] | None = None
+        self._unpainted: Region | None = None
         self._drawn_size = Size()
         self._wanted_height = 0
         super().__init__(id=id, classes=classes)
@@ -45,18 +48,40 @@ class Canvas(Widget):
         if changed := [y for y, row in enumerate(rows) if row != before[y]]:
             self._rows = rows
             self._painted = {row: strip for row in rows if (strip := self._painted.get(row)) is not None}
-            self.refresh(Region(0, changed[0], size.width, changed[-1] - changed[0] + 1))
+            region = Region(0, changed[0], size.width, changed[-1] - changed[0] + 1)
+            if self._unpainted is None:
+                asyncio.get_running_loop().call_soon(self.paint_now)
+            self._frame, self._unpainted = None, region.union(self._unpainted or region)
+            self._styles_cache.set_dirty(region.translate(self.content_offset))
 
     def paint_now(self) -> None:
-        """Send what has changed to the terminal, ahead of other queued work and of Textual's frame timer.
+        """Send the changed rows to the terminal.
 
-        Textual has no public way to do this. A change of height is left to take its usual course.
+        Textual's own way waits for a timer, then composes every widget on those rows. While nothing covers this one,
+        its rows can go out as they are, for a third of the work. That takes private API, which tests cover.
         """
-        if self._repaint_required and not self._layout_required and self.is_running and self.screen.is_active:
-            self._repaint_required = False
-            self.screen._dirty_widgets.add(self)
-            self.screen._on_timer_update()
-            self.screen.check_idle()  # in case painting is held back just now
+        changed, self._unpainted = self._unpainted, None
+        if changed is None or not self.is_running or not self.is_attached:
+            return
+        if self._layout_required or self.app._batch_count or not (region := self._uncovered_region()):
+            self.refresh(changed)
+            return
+        rows = Region(0, changed.y + self.content_offset.y, region.width, changed.height).intersection(
+            region.size.region
+        )
+        with self._context():
+            strips = self.render_lines(rows)
+            self.app._display(self.screen, LayoutUpdate([[strip] for strip in strips], rows.translate(region.offset)))
+
+    def _uncovered_region(self) -> Region | None:
+        if self.screen is not self.app.screen or self.screen._layout_required:
+            return None
+        in_front: list[Region] = []
+        for widget, (region, clip) in self.screen._compositor.visible_widgets.items():
+            if widget is self:
+                return region if clip.contains_region(region) and not any(map(region.overlaps, in_front)) else None
+            in_front.append(region)
+        return None
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wanted_height = self.measure(width, self.app.size.height)
