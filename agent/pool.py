@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +14,7 @@ from agent.options import Options
 from agent.runtime import Runtime
 from agent.store.sessions import SessionBusy
 
+BUSY_SECONDS = 30  # how long to wait for a session that another process holds
 _POLL_SECONDS = 0.2
 logger = logging.getLogger(__name__)
 
@@ -28,25 +30,18 @@ class _Entry:
 class ConversationPool:
     """An open conversation locks its session against other processes, so each is closed soon after its last use."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        *,
-        idle_seconds: float = 0,
-        busy_seconds: float = 30,
-        in_use: Callable[[Conversation], bool] = lambda conversation: conversation.has_background_work,
-    ) -> None:
-        """`busy_seconds` is how long to wait for a session that another process holds."""
+    def __init__(self, runtime: Runtime, *, idle_seconds: float = 0, job_seconds: float) -> None:
+        """Closing ends a conversation's background commands, so while one runs it stays open for `job_seconds`."""
         self._runtime = runtime
         self._idle_seconds = idle_seconds
-        self._busy_seconds = busy_seconds
-        self._in_use = in_use
+        self._job_seconds = job_seconds
         self._entries: dict[str, _Entry] = {}
 
-    def get(self, session_id: str) -> Conversation | None:
-        """The conversation, if it is open now."""
-        entry = self._entries.get(session_id)
-        return entry.conversation if entry else None
+    @property
+    def conversations(self) -> list[Conversation]:
+        """Those that are open now."""
+        held = (entry.conversation for entry in self._entries.values())
+        return [conversation for conversation in held if conversation and not conversation.closed]
 
     @asynccontextmanager
     async def use(
@@ -76,20 +71,25 @@ class ConversationPool:
             await self._close(session_id, entry)
 
     async def _open(self, session_id: str, options: Options, history: Sequence[Message]) -> Conversation:
-        deadline = asyncio.get_running_loop().time() + self._busy_seconds
+        deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
                 if await self._runtime.store.sessions.get(session_id):
                     return await self._runtime.resume(session_id, options)
                 return await self._runtime.start(replace(options, session_id=session_id), history)
             except SessionBusy:
-                if asyncio.get_running_loop().time() > deadline:
+                if time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(_POLL_SECONDS)
 
     async def _close_when_idle(self, session_id: str, entry: _Entry) -> None:
         await asyncio.sleep(self._idle_seconds)
-        while entry.conversation and self._in_use(entry.conversation):  # noqa: ASYNC110
+        worked_at = time.monotonic()
+        while conversation := entry.conversation:
+            if conversation.has_background_work:
+                worked_at = time.monotonic()
+            elif not _has_running_job(conversation) or time.monotonic() > worked_at + self._job_seconds:
+                break
             await asyncio.sleep(_POLL_SECONDS)
         async with entry.turns:
             await self._close(session_id, entry)
@@ -101,5 +101,9 @@ class ConversationPool:
                 await conversation.close()
         except UserError as error:
             logger.error("Session %s: %s", session_id, error)
-        if not entry.users:
-            self._entries.pop(session_id, None)
+        if not entry.users and self._entries.get(session_id) is entry:
+            del self._entries[session_id]
+
+
+def _has_running_job(conversation: Conversation) -> bool:
+    return any(job.exit_code is None for job in conversation.workspace.background.values())

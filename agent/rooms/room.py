@@ -8,9 +8,10 @@ from agent.rooms.archive import Archive
 from agent.rooms.keys import SessionKey
 from agent.rooms.outbox import Letter, Outbox
 from agent.rooms.quoting import newest_that_fit, quotation
-from agent.rooms.search import channel_search_tool, posted_at
+from agent.rooms.search import channel_search_tool, posted_at, with_posts
 from agent.rooms.settings import read_room_settings
 from agent.tools.base import Tool
+from agent.tools.session_search import session_search_tool
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation
@@ -42,9 +43,12 @@ class Room:
         return f"{habits}\n\n{self._settings.channel_prompts.get(self._key.channel, '')}".strip()
 
     async def tools(self) -> list[Tool]:
-        channel = self._key.channel
-        listens = channel in self._settings.ambient_channels or await self._archive.posts(channel, limit=1)
-        return [channel_search_tool(self._archive, channel)] if listens else []
+        """In a channel that is listened to. Its `session_search` takes the place of the usual one."""
+        conversation, channel = self._conversation, self._key.channel
+        if channel not in self._settings.ambient_channels and not await self._archive.posts(channel, limit=1):
+            return []
+        sessions = session_search_tool(conversation.runtime.store, conversation.id, conversation.options.scope)
+        return [with_posts(sessions, self._archive, channel), channel_search_tool(self._archive, channel)]
 
     async def overheard(self, beside: str = "") -> str:
         """The recent ambient posts that the model has not seen, in its history or in the context `beside`."""

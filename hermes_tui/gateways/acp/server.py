@@ -86,6 +86,7 @@ class EditorAgent:
         self, cwd: str, session_id: str, mcp_servers: Any = None, **_: Any
     ) -> schema.LoadSessionResponse:
         session = await self._reopen(session_id, await self._options(cwd, mcp_servers))
+        await session.relay.updates.calls.learn_kinds()
         await session.relay.send(session.relay.updates.history())
         return schema.LoadSessionResponse(**_greet(session))
 

@@ -8,7 +8,10 @@ from acp import schema
 
 from agent.conversation import Conversation
 from agent.events import ApprovalRequested, Choice, FileChange, ToolCompleted, ToolOutput, ToolStarted
+from agent.extension import Extension
 from agent.text import clipped, fenced, printable, revealed, well_formed
+from agent.tools.base import Kind, Tool
+from agent.tools.mcp.extension import McpTools
 
 LIVE_CHARACTERS = 4000
 RESULT_CHARACTERS = 20_000
@@ -25,15 +28,27 @@ class ToolCalls:
         self._conversation = conversation
         self._running: dict[str, schema.ToolCallStart] = {}
         self._output: dict[str, str] = {}
+        self._kinds: dict[str, Kind] = {}
+
+    async def learn_kinds(self) -> None:
+        """For a replay: the toolbox is filled only as a turn begins. MCP tools have no kind to wait for."""
+
+        async def tools_of(extension: Extension) -> Sequence[Tool]:
+            return () if isinstance(extension, McpTools) else await extension.tools()
+
+        self._kinds = {
+            tool.name: tool.kind for tools in await self._conversation.each_extension(tools_of) for tool in tools
+        }
 
     def started(self, event: ToolStarted) -> schema.ToolCallStart:
         tool = self._conversation.toolbox.get(event.tool)
+        kind = tool.kind if tool else self._kinds.get(event.tool, "other")
         self._running[event.call_id] = start = schema.ToolCallStart(
             tool_call_id=event.call_id,
             title=printable(f"{event.tool} {event.preview}".strip()),
-            kind=tool.kind if tool else "other",
+            kind=kind,
             status="in_progress",
-            locations=self._locations(event) if tool and tool.kind in ("read", "edit", "search") else None,
+            locations=self._locations(event) if kind in ("read", "edit", "search") else None,
             raw_input=event.arguments,
         )
         return start

@@ -32,6 +32,9 @@ class ChatApprovals:
         self._answered_by = ""
         self._posting = asyncio.Lock()
 
+    def is_asking_in(self, post_id: str) -> bool:
+        return self.post is not None and self.post.id == post_id
+
     async def ask(self, request: ApprovalRequested) -> None:
         if request != self._approvals.pending:
             return  # it ran out while earlier posts were on their way
@@ -79,8 +82,8 @@ class ChatApprovals:
         choice = _EMOJI.get(emoji.removesuffix("_light").removesuffix("_dark").removesuffix("_medium"))
         if choice and user_id != self._bot.user_id and self._bot.settings.allows_user(user_id):
             person = await self._bot.directory.person(user_id)
-            if person and not person.is_bot and self.post and self.post.id == reaction["post_id"]:
-                self._answer(choice, person.name)
+            if person and not person.is_bot and self.is_asking_in(reaction["post_id"]):
+                self._answer(choice, self._bot.directory.name_of(user_id))
 
     def _answer(self, choice: Choice, name: str) -> bool:
         if taken := self._approvals.answer(self._request_id, choice):

@@ -12,11 +12,11 @@ from agent.options import Options
 from agent.rooms.archive import Archive
 from agent.runtime import Runtime
 from agent.store.locks import lock_file
+from hermes_tui.gateways.mattermost.attachments import remove_expired
 from hermes_tui.gateways.mattermost.client import Client
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.desk import Desk
 from hermes_tui.gateways.mattermost.directory import Directory
-from hermes_tui.gateways.mattermost.files import remove_expired
 from hermes_tui.gateways.mattermost.health import sign_in
 from hermes_tui.gateways.mattermost.intake import Intake
 from hermes_tui.gateways.mattermost.ledger import Ledger
@@ -48,7 +48,9 @@ async def _prepare(runtime: Runtime, settings: BotSettings, options: Options, cl
     try:
         channels = await client.channels()
     except ApiError as error:
-        raise UserError(f"Cannot list the bot's channels: {error}. Add the bot to a team first.") from error
+        raise UserError(f"Cannot list the bot's channels: {error}. Check that its account may read them.") from error
+    if not channels:
+        log.warning("The bot is in no channel yet. Invite it to the team, then add it with /invite.")
     listened = settings.rooms.ambient_channels | settings.free_response_channels
     for channel in sorted(listened - {channel["id"] for channel in channels}):
         log.warning("The bot is not in channel %s, so it hears nothing there. Add it with /invite.", channel)
@@ -57,7 +59,6 @@ async def _prepare(runtime: Runtime, settings: BotSettings, options: Options, cl
     options = replace(
         options,
         source="mattermost",
-        no_template=True,  # templates quote the operator's own sessions
         can_answer_questions=False,
         approval_timeout=runtime.settings.approval_timeout,
     )
@@ -105,7 +106,7 @@ def _on_event(bot: Context, intake: Intake, desk: Desk, event: str, data: Json) 
         elif event == "reaction_added":
             reaction = json.loads(data["reaction"])
             for chat in desk.chats:
-                if chat.approvals.post and chat.approvals.post.id == reaction["post_id"]:
+                if chat.approvals.is_asking_in(reaction["post_id"]):
                     desk.spawn(chat.approvals.answer_by_reaction(reaction))
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         log.warning("Skipped a malformed %s event: %r", event, error)

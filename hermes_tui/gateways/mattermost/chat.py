@@ -14,6 +14,7 @@ from agent.redaction import known_secrets, redact
 from agent.rooms.keys import SessionKey
 from agent.text import clipped
 from hermes_tui.gateways.mattermost.approvals import ChatApprovals
+from hermes_tui.gateways.mattermost.commands import as_typed_here
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.deliveries import Deliveries
 from hermes_tui.gateways.mattermost.outlet import Outlet
@@ -62,7 +63,8 @@ class Chat(Extension):
 
     async def interrupted(self) -> None:
         """An interrupt drops the messages that were waiting, so they are owed nothing more."""
-        for _, post_id in list(self.waiting):
+        dropped, self.waiting = self.waiting, []
+        for _, post_id in dropped:
             await self._bot.ledger.settle(post_id)
 
     async def before_turn(self, message: UserMessage) -> str:
@@ -124,14 +126,16 @@ class Chat(Extension):
             case events.Notice(text):
                 log.info("%s: %s", self.key.id, text)
                 if self._progress:  # those outside a turn are about the set-up, which is the operator's business
-                    await self.outlet.say(self._without_secrets(text), "note")
+                    await self.outlet.say(as_typed_here(self._without_secrets(text)), "note")
             case events.Learned(summary):
-                await self.outlet.say(summary, "note")
+                await self.outlet.say(as_typed_here(summary), "note")
             case events.TurnCompleted(output):
-                await self._end("Done", f"{output}\n\n_{event.limit_reached}_" if event.limit_reached else output)
+                await self._end("Done", output)
+                if event.limit_reached:  # in a post of its own, since a reply that was cut off may end inside code
+                    await self._answer(f"_{event.limit_reached}_")
             case events.TurnFailed(error):
                 log.warning("%s: %s", self.key.id, error)
-                await self._end("Failed", f":warning: {self._without_secrets(error)}")
+                await self._end("Failed", f":warning: {as_typed_here(self._without_secrets(error))}")
             case events.TurnCancelled():
                 # When the bot is shutting down, the posts stay owed, and its next start sees to them.
                 await self._end("Stopped", None if self.conversation.closed else "Stopped.")

@@ -32,7 +32,12 @@ class Client:
         return await self._get("users", user_id, attempts=attempts)
 
     async def channels(self) -> list[Json]:
-        return await self._json("GET", "/users/me/channels") or []
+        try:
+            return await self._json("GET", "/users/me/channels") or []
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return []  # a server may say "none" that way
 
     async def post_limit(self) -> int:
         """The longest post, in code points. A server that does not say gets the limit of the oldest ones."""

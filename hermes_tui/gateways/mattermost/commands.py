@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -79,7 +79,7 @@ async def offered(bot: Context, chat: "Chat", call: Call) -> list[Command]:
     return commands
 
 
-def as_typed_here(text: str, commands: list[Command]) -> str:
+def as_typed_here(text: str, commands: Sequence[Command] = ()) -> str:
     """Clients swallow a leading slash, so never tell anybody to type one."""
     names = NAMES | {command.name for command in commands}
     return re.sub(

@@ -7,7 +7,7 @@ from agent.messages import UserMessage
 from agent.rooms.extension import Rooms
 from agent.rooms.quoting import as_quoted, newest_that_fit, quotation, spoken
 from agent.rooms.room import Room
-from hermes_tui.gateways.mattermost import files
+from hermes_tui.gateways.mattermost import attachments
 from hermes_tui.gateways.mattermost.chat import Chat
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 async def message_for(bot: Context, chat: Chat, call: Call) -> UserMessage:
-    attached, images, problems = await files.receive(bot, call.post)
+    attached, images, problems = await attachments.receive(bot, call.post)
     for problem in problems:
         await chat.outlet.say(problem, "note")
     # A turn gets the ambient posts as it begins; a message that steers one has to bring them.

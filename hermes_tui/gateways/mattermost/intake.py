@@ -42,6 +42,7 @@ class Intake:
         self._behind: set[str] | None = None  # channels whose cursor must wait for a catch-up; None for all
         self._with_session: set[str] = set()
         self._failures = 0
+        self._retry: asyncio.TimerHandle | None = None
 
     def note_gap(self) -> None:
         self._news.put_nowait(_News("gap"))
@@ -54,6 +55,7 @@ class Intake:
             post = Post.parse(json.loads(data["post"]))
             if event == "posted":
                 self._kinds[post.channel_id] = kind_of(data.get("channel_type", ""))
+                self._bot.directory.note_name(post, data.get("sender_name"))
                 self._news.put_nowait(_News("posted", post))
             elif post.user_id != self._bot.user_id or event == "post_deleted":
                 self._news.put_nowait(_News("changed", replace(post, deleted=event == "post_deleted")))
@@ -79,7 +81,9 @@ class Intake:
 
     def _try_again(self, problem: str) -> None:
         log.warning("Some posts are still to be caught up: %s", problem)
-        asyncio.get_running_loop().call_later(back_off(self._failures), self.note_gap)
+        if self._retry:
+            self._retry.cancel()  # or each reconnection would add its own chain of retries
+        self._retry = asyncio.get_running_loop().call_later(back_off(self._failures), self.note_gap)
         self._failures += 1
 
     async def _catch_up(self) -> None:

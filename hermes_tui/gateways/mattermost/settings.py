@@ -43,6 +43,10 @@ class BotSettings:
     def allows_channel(self, channel_id: str, *, direct: bool) -> bool:
         return direct or not self.allowed_channels or channel_id in self.allowed_channels
 
+    def check_file_size(self, size: int) -> None:
+        if size > self.max_file_bytes:
+            raise UserError(f"it is over the limit of {self.max_file_bytes / 2**20:g} MB")
+
     def warnings(self) -> list[str]:
         """What is valid, but most likely not what the operator meant."""
         found = []

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agent.text import printable
-from hermes_tui.gateways.mattermost.mentions import MARKDOWN, without_pings
+from hermes_tui.gateways.mattermost.code_spans import MARKDOWN
+from hermes_tui.gateways.mattermost.pings import without_pings
 
 
 class _Line(NamedTuple):

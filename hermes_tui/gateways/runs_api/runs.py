@@ -5,7 +5,6 @@ import logging
 import os
 import sqlite3
 from dataclasses import replace
-from functools import partial
 
 from agent.broadcast import Subscription
 from agent.conversation import Conversation
@@ -20,7 +19,7 @@ from hermes_tui.gateways.runs_api.errors import ApiError, run_not_found
 from hermes_tui.gateways.runs_api.feed import Feed
 from hermes_tui.gateways.runs_api.run import Run
 from hermes_tui.gateways.runs_api.settings import DEFAULT_MODEL_NAME, ApiSettings
-from hermes_tui.gateways.runs_api.turns import BackgroundCommands, prepare, take_turn
+from hermes_tui.gateways.runs_api.turns import prepare, take_turn
 
 logger = logging.getLogger(__name__)
 
@@ -36,9 +35,8 @@ class Runs:
             source="api_server",
             can_answer_questions=False,
             approval_timeout=runtime.settings.approval_timeout,
-            extensions=(partial(BackgroundCommands, seconds=api.keep_seconds),),
         )
-        self._pool = ConversationPool(runtime)
+        self._pool = ConversationPool(runtime, job_seconds=api.keep_seconds)
         self._keys: dict[str, Run] = {}
         self._active: set[Run] = set()
         self._tasks: dict[Run, asyncio.Task[None]] = {}

@@ -1,11 +1,9 @@
 """Carries out a run's order on its conversation."""
 
-import time
 from dataclasses import replace
 
 from agent.conversation import Conversation
 from agent.events import TurnCompleted, TurnEnd
-from agent.extension import Extension
 from agent.messages import UserMessage
 from hermes_tui.gateways.runs_api.bodies import Order
 from hermes_tui.gateways.runs_api.history import adopt
@@ -33,20 +31,3 @@ async def take_turn(run: Run, conversation: Conversation, message: UserMessage) 
         if isinstance(end, TurnCompleted):
             end = replace(end, usage=spent + end.usage)
     return end
-
-
-class BackgroundCommands(Extension):
-    """Keeps a conversation open for a while if it has started, say, a server that the next run will want."""
-
-    def __init__(self, conversation: Conversation, seconds: float) -> None:
-        super().__init__(conversation)
-        self._seconds = seconds
-        self._until = 0.0
-
-    @property
-    def working(self) -> bool:
-        jobs = self.conversation.workspace.background.values()
-        return time.monotonic() < self._until and any(job.exit_code is None for job in jobs)
-
-    async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
-        self._until = time.monotonic() + self._seconds

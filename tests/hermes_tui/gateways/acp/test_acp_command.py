@@ -16,8 +16,8 @@ from tests.support.waiting import blocking_until
 ACPX = os.environ.get("ACPX")
 
 
-@pytest.mark.parametrize("pipe", ["stdin", "stdout"])
-def test_a_client_that_goes_away_ends_the_process_and_its_children(cli, model, project, pipe):
+@pytest.mark.parametrize("way", ["stdin", "stdout", "SIGTERM"])
+def test_a_client_that_goes_away_ends_the_process_and_its_children(cli, model, project, way):
     model.play(call(("terminal", {"command": "echo noise; cat; echo $$ > pid; exec sleep 600"})))
     agent = cli.start("acp", "--yolo", stdin=subprocess.PIPE)
 
@@ -30,7 +30,7 @@ def test_a_client_that_goes_away_ends_the_process_and_its_children(cli, model, p
     send(2, "session/prompt", sessionId=session_id, prompt=[{"type": "text", "text": "wait"}])
     child = int(blocking_until(lambda: (project / "pid").exists() and (project / "pid").read_text()))
 
-    getattr(agent, pipe).close()
+    agent.terminate() if way == "SIGTERM" else getattr(agent, way).close()
     assert (agent.wait(45), agent.stderr.read()) == (0, "")
     blocking_until(lambda: not psutil.pid_exists(child))
     for line in () if agent.stdout.closed else agent.stdout:

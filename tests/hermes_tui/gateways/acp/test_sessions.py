@@ -3,8 +3,9 @@ import sys
 import pytest
 
 from hermes_tui.gateways.acp import server
+from tests.support import mcp_server
 from tests.support.editor import Refused
-from tests.support.model import Gate, call, fail, say
+from tests.support.model import Gate, call, fail, respond, say
 from tests.support.waiting import until
 
 
@@ -15,7 +16,8 @@ def current(result):
 async def test_load_replays_the_history_and_resume_does_not(editor, connect, model):
     await editor.request("session/set_mode", modeId="edits")
     todo = ("todo", {"todos": [{"id": "1", "content": "Write", "status": "pending"}]}, "t")
-    model.play(call(todo, ("write_file", {"path": "a.txt", "content": "new\n"}, "w")), say("Done.", reasoning="Easy."))
+    write, skills = ("write_file", {"path": "a.txt", "content": "new\n"}, "w"), ("skills_list", {}, "s")
+    model.play(call(todo, write, skills), say("Done.", reasoning="Easy."))
     await editor.prompt("write it")
     where = {"sessionId": editor.session_id, "cwd": editor.cwd, "mcpServers": []}
     other = await connect()
@@ -29,7 +31,8 @@ async def test_load_replays_the_history_and_resume_does_not(editor, connect, mod
     ]
     write = other.calls()["w"]
     assert (write["kind"], write["status"]) == ("edit", "completed") and "+new" in str(write["content"])
-    assert other.calls()["t"]["kind"] == "think" and other.updates("plan")[0]["entries"][0]["content"] == "Write"
+    assert [other.calls()[name]["kind"] for name in "ts"] == ["think", "read"]
+    assert other.updates("plan")[0]["entries"][0]["content"] == "Write"
     await other.request("session/close", sessionId=editor.session_id)
 
     editor.lines.clear()
@@ -112,3 +115,20 @@ async def test_the_editor_s_mcp_servers_give_tools(connect, model):
     await editor.new(mcpServers=[clock])
     await editor.prompt("what time is it?")
     assert "mcp__clock__get_current_time" in model.requests[0].tools
+
+
+async def test_the_editor_s_http_mcp_servers_get_their_headers(connect, model):
+    def serve(request):
+        if request.headers["authorization"] != "Bearer token-1234":
+            return fail(401)
+        answer = request.body and next(mcp_server.answers(request.body), None)
+        return respond(answer) if answer else respond(b"", 202 if request.body else 405)
+
+    model.routes["/mcp"] = serve
+    editor, headers = await connect(), [{"name": "Authorization", "value": "Bearer token-1234"}]
+    editor.permission = lambda params: "once"
+    url = f"http://127.0.0.1:{model.port}/mcp"
+    await editor.new(mcpServers=[{"type": "http", "name": "web", "url": url, "headers": headers}])
+    model.play(call(("mcp__web__echo", {"content": [{"type": "text", "text": "heard"}]})), say("Done."))
+    await editor.prompt("echo")
+    assert model.requests[-1].last == '{"result": "heard"}'

@@ -5,6 +5,7 @@ import json
 import socket
 
 import aiohttp
+import pytest
 
 from tests.support.mattermost.people import until
 from tests.support.model import Gate, call, say
@@ -64,11 +65,12 @@ async def test_posts_that_arrive_mid_turn_are_kept(team, model):
     assert [b"meanwhile" in request.raw for request in model.requests] == [False, False, True]
 
 
-async def test_posts_beyond_the_budget_can_be_searched(team, model):
+@pytest.mark.parametrize("tool", ["channel_search", "session_search"])
+async def test_posts_beyond_the_budget_can_be_searched(team, model, tool):
     await team.start(ambient_channels=team.channel, ambient_tokens=40)
     for text in ["the vault code is 4711", *(f"small talk number {n}" for n in range(12))]:
         await team.alice.say(team.channel, text)
-    model.play(call(("channel_search", {"query": "VAULT"})), "4711.")
+    model.play(call((tool, {"query": "VAULT"})), "4711.")
     await team.ask(f"{team.mention} the code?")
     assert "number 11" in model.requests[0].last and "vault" not in model.requests[0].last
     assert [found["post"] for found in json.loads(model.requests[1].last)["posts"]] == team.stored()[:1]

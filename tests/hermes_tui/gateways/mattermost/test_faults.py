@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 import math
+import re
 import socket
 
 import pytest
 
 from agent.errors import UserError
 from agent.settings import load_settings
-from hermes_tui.gateways.mattermost import desk, intake
+from hermes_tui.gateways.mattermost import desk, intake, websocket
 from hermes_tui.gateways.mattermost.health import check
 from tests.support.mattermost.people import until
 from tests.support.model import Gate, call, say
@@ -36,6 +37,31 @@ async def test_it_reconnects_after_any_close(team, server, model):
     await team.settle()
     assert [post["root_id"] for post in team.sent()] == roots and len(model.requests) == 3
     assert server.hub.resumes == 1
+
+
+async def test_it_leaves_a_socket_that_has_gone_silent(team, server, monkeypatch):
+    monkeypatch.setattr(websocket, "HEARTBEAT_SECONDS", 0.2)
+    await team.start(as_command=False)
+    for connection in server.hub.of(team.bot.id):
+        connection.deaf = True
+        if connection.transport:
+            connection.transport.pause_reading()
+    await team.ask(f"{team.mention} hello")
+
+
+async def test_it_works_on_a_server_that_refuses_its_look_ups(team, server, model):
+    for route in ("/users/\\w{26}", "/users/me/channels", "/posts/\\w{26}(/reactions)?", "/config/client"):
+        server.fail(f"GET {route}", 404, times=math.inf)
+    await team.start(ambient_channels=team.channel)
+    root = await team.bob.say(team.channel, "one")
+    await team.bob.say(team.channel, "two")
+    model.play(call(("terminal", {"command": "touch made"})), "Made.")
+    _, request = await team.ask(f"{team.mention} go", kind="approval", under=root)
+    await team.bob.react(request, "+1")
+    assert (await team.next())["root_id"] == root["id"] and (team.project / "made").exists()
+    assert team.stored() == ["[bob]: one", "[bob]: two"] and model.requests[0].last.endswith("[alice]: go")
+    assert team.sent("note")[0]["message"] == "_Approved by bob._"
+    assert len(server.seen(f"GET /users/{team.bob.id}")) == 1
 
 
 async def test_a_gap_in_the_numbers_is_caught_up_even_behind_a_later_post(team, server):
@@ -213,3 +239,10 @@ async def test_a_wrong_token_or_address_is_named(team, server, cli):
         assert "Cannot reach" in await problem(url=f"http://127.0.0.1:{unused.getsockname()[1]}")
     result = await asyncio.to_thread(cli, "mattermost", env=team.environ | {"MATTERMOST_TOKEN": "wrong"})
     assert (result.returncode, result.stdout) == (1, "") and "MATTERMOST_TOKEN" in result.stderr
+
+
+async def test_doctor_checks_the_token(team, model, cli):
+    model.script = lambda request: call(("read_file", {"path": "a"}))
+    for token, status, line in ((team.bot.token, 0, "✓ Mattermost .*Signed in"), ("wrong", 1, "✗ Mattermost .*_TOKEN")):
+        result = await asyncio.to_thread(cli, "doctor", env=team.environ | {"MATTERMOST_TOKEN": token})
+        assert result.returncode == status and re.search(line, result.stdout), result.stdout

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hermes_tui.gateways.mattermost.mentions import command_in, mentions, without_pings
+from hermes_tui.gateways.mattermost.mentions import command_in, mentions
+from hermes_tui.gateways.mattermost.pings import without_pings
 from hermes_tui.gateways.mattermost.splitting import as_posts
 from tests.support.mattermost.notifications import EVERYBODY, mentioned
 
@@ -26,6 +27,8 @@ PINGS = [
     "(@here)",
     "_@all_",
     "cc:@all.",
+    "cc:@all-hands",
+    "see.@here.now",
     r"\@all",
     "&#64;channel",
     "@&#104;ere",

@@ -33,6 +33,7 @@ async def test_all_that_a_turn_sends_lands_under_one_root(team, model, home, pro
     assert {post["root_id"] for post in sent} == team.typed_under() == {expected}
     texts = "\n".join(post["message"] for post in sent)
     assert all(text in texts for text in ("A report is wanted", "Working", "Approval", "An aside", "Here.", "No more"))
+    assert "with !model" in texts  # the error names a command, and a client would swallow its slash
     files = [await team.alice.call("GET", f"/files/{file_id}") for file_id in team.sent("answer")[0]["file_ids"]]
     assert files == [b"fine", PNG]
 

@@ -182,3 +182,37 @@ async def test_an_unanswered_approval_is_denied(team, model, home):
     assert "in time" in model.requests[1].last
     assert "Nothing is waiting" in (await team.ask("!approve", under=root, kind="command"))[1]["message"]
     assert not (team.project / "made").exists()
+
+
+@pytest.mark.parametrize("place", ["channel", "direct"])
+async def test_a_reply_to_an_unthreaded_request_approves_it_and_one_elsewhere_does_not(team, model, place):
+    await team.start(reply_mode="off" if place == "channel" else "thread")
+    channel = team.channel if place == "channel" else await team.alice.direct_channel(team.bot)
+    elsewhere, _ = await team.ask("!usage", channel, "command")
+    model.play(call(TOUCH), "Made.")
+    _, request = await team.ask(f"{team.mention} go", channel, "approval")
+    assert "Nothing is waiting" in (await team.ask("!approve", channel, "command", under=elsewhere))[1]["message"]
+    await team.ask("!approve", channel, under=request)
+    assert (team.project / "made").exists()
+
+
+async def test_a_limit_that_ends_the_turn_is_told_outside_the_reply(team, model, home):
+    (home / "config.yaml").write_text("agent:\n  max_turns: 1\n")
+    await team.start()
+    model.play(say("```py\nprint(", finish="length"))
+    model.script = lambda request: steps(1)[0]
+    for limit in ("output limit", "limit on rounds"):
+        root = await team.alice.say(team.channel, f"{team.mention} go")
+        [told] = await until(lambda limit=limit: [post for post in team.sent("answer") if limit in post["message"]])
+        assert told["root_id"] == root["id"] and "```" not in told["message"]
+
+
+async def test_a_message_that_a_stop_dropped_can_be_sent_again(team, model):
+    await team.start()
+    model.play(say(gate := Gate(), "Never."), "Heard.")
+    root = await team.alice.say(team.channel, f"{team.mention} one")
+    await until(gate.reached.is_set)
+    await team.alice.say(team.channel, "two", under=root)
+    await team.ask("!stop", under=root)
+    assert (await team.ask("two", under=root))[1]["message"] == "Heard."
+    await team.settle()

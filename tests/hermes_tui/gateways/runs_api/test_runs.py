@@ -252,3 +252,11 @@ async def test_what_the_review_learns_is_in_the_status_and_opens_the_next_run(se
     assert await api.events(run_id) == events
     assert [event["summary"] for event in only(await api.run(session_id="s"), "learning.saved")] == [line]
     assert not only(await api.run(session_id="s"), "learning.saved")
+
+
+async def test_a_background_command_does_not_hold_its_session_for_ever(serve, model):
+    api = await serve("approvals: {mode: auto}", keep_seconds=0.01)
+    model.play(call(("terminal", {"command": "sleep 600", "background": True})), say("Started."))
+    await api.start(session_id="s")
+    await until(lambda: len(model.requests) == 2 and not api.runtime.conversations)
+    assert "proc_" in model.requests[1].last
