@@ -95,6 +95,7 @@ class Intake:
         last_posts = {c["id"]: c.get("last_post_at") or 0 for c in listed if self._is_allowed(c["id"])}
         cursors = await bot.ledger.cursors(list(last_posts))
         self._behind = set(last_posts)
+        await self._open_sessions(self._behind & bot.settings.rooms.ambient_channels)
         for channel, last_post_at in last_posts.items():
             try:
                 await self._catch_up_in(channel, cursors[channel], last_post_at)
@@ -144,15 +145,18 @@ class Intake:
                 overheard.append(post)
         if overheard:
             await ambient.store(bot, overheard)
-            for channel in {post.channel_id for post in overheard} - self._with_session:
-                await ambient.open_session(bot, self._kinds[channel], channel)
-                self._with_session.add(channel)
+            await self._open_sessions({post.channel_id for post in overheard})
         if posts:
             behind = self._behind if live else ()
             gapless = [] if behind is None else [post for post in posts if post.channel_id not in behind]
             await bot.ledger.record(posts, calls, gapless)
         for call in calls:
             self._answer(call)
+
+    async def _open_sessions(self, channels: set[str]) -> None:
+        for channel in channels - self._with_session:
+            await ambient.open_session(self._bot, self._kinds[channel], channel)
+            self._with_session.add(channel)
 
     def _is_allowed(self, channel: str) -> bool:
         return self._bot.settings.allows_channel(channel, direct=self._kinds[channel] == "dm")

@@ -26,7 +26,7 @@ def is_quotable(bot: Context, post: Post) -> bool:
 
 async def call_in(bot: Context, post: Post, kind: Kind) -> Call | None:
     """`post` is somebody else's, in a channel that the bot may use."""
-    if not post.spoken or not (post.text.strip() or post.file_ids):
+    if not post.spoken or post.deleted or not (post.text.strip() or post.file_ids):
         return None
     if post.automated:
         command, called = None, _is_trigger(bot, post)

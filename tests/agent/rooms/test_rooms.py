@@ -5,7 +5,7 @@ import pytest
 
 from agent.options import Options
 from agent.rooms.archive import Archive, Overheard
-from agent.rooms.export import overheard_in
+from agent.rooms.export import channels_that_heard, overheard_in
 from agent.rooms.keys import SessionKey, parse_key, scope_of
 from agent.rooms.outbox import Outbox
 from agent.rooms.quoting import newest_that_fit, quotation, spoken
@@ -87,6 +87,15 @@ async def test_the_operators_own_session_gets_nothing_of_any_chat(conversation, 
     await archive.add([post("overheard")])
     await conversation.ask("hello")
     assert not any(word in model.requests[0].raw for word in (b"overheard", b"channel_search", b"Mattermost"))
+
+
+async def test_the_operator_finds_a_channel_by_its_stored_posts(runtime, archive, project, settings):
+    await archive.add([post("a blue walrus"), post("a red build")])
+    for session_id in (CHANNEL, f"{CHANNEL}:root"):
+        await (await runtime.start(Options(project, session_id=session_id))).ask("hello")
+    [hit] = await channels_that_heard("Walrus blue", runtime.store, settings)
+    assert (hit.session.id, hit.snippet) == (CHANNEL, "[alice]: a blue walrus")
+    assert not await channels_that_heard("red walrus", runtime.store, settings)
 
 
 async def test_posts_are_exported_and_deleted_with_the_channels_session(runtime, archive, project, settings):

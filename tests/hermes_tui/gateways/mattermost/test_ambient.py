@@ -94,9 +94,9 @@ async def test_a_run_on_the_channels_session_is_answered_there(team, model, cli)
         port = free.getsockname()[1]
     api = cli.start("serve", env={"API_SERVER_KEY": "k" * 20, "API_SERVER_PORT": str(port)})
     await team.start(ambient_channels=team.channel)
+    [(session_id,)] = team.rows("SELECT id FROM sessions")
     await team.alice.say(team.channel, "the release is on Friday")
     await team.settle()
-    [(session_id,)] = team.rows("SELECT id FROM sessions")
     model.play("@channel Friday.")
 
     async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {'k' * 20}"}) as http:
