@@ -24,7 +24,11 @@ class Home:
 
     @classmethod
     def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":
-        return cls(Path(environ.get("HERMES_TUI_HOME") or "~/.hermes-tui").expanduser().absolute())
+        name = environ.get("HERMES_TUI_HOME") or "~/.hermes-tui"
+        try:
+            return cls(Path(name).expanduser().absolute())
+        except RuntimeError:
+            raise UserError(f"Cannot tell whose home {name} is in. Set HERMES_TUI_HOME to a full path.") from None
 
     def for_scope(self, scope: str) -> "Home":
         """As a chat room's tools see it: their long outputs lie apart from the operator's and from other rooms'."""

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 
@@ -13,6 +14,8 @@ def launch(arguments: argparse.Namespace) -> int:
     from agent.errors import UsageError, UserError
     from agent.text import printable
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a locale that is not UTF-8 lacks much of what a model writes
     try:
         status = _run(arguments)
         sys.stdout.flush()

@@ -16,6 +16,10 @@ from agent.store.locks import lock_file
 Parameters = Sequence[Any] | Mapping[str, Any]
 MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECONDS = 60
+_DAMAGED = (
+    "The database is damaged, and has been left as it is. Move it aside to start afresh; "
+    "`sqlite3 FILE .recover` can often rescue its sessions."
+)
 
 
 class StoreError(UserError):
@@ -35,7 +39,7 @@ class Database:
 
     async def open(self) -> None:
         try:
-            with self._explained():
+            with self._explained(), self.decoding():
                 await asyncio.to_thread(self._migrate)
                 for connection in (self._writer, self._reader):
                     (await connection).row_factory = sqlite3.Row
@@ -72,6 +76,14 @@ class Database:
                     await asyncio.shield(self._writer.rollback())
                     raise
 
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Around reading stored text. SQLite notices damage to its own structure, but not to a value."""
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            raise StoreError(f"Cannot use {self.path}: {error}. {_DAMAGED}") from error
+
     def _migrate(self) -> None:
         scripts = {int(path.name[:4]): path for path in MIGRATIONS.glob("*.sql")}
         # Two processes that both switch a new file to WAL fail without waiting, hence the lock.
@@ -100,10 +112,9 @@ class Database:
         except sqlite3.DatabaseError as error:
             match getattr(error, "sqlite_errorcode", 0) & 0xFF:
                 case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                    cure = (
-                        "The database is damaged, and has been left as it is. Move it aside to start afresh; "
-                        "`sqlite3 FILE .recover` can often rescue its sessions."
-                    )
+                    cure = _DAMAGED
+                case 0 if str(error).startswith("Could not decode"):  # and it goes on to quote the whole value
+                    raise StoreError(f"Cannot use {self.path}: a value is not text. {_DAMAGED}") from None
                 case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                     cure = "The disk is full or failing. Free some space, then try again."
                 case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:

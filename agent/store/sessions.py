@@ -15,7 +15,7 @@ from agent.events import Purpose
 from agent.home import Home
 from agent.messages import Message, Prefix, Usage
 from agent.store.database import Database
-from agent.store.locks import lock_file
+from agent.store.locks import passing_lock
 from agent.store.rows import INSERT_MESSAGE, MESSAGE_COLUMNS, from_row, to_row
 from agent.text import one_line, well_formed
 
@@ -64,7 +64,7 @@ class Sessions:
         """The right to write a session, held until the returned file is closed."""
         name = hashlib.sha256(session_id.encode(errors="replace")).hexdigest()[:24]
         try:
-            return await asyncio.to_thread(lock_file, self._home.locks / f"{name}.lock", wait=False)
+            return await asyncio.to_thread(passing_lock, self._home.locks / f"{name}.lock")
         except BlockingIOError:
             raise SessionBusy(
                 f"Session {session_id} is open in another hermes-tui. Leave it there first, or start a new session."
@@ -126,7 +126,8 @@ class Sessions:
             f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE session_id = ? AND undone = 0 ORDER BY position LIMIT ?",
             (session_id, limit),
         )
-        return await asyncio.to_thread(lambda: [from_row(row) for row in rows])
+        with self._database.decoding():
+            return await asyncio.to_thread(lambda: [from_row(row) for row in rows])
 
     async def last_messages(self, session_id: str, count: int) -> Sequence[Message]:
         rows = await self._database.fetch(
@@ -138,7 +139,8 @@ class Sessions:
 
     async def prefix(self, session_id: str) -> Prefix | None:
         rows = await self._database.fetch("SELECT * FROM prefixes WHERE session_id = ?", (session_id,))
-        return Prefix(rows[0]["system_prompt"], tuple(json.loads(rows[0]["tools"]))) if rows else None
+        with self._database.decoding():
+            return Prefix(rows[0]["system_prompt"], tuple(json.loads(rows[0]["tools"]))) if rows else None
 
     async def usage(self, session_id: str) -> dict[Purpose, Usage]:
         rows = await self._database.fetch("SELECT * FROM usage WHERE session_id = ?", (session_id,))

@@ -1,4 +1,5 @@
 import asyncio
+import fcntl
 import sqlite3
 
 import pytest
@@ -7,7 +8,7 @@ from agent.home import Home
 from agent.messages import AssistantMessage, Image, ToolCall, ToolMessage, UserMessage
 from agent.store import Store
 from agent.store.database import StoreError
-from agent.store.sessions import Session, UnknownSession
+from agent.store.sessions import Session, SessionBusy, UnknownSession
 
 
 @pytest.fixture
@@ -99,3 +100,14 @@ async def test_a_failed_transaction_leaves_nothing(store):
     with pytest.raises(sqlite3.IntegrityError):
         await add(store, "s", "fine", ToolMessage("c", "t", "x", "no such outcome"))
     assert await store.sessions.list() == []
+
+
+async def test_a_sessions_lock_leaves_no_file_and_never_has_two_holders(store, home, monkeypatch):
+    first, flock = await store.sessions.lock("s"), fcntl.flock
+    with pytest.raises(SessionBusy):
+        await store.sessions.lock("s")
+    # The holder leaves between the next one's opening of the file and its locking of it.
+    monkeypatch.setattr(fcntl, "flock", lambda *arguments: (first.close(), flock(*arguments)))
+    with await store.sessions.lock("s"), pytest.raises(SessionBusy):
+        await store.sessions.lock("s")
+    assert [path.name for path in (home / "locks").iterdir()] == ["migration.lock"]
