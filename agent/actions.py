@@ -42,4 +42,8 @@ Action = ReadPath | EditFiles | RunCommand | Learn | Opaque
 
 
 class Denied(Exception):
-    """The action may not go ahead. The message tells the model why."""
+    """The action may not go ahead. The message says why; `advice` is added for the model alone."""
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(reason)
+        self.advice = advice

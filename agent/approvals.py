@@ -62,7 +62,7 @@ class Approvals:
         if choice is None:
             raise Denied("Denied: nobody answered the request for approval in time.")
         if choice == "deny":
-            raise Denied("Denied by the user. Do not try another way to the same end; ask what they want instead.")
+            raise Denied("Denied by the user.", "Do not try another way to the same end; ask what they want instead.")
         if choice != "once" and request.rules:
             await self.policy.remember(request.rules, forever=choice == "always")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import overload
 
-from agent.messages import Message, Prefix, is_summary, tokens_in, tokens_in_prefix, unanswered_calls
+from agent.messages import Message, Prefix, UserMessage, is_summary, tokens_in, tokens_in_prefix, unanswered_calls
 from agent.store.sessions import Session, Sessions
 from agent.text import one_line
 from agent.tools.runner import interrupted_result
@@ -64,8 +64,9 @@ class Log(Sequence[Message]):
         self._counted_tokens = tokens
 
     async def load(self) -> None:
-        self._messages = list(await self._sessions.messages(self.session.id))
+        # The prefix first: should it fail after the messages, closing would store them as a new session.
         self.prefix = await self._sessions.prefix(self.session.id)
+        self._messages = list(await self._sessions.messages(self.session.id))
         self.stored, self._written, self._prefix_written = True, len(self._messages), self.prefix is not None
         self._rebuild()
         await self.close_open_calls()
@@ -75,8 +76,11 @@ class Log(Sequence[Message]):
         self._rebuild()
 
     async def append(self, message: Message) -> None:
+        title = self.session.title
         self._add(message)
         await self.flush()
+        if title and title != self.session.title:
+            await self.describe()
 
     async def close_open_calls(self) -> None:
         """Mark calls that never ended as interrupted, so that the history is valid and they do not run again."""
@@ -116,9 +120,9 @@ class Log(Sequence[Message]):
                 self._written += 1
 
     def _add(self, message: Message) -> None:
+        if not self.session.title or self._is_first_request(message):
+            self.session = replace(self.session, title=_title_from(message))
         self._messages.append(message)
-        if not self.session.title:
-            self.session = replace(self.session, title=one_line(message.text, TITLE_CHARACTERS) or "Untitled")
         if is_summary(message):
             self._rebuild()
         else:
@@ -126,7 +130,21 @@ class Log(Sequence[Message]):
             self._estimated_tokens += (tokens := tokens_in(message))
             self._counted_tokens += tokens
 
+    def _is_first_request(self, message: Message) -> bool:
+        """A session that began with `!` commands bears the first one's name only until the user asks for something."""
+        only_commands = bool(self._messages) and all(map(_is_command, self._messages))
+        return only_commands and not _is_command(message) and self.session.title == _title_from(self._messages[0])
+
     def _rebuild(self) -> None:
         self.for_model = model_view(self._messages)
         self._estimated_tokens = sum(map(tokens_in, self.for_model)) + tokens_in_prefix(self.prefix or Prefix(""))
         self._counted_tokens = 0
+
+
+def _is_command(message: Message) -> bool:
+    return isinstance(message, UserMessage) and message.origin == "shell"
+
+
+def _title_from(message: Message) -> str:
+    text = message.text.partition("\n")[0] if _is_command(message) else message.text
+    return one_line(text, TITLE_CHARACTERS) or "Untitled"

@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agent import compaction
+from agent import compaction, plan_mode
 from agent.errors import UserError
 from agent.events import Notice, TurnCancelled, TurnEnd, TurnFailed, UserSpoke
 from agent.llm.base import ModelError, Request
@@ -18,7 +18,6 @@ from agent.tools.runner import ToolRunner
 if TYPE_CHECKING:
     from agent.conversation import Conversation
 
-_PLAN_MODE = "[Plan mode: look and plan, but change nothing. Edits and commands that change things are refused.]"
 logger = logging.getLogger(__name__)
 
 
@@ -52,9 +51,8 @@ class Turn:
             return TurnCancelled()
         except UserError as error:
             return TurnFailed(str(error))
-        except Exception as error:
-            logger.exception("The turn crashed")
-            return TurnFailed(f"hermes-tui failed: {error!r}. The details are in {conversation.settings.home.logs}.")
+        except Exception as error:  # noqa: BLE001
+            return self._crashed(error)
 
     async def tidy(self, end: TurnEnd) -> TurnEnd:
         """Store what a turn that was cut short left open."""
@@ -64,6 +62,8 @@ class Turn:
             await self._log.close_open_calls()
         except UserError as error:
             return TurnFailed(f"{error} The conversation is kept in memory, and is saved once that works again.")
+        except Exception as error:  # noqa: BLE001 (the turn must end, or the conversation would stay busy for ever)
+            return self._crashed(error)
         return end
 
     async def request(self) -> Request:
@@ -99,8 +99,14 @@ class Turn:
             system = "\n\n".join(filter(None, [base, conversation.options.instructions, *sections]))
             self._log.begin(Prefix(well_formed(system), tuple(t.definition for t in conversation.toolbox.offered)))
         riders = await conversation.each_extension(lambda extension: extension.before_turn(message))
-        riders += [_PLAN_MODE if conversation.mode == "plan" else "", message.context]
-        await self._speak(replace(message, context=well_formed("\n\n".join(filter(None, riders)))))
+        own = plan_mode.without_note(message.context)  # a message that is sent again brings its old riders
+        note = plan_mode.note(conversation.mode, self._log.for_model)
+        parts = [note, *(rider for rider in riders if rider and rider not in own), own]
+        await self._speak(replace(message, context=well_formed("\n\n".join(filter(None, parts)))))
+
+    def _crashed(self, error: Exception) -> TurnFailed:
+        logger.error("The turn crashed", exc_info=error)
+        return TurnFailed(f"hermes-tui failed: {error!r}. The details are in {self._conversation.settings.home.logs}.")
 
     async def _speak(self, message: UserMessage) -> None:
         self.opened = True

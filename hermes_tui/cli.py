@@ -28,6 +28,10 @@ def main(argv: list[str] | None = None) -> int:
         arguments = parser.parse_args(words)
         if arguments.json and arguments.print is None:
             parser.error("--json goes with -p")
+        if arguments.resume is True:
+            if arguments.print is not None:
+                parser.error("with -p, -r needs a session's id or title")
+            arguments.resume, arguments.prompt = None, ["/resume"]
     else:
         parser = argparse.ArgumentParser(f"hermes-tui {words[index]}", description=SUBCOMMANDS[words[index]])
         describe_subcommand(words[index], parser)
@@ -55,7 +59,7 @@ def main_parser(*, takes_prompt: bool = True) -> argparse.ArgumentParser:
     add("--json", action="store_true", help="with -p: one event a line")
     session = parser.add_mutually_exclusive_group().add_argument
     session("-c", "--continue", action="store_true", dest="continue_", help="continue this folder's last session")
-    session("-r", "--resume", metavar="ID_OR_TITLE", help="resume a session")
+    session("-r", "--resume", nargs="?", const=True, metavar="ID_OR_TITLE", help="resume a session; alone, choose one")
     _add_agent_flags(parser)
     seed = parser.add_mutually_exclusive_group().add_argument
     seed("--template", default="", metavar="NAME", help="seed a new session with this template")

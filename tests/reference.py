@@ -2,19 +2,13 @@
 
 import argparse
 import asyncio
-import inspect
-import pkgutil
 import re
 import tempfile
 from contextlib import ExitStack
-from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from textual.dom import DOMNode
-
-import hermes_tui
 from agent.commands import registry
 from agent.config import Section
 from agent.learning.providers.link import ProviderLink
@@ -27,9 +21,9 @@ from agent.tools.mcp.specs import read_specs
 from hermes_tui import cli, theme
 from hermes_tui.gateways.mattermost.settings import read_bot_settings
 from hermes_tui.gateways.runs_api.settings import read_api_settings
+from hermes_tui.keymap import binding_classes
 from hermes_tui.screens.chat.screen import ChatScreen
 from hermes_tui.screens.help import CHAT_PARTS, keys_markdown
-from hermes_tui.widgets.keys import bindings_of
 from tests.support.model import ScriptedModel, call
 
 ROOT = Path(__file__).parent.parent
@@ -101,13 +95,6 @@ def _options(parser, verb=""):
 def _value(action):
     value = action.metavar or ("\\|".join(action.choices) if action.choices else action.dest.upper())
     return "" if action.nargs == 0 else f"[{value}]" if action.nargs in ("?", "*") else value
-
-
-def binding_classes():
-    names = (module.name for module in pkgutil.walk_packages(hermes_tui.__path__, "hermes_tui."))
-    modules = [import_module(name) for name in names if name.split(".")[1] in ("app", "screens", "widgets")]
-    found = (kind for module in modules for kind in vars(module).values() if inspect.isclass(kind))
-    return [kind for kind in dict.fromkeys(found) if issubclass(kind, DOMNode) and any(bindings_of(kind))]
 
 
 def keys():

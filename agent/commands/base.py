@@ -47,3 +47,7 @@ class Command:
     action: str = ""  # the app does this in place of `run` when the command comes with no argument
     operator_only: bool = False  # reaches the operator's own settings, files or sessions, so chat rooms lack it
     switches: bool = False  # may return `Switch`, which a front end with fixed session ids cannot follow
+
+    def description(self, prefix: str = "/") -> str:
+        aliases = f" (also {', '.join(prefix + alias for alias in self.aliases)})" if self.aliases else ""
+        return " ".join(self.summary.split()) + aliases

@@ -13,6 +13,11 @@ MODE_SUMMARIES = {
     "auto": "does everything without asking",
     "plan": "looks and plans, and changes nothing",
 }
+_INIT = (
+    "Look through this project, then write AGENTS.md at its root, or improve the one that is there. Put in what an "
+    "agent new to it needs: how to build, test and lint, the layout, and conventions that the code does not make "
+    "plain. Keep it short, and state only what you have checked."
+)
 
 
 async def _btw(conversation: Conversation, question: str) -> Result:
@@ -38,6 +43,10 @@ async def _compact(conversation: Conversation, focus: str) -> Result:
     return None if compacted else Say("There is nothing to compact yet.")
 
 
+async def _init(conversation: Conversation, wishes: str) -> Result:
+    return Send(UserMessage(f"{_INIT} {wishes}".strip()), after_turn=True)
+
+
 async def _mode(conversation: Conversation, name: str) -> Result:
     if name:
         if not (mode := next((mode for mode in MODES if mode == name.lower()), None)):
@@ -51,5 +60,6 @@ COMMANDS = (
     Command("queue", "Send a message after the running turn has ended", _queue, "MESSAGE"),
     Command("stop", "Interrupt the running turn", _stop, action="interrupt"),
     Command("compact", "Summarise older messages to make room", _compact, "[FOCUS]", aliases=("compress",)),
+    Command("init", "Have the agent write this project's AGENTS.md", _init, "[WISHES]", operator_only=True),
     Command("mode", "Show or set what needs your approval", _mode, "[ask|edits|auto|plan]", operator_only=True),
 )

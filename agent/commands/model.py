@@ -66,5 +66,5 @@ async def _usage(conversation: Conversation, argument: str) -> Result:
 COMMANDS = (
     Command("model", "List the models, or switch", _model, "[NAME [EFFORT]]", ("models",), "model", operator_only=True),
     Command("reasoning", "Show or set the reasoning effort", _reasoning, "[EFFORT]", operator_only=True),
-    Command("usage", "Show tokens, cache share and cost", _usage),
+    Command("usage", "Show tokens, cache share and cost", _usage, aliases=("cost",)),
 )

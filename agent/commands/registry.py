@@ -60,7 +60,6 @@ def find(name: str, commands: Sequence[Command]) -> Command:
 def help_table(commands: Iterable[Command], prefix: str = "/") -> str:
     rows = ["| Command | What it does |", "|---|---|"]
     for command in commands:
-        aliases = f" (also {', '.join(prefix + alias for alias in command.aliases)})" if command.aliases else ""
-        cells = (f"`{f'{prefix}{command.name} {command.usage}'.strip()}`", " ".join(command.summary.split()) + aliases)
+        cells = (f"`{f'{prefix}{command.name} {command.usage}'.strip()}`", command.description(prefix))
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     return "\n".join(rows)

@@ -9,6 +9,7 @@ from agent.checkpoints.extension import Checkpoints
 from agent.commands.base import Command, Result, Say, Send, Switch
 from agent.conversation import Conversation
 from agent.errors import UserError
+from agent.events import Notice
 from agent.export import session_json, session_markdown
 from agent.messages import UserMessage
 from agent.options import Options
@@ -62,6 +63,7 @@ async def _fork(conversation: Conversation, title: str) -> Result:
             _carried_over(conversation), list(log), prefix=log.prefix, parent_id=conversation.id, title=title
         )
     )
+    forked.emit(Notice(f"You are now in a copy, “{title}”. /resume leads back to the original."))
     return Switch(await _with_model_of(conversation, forked))
 
 
@@ -69,6 +71,19 @@ async def _title(conversation: Conversation, title: str) -> Result:
     if title:
         await conversation.set_title(one_line(title, MAX_TITLE_CHARACTERS))
     return Say(f"Title: {conversation.title}" if conversation.title else "This session has no title yet.")
+
+
+async def _status(conversation: Conversation, argument: str) -> Result:
+    endpoint = conversation.model.endpoint
+    facts = {
+        "Session": conversation.id,
+        "Title": conversation.title or "none yet",
+        "Folder": conversation.cwd,
+        "Model": f"{endpoint.model} at {endpoint.host}",
+        "Mode": conversation.mode,
+        "Settings": conversation.settings.home.config,
+    }
+    return Say(fenced("\n".join(f"{name:10}{fact}" for name, fact in facts.items())))
 
 
 async def _retry(conversation: Conversation, argument: str) -> Result:
@@ -91,8 +106,13 @@ async def _export(conversation: Conversation, name: str) -> Result:
     def write() -> None:
         as_json = path.suffix.lower() == ".json"
         text = json.dumps(session_json(session, messages), indent=2) if as_json else session_markdown(session, messages)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(well_formed(text))
+        file = path.open("x", encoding="utf-8")
+        try:
+            with file:
+                file.write(well_formed(text))
+        except OSError:
+            path.unlink()  # a part would pass for the whole
+            raise
 
     try:
         await asyncio.to_thread(write)
@@ -105,10 +125,11 @@ COMMANDS = (
     Command("new", "Start a new session", _new, aliases=("clear", "reset"), switches=True),
     Command("resume", "Carry on another session", _resume, "[ID_OR_TITLE]", ("sessions",), "resume", True, True),
     Command("fork", "Carry on in a copy of this session", _fork, "[TITLE]", aliases=("branch",), switches=True),
-    Command("title", "Show or set this session's title", _title, "[TITLE]"),
+    Command("title", "Show or set this session's title", _title, "[TITLE]", aliases=("rename",)),
+    Command("status", "Show this session's id, folder, model and mode", _status, operator_only=True),
     Command("retry", "Drop the last answer and ask again; files stay as they are", _retry),
     Command("rewind", "Go back to an earlier message, and restore the files if you like", action="rewind"),
     Command("undo", "Go back to your last message, and restore the files if you like", action="undo"),
-    Command("diff", "Show all that this session changed", _diff, operator_only=True),
+    Command("diff", "Show all that this session changed", _diff, action="diff", operator_only=True),
     Command("export", "Save this session as Markdown, or as JSON", _export, "[FILE]", operator_only=True),
 )

@@ -67,7 +67,7 @@ _TASKS = re.compile(
     r"(?:(?:uv|poetry|pdm) run |python3? -m |npx |\.venv/bin/)?"
     r"(?:pytest|unittest|mypy|pyright|ruff (?:check|format)|black|eslint|prettier|tsc|jest|vitest)"
     r"|(?:npm|pnpm|yarn|bun) (?:test|run \w[\w:.-]*)"
-    r"|cargo (?:build|check|test|clippy|fmt)|go (?:build|test|vet|fmt)|git (?:add|commit)|mkdir"
+    r"|cargo (?:build|check|test|clippy|fmt)|go (?:build|test|vet|fmt)|git (?:add|commit)|mkdir|touch"
 )
 # Options with which a program commonly runs another, or loads settings that can.
 _LAUNCHING = Reader(

@@ -2,10 +2,11 @@
 
 import json
 import math
+from itertools import chain
 from typing import Any
 
 from agent.messages import Json, ToolCall
-from agent.text import one_line
+from agent.text import counted, one_line
 from agent.tools.base import ToolError
 
 _TYPES: dict[str, type | tuple[type, ...]] = {
@@ -16,20 +17,25 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
     "array": list,
     "object": dict,
 }
-_TARGETS = ("command", "code", "pattern", "path", "query", "question", "goal", "urls", "url", "name")
-_LESSER_TARGETS = ("content", "old_text", "action")
+_TARGETS = (
+    *("command", "code", "pattern", "path", "query", "question", "goal", "urls", "url", "name"),
+    *("content", "old_text", "action"),
+)
 
 
 def preview(call: ToolCall) -> str:
     """What the call is aimed at, in a few words."""
-    arguments = call.parsed()
-    if isinstance(listed := arguments.get("todos") or arguments.get("tasks"), list):
-        return f"{len(listed)} {'item' if len(listed) == 1 else 'items'}"
-    values = [arguments[name] for name in (*_TARGETS, *_LESSER_TARGETS) if arguments.get(name)] or list(
-        arguments.values()
-    )
-    target = values[0] if values else ""
-    return one_line(" ".join(map(str, target)) if isinstance(target, list) else str(target), 200)
+    return one_line(_target(call.parsed()), 200)
+
+
+def _target(arguments: Json) -> str:
+    if isinstance(todos := arguments.get("todos"), list):
+        return counted(len(todos), "item")
+    if isinstance(tasks := arguments.get("tasks"), list) and tasks:
+        return "; ".join(str(task.get("goal", "") if isinstance(task, dict) else task) for task in tasks)
+    named = (arguments[name] for name in _TARGETS if arguments.get(name))
+    target = next(chain(named, arguments.values()), "")
+    return " ".join(map(str, target)) if isinstance(target, list) else str(target)
 
 
 def checked(arguments: Json, schema: Json, inside: str = "") -> Json:

@@ -12,7 +12,8 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
         raise ToolError("The question is empty.")
     answer = await context.ask(question, choices)
     if answer is None:
-        raise ToolError("Nobody answered. Take the most reasonable option and say which, or ask in your reply.")
+        error = "Nobody answered. Take the most reasonable option and say which, or ask in your reply."
+        return ToolResult({"error": error}, "Not answered.", ok=False)
     return ToolResult({"question": question, "choices_offered": choices, "user_response": answer}, answer)
 
 

@@ -134,7 +134,8 @@ class ToolRunner:
             result = await tool.run(checked(call.parsed(), tool.parameters), context)
             return "ok" if result.ok else "failed", result
         except Denied as denial:
-            return "denied", ToolResult({"error": str(denial), "status": "blocked"}, str(denial))
+            told = f"{denial} {denial.advice}".strip()
+            return "denied", ToolResult({"error": told, "status": "blocked"}, str(denial))
         except (ToolError, UserError, OSError) as error:
             return "failed", ToolResult({"error": str(error)}, str(error))
         except Exception as error:

@@ -76,6 +76,8 @@ async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
             conversation.emit(events.TurnCompleted(result.markdown if isinstance(result, Say) else "", Usage()))
             return
         message = result.message
+    elif typed and any(typed[0] in (c.name, *c.aliases) for c in registry.BUILT_IN):
+        raise UsageError(f"/{typed[0]} works only in the app. Start it without -p.")
     else:
         message = await with_attachments(prompt, conversation)
     await conversation.ask(replace(message, text="\n\n".join(filter(None, [message.text, piped]))))
@@ -105,7 +107,8 @@ def _progress_line(event: events.Event) -> str:
         case events.ToolStarted():
             return f"· {event.tool} {one_line(event.preview)}"
         case events.ToolCompleted(result) if result.outcome == "denied":
-            return f"  {one_line(result.display, 200)} (--mode edits or --yolo allows more)"
+            flag = "--mode edits or --yolo" if result.name in ("write_file", "patch") else "--yolo"
+            return f"  {one_line(result.display, 200)} ({flag} allows more)"
         case events.Retrying():
             return f"{event.reason} Trying again in {event.delay:.0f} s ({event.attempt} of {event.attempts})."
         case events.Compacted():

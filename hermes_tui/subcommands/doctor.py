@@ -29,7 +29,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     async for finding in examine(settings, progress_printer()):
         findings.append(finding)
         _show(finding, settings)
-    if settings.env.text("MATTERMOST_URL", "MATTERMOST_TOKEN"):
+    if settings.env.text("MATTERMOST_URL", "MATTERMOST_TOKEN") or settings.config.section("mattermost").get("url"):
         findings.append(await _mattermost(settings))
         _show(findings[-1], settings)
     return int(any(finding.verdict == "failed" for finding in findings))

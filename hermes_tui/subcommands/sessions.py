@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from agent.export import session_json, session_markdown
-    from agent.rooms.export import overheard_in
+    from agent.rooms.export import channels_that_heard, overheard_in
     from agent.store import Store
 
     async with Store(settings.home) as store:
@@ -51,7 +51,9 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
                 await store.sessions.delete(session.id)
                 note(f"Deleted {session.id} ({session.title}).")
             case "search":
-                hits = await store.search.sessions(" ".join(arguments.text), limit=200)
+                text = " ".join(arguments.text)
+                found = await channels_that_heard(text, store, settings) + await store.search.sessions(text, limit=200)
+                hits = sorted({hit.session.id: hit for hit in found}.values(), key=lambda hit: -hit.session.updated_at)
                 rows = [(hit.session, {"snippet": hit.snippet}) for hit in hits]
                 _show(rows, arguments.json, "No session holds those words.")
             case _:

@@ -26,7 +26,7 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
         &:focus { border: round $accent; }
         & > Static { height: auto; max-height: 3; }
         & > #reason { color: $text-muted; }
-        & > #detail { height: auto; max-height: 35vh; scrollbar-size-vertical: 1; }
+        & > #detail { height: auto; max-height: 42vh; scrollbar-size-vertical: 1; }
     }
     """
     BINDINGS = [
@@ -62,6 +62,8 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
 
     def on_mount(self) -> None:
         self._show_keys(focused=False)
+
+    def on_resize(self) -> None:
         self.call_after_refresh(self._mention_scrolling)
 
     def on_focus(self) -> None:
@@ -77,13 +79,12 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
         elif active and active.node is self and not self._held:
             self._held = event.character or " " if active.binding.action.startswith("choose") else ""
             await self.run_action(active.binding.action)
-        elif event.is_printable and event.character:
-            self._hand_back(event.character)
-        elif event.key == "enter":
-            self._host.press_enter()
-        else:
-            self._hand_back("", only_if_held=True)
+        elif active and not event.is_printable:  # the screen's own, such as Esc or Tab
+            self._hand_back()
             return
+        else:
+            self._hand_back()
+            self._host.press(event)
         event.stop().prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
@@ -105,17 +106,18 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
             self._held = ""
             self._host.answer(self.request.request_id, self._choice)
 
-    def _hand_back(self, text: str, *, only_if_held: bool = False) -> None:
-        if self._held or not only_if_held:
-            if self._timer:
-                self._timer.stop()
-            text, self._held = self._held + text, ""
+    def _hand_back(self, more: str = "") -> None:
+        """The held key was typing after all."""
+        if self._timer:
+            self._timer.stop()
+        text, self._held = self._held + more, ""
+        if text:
             self._host.type(text)
 
     def _show_keys(self, *, focused: bool) -> None:
         always = self.request.rules and f"always allow {one_line(', '.join(self.request.rules), 120)}"
         keys = hints(self, once="yes, once", deny="no", always=always or "")
-        waiting = Content.assemble(("Tab", "$accent"), (" to answer: what you are typing does not", "$text-muted"))
+        waiting = Content.assemble(("Tab", "$accent"), (" to answer. Typing will not answer it.", "$text-muted"))
         self._keys.update(waiting if not focused and self._host.is_typing else keys)
 
     def _mention_scrolling(self) -> None:
@@ -140,4 +142,4 @@ class Host(Protocol):
 
     def type(self, text: str) -> None: ...
 
-    def press_enter(self) -> None: ...
+    def press(self, key: events.Key) -> None: ...

@@ -34,7 +34,8 @@ class Host(Protocol):
 class SidePanel(Vertical):
     DEFAULT_CSS = """
     SidePanel {
-        layer: float; dock: right; width: 72%; min-width: 20; max-width: 84; height: 70%; min-height: 6;
+        layer: float; dock: right; width: 72%; min-width: 20; max-width: 84; height: 70%; min-height: 12;
+        max-height: 100%;
         padding: 0 1; background: $surface; border: round $border-blurred;
         border-title-color: $accent; border-title-style: bold; border-subtitle-color: $text-muted;
         &:focus-within { border: round $accent; }

@@ -74,12 +74,26 @@ class User:
         y, line = next((y, line) for y, line in reversed(list(enumerate(self.text.split("\n")))) if text in line)
         await self.pilot.click(offset=(line.rindex(text), y))
 
+    async def drag_over(self, text):
+        y, line = next((y, line) for y, line in enumerate(self.text.split("\n")) if text in line)
+        end = (line.index(text) + len(text) - 1, y)
+        await self.pilot.mouse_down(offset=(line.index(text), y))
+        await self.pilot.hover(offset=end)
+        await self.pilot.mouse_up(offset=end)
+
 
 @asynccontextmanager
-async def running_app(environ, project, size=(120, 36), mode=None, **opening):
+async def starting_app(environ, project, size=(120, 36), mode=None, **opening):
+    """The app from its first paint, when it may have no conversation yet."""
     app = HermesApp(load_settings(environ, mode=mode), Opening(Options(project), **opening))
     async with app.run_test(size=size, notifications=True) as pilot:
-        await until(lambda: app.failure or (app.chat.controller and app.chat.controller.commands))
-        assert not app.failure
         yield User(app, pilot)
     assert not app.failure
+
+
+@asynccontextmanager
+async def running_app(*arguments, **options):
+    async with starting_app(*arguments, **options) as user:
+        await until(lambda: user.app.failure or (user.chat.controller and user.chat.controller.commands))
+        assert not user.app.failure
+        yield user

@@ -58,7 +58,7 @@ async def _escape(chat: "Controller", argument: str) -> None:
 
 
 async def _cancel(chat: "Controller", argument: str) -> None:
-    if chat.side.panel and chat.side.panel.has_focus_within:
+    if chat.side.has_focus:
         chat.side.close()
     elif _pressed_twice(chat, "cancel"):
         chat.screen.app.exit()
@@ -72,7 +72,7 @@ async def _cancel(chat: "Controller", argument: str) -> None:
 
 
 async def _btw(chat: "Controller", question: str) -> None:
-    if chat.side.panel and chat.side.panel.has_focus_within and not question:
+    if chat.side.has_focus and not question:
         chat.screen.prompt.focus()
     else:
         await chat.side.open(question)
@@ -101,7 +101,9 @@ async def _copy(chat: "Controller", argument: str) -> None:
 
 
 async def _help(chat: "Controller", argument: str) -> None:
-    await visits.read(chat, "Commands", registry.help_table(chat.commands), with_keys=True)
+    # A list, since at 80 columns a table would wrap nearly every row.
+    usages = {f"/{command.name} {command.usage}".strip(): command for command in chat.commands}
+    await visits.read(chat, "Commands", "\n".join(f"- `{usage}`  {c.description()}" for usage, c in usages.items()))
 
 
 def _simply(do: Callable[["Controller"], object]) -> Action:
@@ -121,7 +123,7 @@ ACTIONS: dict[str, Action] = {
     "find": _find,
     "copy": _copy,
     "help": _help,
-    "keys": _simply(lambda chat: visits.read(chat, "Keys", "", with_keys=True)),
+    "keys": _simply(lambda chat: visits.read(chat, "Keys", "")),
     "quit": _simply(lambda chat: chat.screen.app.exit()),
     "sidebar": _simply(lambda chat: chat.screen.toggle_sidebar()),
     "details": _simply(lambda chat: chat.screen.transcript.toggle_details()),
@@ -130,6 +132,7 @@ ACTIONS: dict[str, Action] = {
     "suspend": _simply(lambda chat: chat.screen.app.action_suspend_process()),
     "rewind": going_back.rewind,
     "undo": going_back.undo,
+    "diff": visits.changes,
     "resume": visits.resume,
     "model": visits.model,
     "theme": visits.theme,

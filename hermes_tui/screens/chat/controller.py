@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from importlib import import_module
 from typing import Any
 
 from agent import events
@@ -18,11 +19,17 @@ from hermes_tui import desktop
 from hermes_tui.screens.chat import intake
 from hermes_tui.screens.chat.actions import ACTIONS
 from hermes_tui.screens.chat.dialogs import Dialogs
-from hermes_tui.screens.chat.screen import ChatScreen
+from hermes_tui.screens.chat.screen import IDLE_HINT, ChatScreen
 from hermes_tui.screens.chat.side_thread import SideThread
 from hermes_tui.screens.chat.status import StatusKeeper
 
 LONG_TURN_SECONDS = 30
+_BUSY_HINT = "Enter steers the agent · /btw asks aside · /queue waits"
+_HINTS: dict[type, str] = {
+    events.QuestionAsked: "Type your answer",
+    **dict.fromkeys((events.TurnStarted, events.QuestionAnswered), _BUSY_HINT),
+    **dict.fromkeys((events.TurnCompleted, events.TurnFailed, events.TurnCancelled), IDLE_HINT),
+}
 logger = logging.getLogger(__name__)
 
 
@@ -44,6 +51,7 @@ class Controller:
         self.screen.controller = self
         self._attach()
         self.spawn(intake.take_input(self))
+        self.spawn(self._check_keymap())
         for action in self.screen.early_actions:
             self.act(action)
 
@@ -56,6 +64,8 @@ class Controller:
 
     async def switch(self, conversation: Conversation) -> None:
         left, self.conversation = self.conversation, conversation
+        if unsent := left.interrupt():
+            intake.give_back(self, *(message.text for message in unsent))
         await self.side.forget()
         self.dialogs.clear()
         for task in self.shell_commands:
@@ -113,7 +123,7 @@ class Controller:
         self.screen.prompt.folder = self.conversation.cwd
         self.screen.activity.reset()
         self._show_history()
-        self._show_busy(False)
+        self.screen.prompt.placeholder = IDLE_HINT
         self.spawn(self._follow(self._subscription))
         self.spawn(self._look_around())
 
@@ -131,6 +141,12 @@ class Controller:
         """A turn may have switched branch or written a skill."""
         await self._status.read_branch(self.conversation)
         await self.refresh_commands()
+
+    async def _check_keymap(self) -> None:
+        if (moved := self.conversation.settings.config.section("keymap")).values:
+            keymap = await asyncio.to_thread(import_module, "hermes_tui.keymap")
+            for problem in await asyncio.to_thread(list, keymap.problems(moved)):
+                self.screen.transcript.show(events.Notice(problem, "warning"))
 
     async def _follow(self, subscription: Subscription) -> None:
         async for event in subscription:
@@ -152,9 +168,9 @@ class Controller:
             return
         screen.sidebar.show(event)
         self.dialogs.show(event)
+        if hint := _HINTS.get(type(event)):
+            screen.prompt.placeholder = hint
         match event:
-            case events.TurnStarted():
-                self._show_busy(True)
             case events.ToolStarted():
                 screen.place_sidebar()
             case events.ToolCompleted(result) if result.call_id.startswith(SHELL_CALL):
@@ -166,15 +182,9 @@ class Controller:
             case events.Rewound():
                 self._show_history()
             case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
-                self._show_busy(False)
                 self.spawn(self._look_around())
                 if not screen.app.app_focus or (took > LONG_TURN_SECONDS and event != events.TurnCancelled()):
                     self._call_user("the turn has ended")
-
-    def _show_busy(self, busy: bool) -> None:
-        self.screen.prompt.placeholder = (
-            "Enter steers the agent · /btw asks aside · /queue waits" if busy else "Ask anything"
-        )
 
     def _call_user(self, text: str) -> None:
         if self.screen.notifies:

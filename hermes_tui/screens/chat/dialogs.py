@@ -3,6 +3,8 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from textual.events import Key
+
 from agent import events
 from hermes_tui.widgets import clock
 
@@ -37,8 +39,8 @@ class Dialogs:
         self._screen.prompt.insert(text)
         self._screen.set_focus(self._screen.prompt)
 
-    def press_enter(self) -> None:
-        self._screen.prompt.call_later(self._screen.prompt.run_action, "send")
+    def press(self, key: Key) -> None:
+        self._screen.press_in_prompt(key)
 
     def answer(self, request_id: str, choice: events.Choice) -> None:
         self._chat.conversation.approvals.answer(request_id, choice)
@@ -55,15 +57,13 @@ class Dialogs:
                 from hermes_tui.widgets.approval import Approval
 
                 self.approval = Approval(event, self)
-                self._screen.mount(self.approval, before=self._screen.prompt)
+                self._put_up(self.approval, "approval")
                 self._chat.spawn(self._offer_keys(self.approval))
-                if self._screen.app.screen is not self._screen:
-                    self._screen.app.notify("The agent is waiting for your approval.")
             case events.QuestionAsked():
                 from hermes_tui.widgets.question import Question
 
                 self.question = Question(event)
-                self._screen.mount(self.question, before=self._screen.prompt)
+                self._put_up(self.question, "answer")
             case events.ApprovalAnswered() | events.QuestionAnswered():
                 self.clear()
 
@@ -74,14 +74,24 @@ class Dialogs:
             dialog.remove()
         self.approval = self.question = None
 
+    def _put_up(self, dialog: "Approval | Question", wanted: str) -> None:
+        self._screen.mount(dialog, before=self._screen.prompt)
+        if self._screen.app.screen is not self._screen:
+            self._screen.app.notify(f"The agent is waiting for your {wanted}.")
+
     async def _offer_keys(self, approval: "Approval") -> None:
         """Move the focus to the dialog whenever the prompt has it and is still. The side panel never gives it up."""
-        prompt = self._screen.prompt
-        seen, due = prompt.draft.text, clock.now() + (PAUSE_SECONDS if prompt.draft.text else SEEN_SECONDS)
+        seen, since = self._resting_text(), clock.now()
         while self.approval is approval:
-            await asyncio.sleep(_LOOK_SECONDS if self._screen.focused is prompt else SEEN_SECONDS)
-            is_ours = self._screen.focused is prompt and self._screen.app.screen is self._screen and not prompt.menu
-            if prompt.draft.text != seen or not is_ours:
-                seen, due = prompt.draft.text, clock.now() + (PAUSE_SECONDS if prompt.draft.text else SEEN_SECONDS)
-            elif clock.now() >= due and self.approval is approval:
+            if (text := self._resting_text()) != seen:
+                seen, since = text, clock.now()
+            elif text is not None and clock.now() - since >= (PAUSE_SECONDS if text else SEEN_SECONDS):
                 self._screen.set_focus(approval)
+                seen = None
+            await asyncio.sleep(SEEN_SECONDS if seen is None else _LOOK_SECONDS)
+
+    def _resting_text(self) -> str | None:
+        """What the prompt holds, or None while the user's attention is elsewhere."""
+        screen, prompt = self._screen, self._screen.prompt
+        is_in_prompt = screen.app.screen is screen and screen.focused is prompt and not prompt.menu
+        return prompt.draft.text if is_in_prompt else None

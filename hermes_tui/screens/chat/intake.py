@@ -80,8 +80,11 @@ async def run_command(chat: "Controller", command: Command, argument: str) -> No
     match result:
         case Say(markdown):
             chat.say(markdown)
-        case Send(message, after_turn):
-            (chat.conversation.queue if after_turn else chat.conversation.send)(message)
+        case Send(message, after_turn=True):
+            chat.conversation.queue(await with_attachments(message.text, chat.conversation))
+            chat.screen.transcript.scroll_end()
+        case Send(message):
+            chat.conversation.send(message)
             chat.screen.transcript.scroll_end()
         case Switch(conversation):
             await chat.switch(conversation)

@@ -1,10 +1,10 @@
 """The chat screen's layout and keys. It imports none of the core's machinery, so it can paint before that loads."""
 
 import asyncio
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hermes_tui.screens.chat.controller import Controller
 
 SIDEBAR_NEEDS_COLUMNS = 100
+IDLE_HINT = "Ask anything"
 
 
 def _key(keys: str, action: str, description: str) -> Binding:
@@ -31,11 +32,7 @@ def _key(keys: str, action: str, description: str) -> Binding:
 
 
 def short_folder(folder: Path, home: str) -> str:
-    return (
-        f"~{os.sep}{folder.relative_to(home)}".removesuffix(f"{os.sep}.")
-        if folder.is_relative_to(home)
-        else str(folder)
-    )
+    return str("~" / folder.relative_to(home)) if folder.is_relative_to(home) else str(folder)
 
 
 class ChatScreen(Screen[None], inherit_bindings=False):
@@ -54,7 +51,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         _key("ctrl+l", "redraw", "Draw the screen again"),
         _key("ctrl+z", "suspend", "Suspend"),
         _key("f1", "keys", "List the keys"),
-        Binding("tab", "app.focus_next", "Move between the prompt, a dialog and the sidebar", id="chat.focus"),
+        Binding("tab", "move_focus", "Move between the prompt, a dialog and the sidebar", id="chat.focus"),
         Binding("pageup", "scroll('page_up')", "Page up", id="chat.page_up"),
         Binding("pagedown", "scroll('page_down')", "Page down", id="chat.page_down"),
         Binding("ctrl+home", "scroll('home')", "Go to the top", id="chat.top"),
@@ -83,11 +80,25 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         yield from (self.activity, self.prompt, self.status_bar)
 
     def on_mount(self) -> None:
-        self.prompt.placeholder = "Ask anything"
+        self.prompt.placeholder = IDLE_HINT
         self.transcript.empty = self._welcome()
 
     def on_resize(self) -> None:
         self.place_sidebar()
+
+    def on_key(self, event: events.Key) -> None:
+        if self.focused is self.sidebar and event.key not in self.active_bindings:
+            self.press_in_prompt(event)
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.focused is self.sidebar:
+            self.set_focus(self.prompt)
+            self.prompt.insert(event.text)
+
+    def press_in_prompt(self, key: events.Key) -> None:
+        """For a key that was meant for the prompt, though something else had the focus."""
+        self.set_focus(self.prompt)
+        self.prompt.post_message(events.Key(key.key, key.character))
 
     def on_prompt_submitted(self, submitted: Prompt.Submitted) -> None:
         self.submitted.put_nowait(submitted.text)
@@ -121,10 +132,21 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.sidebar.display = wanted
             self.sidebar.redraw()
 
+    def action_move_focus(self) -> None:
+        approval = self.controller.dialogs.approval if self.controller else None
+        if approval and self.focused is not approval:
+            self.set_focus(approval)
+        elif self.focused is self.prompt:
+            self.focus_previous()  # the sidebar, or else the side panel
+        else:
+            self.set_focus(self.prompt)
+
     def action_scroll(self, direction: str) -> None:
         getattr(self.transcript, f"scroll_{direction}")()
 
     def action_do(self, action: str) -> None:
+        if action == "quit" and self.prompt.text:
+            return
         if self.controller:
             self.controller.act(action)
         elif action in ("cancel", "quit"):
@@ -133,17 +155,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.early_actions.append(action)
 
     def _welcome(self) -> Spans:
-        def key(name: str) -> str:
-            return keys_for(self, next(binding for binding in bindings_of(ChatScreen) if binding.id == f"chat.{name}"))[
-                0
-            ]
-
+        key = {binding.id: keys_for(self, binding)[0] for binding in bindings_of(ChatScreen)}
         tips = {
             "/btw": "ask a side question without stopping the task",
             "@": "attach a file",
             "!": "run a shell command",
-            key("next_mode"): "change what needs your approval",
-            key("templates"): "start from a session that went well",
+            key["chat.next_mode"]: "change what needs your approval",
+            key["chat.templates"]: "start from a session that went well",
             "/help": "all commands and keys",
         }
         return (

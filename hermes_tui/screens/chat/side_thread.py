@@ -4,7 +4,8 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from agent.errors import UserError
-from agent.events import Event
+from agent.events import Event, TurnFailed
+from agent.side_question import SideAnswer
 from hermes_tui.screens.chat.intake import give_back
 
 if TYPE_CHECKING:
@@ -13,52 +14,54 @@ if TYPE_CHECKING:
 
 # The panel is drawn once the request is on its way, since laying it out takes longer than sending.
 _REQUEST_HEAD_START_SECONDS = 0.015
+Arrivals = asyncio.Queue[Event | SideAnswer | None]  # None: the request has ended
 
 
 class SideThread:
+    """Also the panel's `Host`."""
+
     def __init__(self, chat: "Controller") -> None:
         self.panel: SidePanel | None = None
         self._chat = chat
-        self._asking: asyncio.Task[None] | None = None
+        self._screen = chat.screen
+        self._request: asyncio.Task[None] | None = None
+        self._relay: asyncio.Task[None] | None = None
         self._question = ""
 
     @property
     def is_open(self) -> bool:
         return bool(self.panel and self.panel.display)
 
+    @property
+    def has_focus(self) -> bool:
+        return bool(self.panel and self.panel.has_focus_within)
+
     async def open(self, question: str = "") -> None:
-        if question:
-            self.ask(question)
-            await asyncio.sleep(_REQUEST_HEAD_START_SECONDS)
-        panel = self._panel()
-        if not panel.is_attached:
-            await self._chat.screen.conversation_pane.mount(panel)
-        panel.display = True
-        self._chat.screen.conversation_pane.add_class("aside")
-        self._chat.screen.set_focus(panel.input)
+        if not question:
+            await self._show_panel()
+        elif self._request and not self._request.done():
+            (await self._show_panel()).input.text = question
+            self._screen.activity.flash("A side question is still being answered. Wait for it, or Esc cancels it.")
+        else:
+            await self._begin(question)
 
     def ask(self, question: str) -> None:
-        if self._asking and not self._asking.done():
-            self._chat.screen.activity.flash("A side question is still being answered. Wait for it, or Esc cancels it.")
-            self._panel().input.text = question
-            return
-        self._question = question
-        self._asking = self._chat.spawn(self._answer(question))
+        self._chat.act("btw", question)
 
     def retry(self) -> None:
         self.ask(self._question)
 
     def close(self) -> None:
-        if self._asking:
-            self._asking.cancel()
+        if self._request:
+            self._request.cancel()
         if self.panel:
             self.panel.display = False
-            self._chat.screen.conversation_pane.remove_class("aside")
-        self._chat.screen.set_focus(self._chat.screen.prompt)
+            self._screen.remove_class("aside")
+        self._screen.set_focus(self._screen.prompt)
 
     def copy(self) -> None:
-        self._chat.screen.app.copy_to_clipboard(self._chat.conversation.side_questions.thread[-1].text)
-        self._chat.screen.activity.flash("Copied the answer")
+        self._screen.app.copy_to_clipboard(self._chat.conversation.side_questions.thread[-1].text)
+        self._screen.activity.flash("Copied the answer")
 
     def keep(self) -> None:
         last = self._chat.conversation.side_questions.thread[-1]
@@ -68,38 +71,47 @@ class SideThread:
     async def forget(self) -> None:
         """The session is being left, and its side thread with it."""
         self.close()
-        if self._asking:
-            await asyncio.wait([self._asking])
+        if self._relay:
+            await asyncio.wait([self._relay])
         panel, self.panel = self.panel, None
         if panel:
             await panel.remove()
 
-    def _panel(self) -> "SidePanel":
+    async def _begin(self, question: str) -> None:
+        questions, arrivals = self._chat.conversation.side_questions, Arrivals()
+
+        async def request() -> None:
+            try:
+                arrivals.put_nowait(await questions.ask(question, arrivals.put_nowait))
+            except UserError as error:
+                arrivals.put_nowait(TurnFailed(str(error)))
+
+        self._question, self._request = question, self._chat.spawn(request())
+        self._request.add_done_callback(lambda _: arrivals.put_nowait(None))
+        await asyncio.sleep(_REQUEST_HEAD_START_SECONDS)
+        panel = await self._show_panel()
+        panel.begin(question, waits_its_turn=self._screen.activity.model_is_busy and questions.shares_one_slot)
+        self._relay = self._chat.spawn(_relay(arrivals, panel))
+
+    async def _show_panel(self) -> "SidePanel":
         from hermes_tui.widgets.side_panel import SidePanel
 
-        self.panel = self.panel or SidePanel(self._chat.conversation.cwd, self)
-        return self.panel
+        if not (panel := self.panel):
+            self.panel = panel = SidePanel(self._chat.conversation.cwd, self)
+            await self._screen.conversation_pane.mount(panel)
+        panel.display = True
+        self._screen.add_class("aside")
+        self._screen.set_focus(panel.input)
+        return panel
 
-    async def _answer(self, question: str) -> None:
-        conversation = self._chat.conversation
-        early: list[Event] = []
-        show = early.append
-        asking = asyncio.ensure_future(conversation.side_questions.ask(question, lambda event: show(event)))
-        try:
-            await asyncio.wait([asking], timeout=_REQUEST_HEAD_START_SECONDS)
-            panel = self._panel()
-            await panel._mounted_event.wait()
-            try:
-                replying = self._chat.screen.activity.model_is_busy
-                panel.begin(question, waits_its_turn=replying and conversation.side_questions.shares_one_slot)
-                show = panel.stream
-                for event in early:
-                    show(event)
-                panel.finish(await asking)
-            except UserError as error:
-                panel.fail(str(error))
-            except asyncio.CancelledError:
-                panel.cancel()
-                raise
-        finally:
-            asking.cancel()
+
+async def _relay(arrivals: Arrivals, panel: "SidePanel") -> None:
+    while arrival := await arrivals.get():
+        match arrival:
+            case SideAnswer():
+                return panel.finish(arrival)
+            case TurnFailed(cause):
+                return panel.fail(cause)
+            case _:
+                panel.stream(arrival)
+    return panel.cancel()

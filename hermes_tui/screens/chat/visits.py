@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from textual.screen import Screen
 
+from agent.checkpoints.extension import Checkpoints
 from agent.commands import registry
 from agent.commands.base import Command
 from agent.commands.model import model_choices
@@ -28,7 +29,7 @@ MAX_SESSIONS_LISTED = 200
 PREVIEW_MESSAGES = 30
 
 
-async def visit(chat: "Controller", screen: Screen[Answer | None] | Screen[Answer]) -> Answer | None:
+async def visit(chat: "Controller", screen: Screen[Answer | None]) -> Answer | None:
     app = chat.screen.app
     if app.screen is not chat.screen:
         return None  # the key was pressed twice before the first screen had opened
@@ -37,11 +38,20 @@ async def visit(chat: "Controller", screen: Screen[Answer | None] | Screen[Answe
     return await answer
 
 
-async def read(chat: "Controller", title: str, markdown: str, *, with_keys: bool = False) -> None:
+async def read(chat: "Controller", title: str, markdown: str) -> None:
+    """A page of help, with the keys below it."""
     from hermes_tui.screens.help import HelpScreen, keys_markdown
 
-    keys = keys_markdown(chat.screen.app._keymap) if with_keys else ""
-    await visit(chat, HelpScreen(title, f"{markdown}\n\n{keys}".strip()))
+    await visit(chat, HelpScreen(title, f"{markdown}\n\n{keys_markdown(chat.screen.app._keymap)}".strip()))
+
+
+async def changes(chat: "Controller", argument: str) -> None:
+    from hermes_tui.screens.changes import ChangesScreen
+
+    if diff := await chat.conversation.extension(Checkpoints).session_diff():
+        await visit(chat, ChangesScreen(diff))
+    else:
+        chat.say("This session has changed no files.")
 
 
 async def resume(chat: "Controller", argument: str) -> None:

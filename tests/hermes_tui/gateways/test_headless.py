@@ -52,6 +52,13 @@ def test_sessions_are_continued_found_exported_and_deleted(cli, model, tmp_path)
     assert cli("sessions", "list", "--json").stdout == "[]\n"
 
 
+def test_a_reader_that_leaves_early_causes_no_complaint(cli):
+    cli("-p", "long", input="words " * 50_000)
+    process = cli.start("sessions", "export", exported(cli)["id"])
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 1)
+
+
 def test_after_kill_9_the_cut_off_call_is_interrupted_and_not_run_again(cli, model, project):
     model.play(call(("terminal", {"command": "echo ran >> count; sleep 600"})))
     process = cli.start("-p", "go", "--yolo")
@@ -81,6 +88,9 @@ def test_ctrl_c_keeps_the_partial_reply(cli, model):
         (["-p", "hi", "--tools", "bash"], {}, 2, "No such tool"),
         (["-p", ""], {}, 2, "needs a prompt"),
         (["--mode", "wild"], {}, 2, "invalid choice"),
+        (["-p", "hi", "-r"], {}, 2, "needs a session's id"),
+        (["-p", "/rewind"], {}, 2, "only in the app"),
+        (["-p", "hi"], {"HERMES_TUI_HOME": "~no-such-user/x"}, 1, "a full path"),
         (["--json"], {}, 2, "goes with -p"),
         ([], {}, 2, "needs a terminal"),
     ],

@@ -68,6 +68,8 @@ async def test_title_fork_retry_export_new_and_resume(open_app, model, project):
         await user.submit("/title Bird talk")
         await user.submit("/fork")
         await user.wait(lambda: user.conversation.title == "Bird talk (fork)")
+        await user.submit("/status")
+        await user.see("You are now in a copy", f"Session   {user.conversation.id}")
         await user.turn("more", "first try")
         await user.submit("/retry")
         await user.see("second try", "Ask anything")
@@ -99,7 +101,9 @@ async def test_rewind_shows_the_diff_first_and_restores_what_a_command_changed(o
         await user.turn("change it")
         (project / "mine.txt").write_text("my own later work")
         await user.submit("/diff")
-        await user.see("-before", "+after")
+        await user.see("What this session changed", "- before", "+ after")
+        await user.press("escape")
+        await user.lose_sight_of("What this session changed")
         await user.press("escape", "escape")
         await user.see("Go back to before", "message 2 of 2")
         await user.press("enter")
@@ -135,6 +139,31 @@ async def test_the_theme_and_keys_come_from_the_config(open_app, home):
         await user.submit("nord")
         await user.wait(lambda: "theme: nord" in (home / "config.yaml").read_text())
         assert user.app.theme == "nord" and (home / "config.yaml").read_text().startswith("# mine")
+
+
+async def test_a_mistake_in_the_keymap_names_its_line(open_app, home):
+    (home / "config.yaml").write_text(
+        "keymap:\n  chat.sidbar: f9\n  chat.btw: [Ctrl+X, esc]\n  restore.files: '?'\n"
+        "  prompt.undo: alt+underscore,ctrl+shift+f7,ctrl+space\n  chat.find: question_mark\n"
+    )
+    async with open_app(size=(250, 30)) as user:
+        await user.see("line 2: keymap.chat.sidbar names no action. Perhaps you meant chat.sidebar.")
+        await user.see("line 3: keymap.chat.btw has 'esc', which is no key")
+        assert user.text.count("keymap.") == 2
+
+
+async def test_the_model_hears_when_plan_mode_ends_also_on_a_retry(open_app, model):
+    async with open_app(mode="plan") as user:
+        await user.turn("plan it")
+        await user.submit("/mode edits")
+        await user.turn("/retry")
+        await user.submit("/mode plan")
+        await user.turn("plan more")
+        await user.submit("/mode edits")
+        await user.turn("do it")
+        await user.turn("/init")
+    retried, _, ended, later = (request.last for request in model.requests[1:])
+    assert retried == "plan it" and ended.startswith("[Plan mode has ended") and later.startswith("Look through")
 
 
 async def test_an_unknown_theme_names_its_line(open_app, home):

@@ -89,6 +89,20 @@ async def test_an_approval_shows_beside_it_and_its_text_never_answers(open_app, 
         await user.wait((project / "made").exists)
 
 
+async def test_a_long_edit_that_waits_leaves_room_to_ask_about_it(open_app, model):
+    content = "".join(f"row_{n} = {n}\n" for n in range(7))
+    model.play(call(("write_file", {"path": "a.py", "content": content})), say("First reason.\n\nSecond reason."))
+    async with open_app(size=(80, 24)) as user:
+        await user.submit("start")
+        await user.see("row_6")
+        await user.press("f2")
+        await user.submit("why?")
+        await user.see("First reason.", "Second reason.", "Make this edit?", "there is more")
+        await user.press("tab")
+        await user.see("row_6", "yes, once")
+        await user.lose_sight_of("there is more")
+
+
 async def test_a_failure_offers_a_retry_a_tool_is_refused_and_quitting_mid_answer_is_clean(open_app, model, project):
     model.play(fail(500, "Engine on fire"), call(("terminal", {"command": "touch made"}), text="Let me look."))
     async with open_app(mode="auto") as user:

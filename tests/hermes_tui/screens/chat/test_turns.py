@@ -3,6 +3,7 @@ import subprocess
 
 from textual import events
 
+from hermes_tui.widgets import clock
 from tests.support.model import Gate, call, fail, say
 
 EDIT = ("patch", {"path": "a.py", "old_string": "x = 1", "new_string": "x = 2"})
@@ -40,6 +41,8 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
         assert "terminal  echo" not in user.text
         await user.press("tab", "enter")
         await user.see("terminal  echo")
+        await user.press(*"typed")
+        assert user.chat.prompt.text == "typed" and user.chat.prompt.has_focus
         await user.pilot.resize_terminal(80, 24)
         await user.lose_sight_of("Tools")
         await user.press("f4")
@@ -80,15 +83,85 @@ async def test_keys_being_typed_never_answer_an_approval(open_app, model, projec
     assert not (project / "made").exists()
 
 
+async def test_a_draft_can_still_be_edited_and_sent_once_the_approval_has_the_keys(open_app, model):
+    model.play(say(gate := Gate(), ("terminal", {"command": "touch made"})))
+    async with open_app() as user:
+        await user.submit("go")
+        user.type("use tabsz")
+        gate.open()
+        approval = await user.wait(lambda: user.chat.controller.dialogs.approval)
+        await user.see("Tools", "Run this command?")
+        await user.press("tab")
+        assert user.chat.focused is approval
+        await user.press("ctrl+d", "backspace", "enter")
+        await user.see("steering  use tabs ")
+        await user.answer_approval("n")
+        await user.see("Denied by the user.", "Ask anything")
+        assert "another way" not in user.text
+    assert "another way" in model.requests[1].messages[-2]["content"] and model.requests[1].last == "use tabs"
+
+
+async def test_leaving_a_busy_session_gives_waiting_messages_back(open_app, model, project):
+    (project / "notes.txt").write_text("remember the milk")
+    model.play(say("One", first := Gate()), say("Two", Gate()))
+    async with open_app() as user:
+        await user.submit("start")
+        await user.submit("/queue read @notes.txt ")
+        await user.see("queued")
+        first.open()
+        await user.see("Two")
+        await user.submit("/queue not lost")
+        await user.submit("/new")
+        await user.lose_sight_of("Two")
+        assert user.chat.prompt.text == "not lost"
+    assert len(model.requests) == 2 and "remember the milk" in model.requests[1].last
+
+
+async def test_sub_agents_run_together_nested_in_the_sidebar_under_the_parents_approvals(open_app, model, project):
+    commands = {"wait for it": WAITS, "release it": "touch go"}
+    model.play(call(("delegate_task", {"tasks": [{"goal": goal} for goal in commands]})))
+    model.script = lambda request: (
+        call(("terminal", {"command": commands[request.last]})) if request.last in commands else say("all done")
+    )
+    async with open_app() as user:
+        await user.submit("delegate")
+        await user.answer_approval("y")
+        await user.answer_approval("y")
+        await user.see("wait for it; release it", "│ ✓ delegate_task", "Ask anything")
+        assert user.text.count("│   ✓ terminal") == 2
+
+
+async def test_time_is_counted_and_a_long_turn_calls_the_user(open_app, model, monkeypatch):
+    model.play(say(gate := Gate(), "done"))
+    async with open_app() as user:
+        written, real = [], clock.now
+        monkeypatch.setattr(user.app._driver, "write", written.append)
+        await user.submit("go")
+        await user.see("Waiting for the model")
+        monkeypatch.setattr(clock, "now", lambda: real() + 120)
+        await user.see("Waiting for the model  2m", "a slow model can take minutes")
+        gate.open()
+        await user.wait(lambda: "\x1b]9;hermes-tui: the turn has ended\x07" in written)
+
+
+async def test_instructions_reach_the_model_and_the_first_request_names_the_session(open_app, model, project):
+    (project / "AGENTS.md").write_text("Indent with three spaces.")
+    async with open_app() as user:
+        await user.submit("!echo first")
+        await user.wait(lambda: user.conversation.title == "$ echo first")
+        await user.turn("tidy up")
+        [stored] = await user.conversation.runtime.store.sessions.list()
+    assert "Indent with three spaces." in model.requests[0].system and stored.title == "tidy up"
+
+
 async def test_always_is_remembered_for_the_project_and_a_disguised_command_is_shown_as_it_is(open_app, model, project):
     model.play(
-        call(("terminal", {"command": "touch one"})), say("ok"), call(("terminal", {"command": "touch one"})), say("ok")
+        call(("terminal", {"command": "touch two"})), say("ok"), call(("terminal", {"command": "touch one"})), say("ok")
     )
     async with open_app() as user:
         await user.submit("go")
         await user.answer_approval("a")
         await user.see("ok", "Ask anything")
-    (project / "one").unlink()
     async with open_app() as user:
         await user.turn("again")
         assert (project / "one").exists()
@@ -105,7 +178,7 @@ async def test_a_question_is_answered_by_number_and_rings_the_bell(open_app, mod
         written = []
         monkeypatch.setattr(user.app._driver, "write", written.append)
         await user.submit("go")
-        await user.see("The agent asks", "2  blue")
+        await user.see("The agent asks", "2  blue", "Type your answer")
         assert "\x1b]9;hermes-tui: the agent needs your answer\x07" in written
         await user.submit("2")
         await user.wait(lambda: len(model.requests) == 2)
