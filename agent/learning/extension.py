@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from agent.conversation import Conversation
 
 MAX_WARNINGS = 10
+_IN_A_TURN = "Saved during a turn"
 _HEADINGS = {"memory": "## Your notes from earlier sessions", "user": "## About the user"}
 _SKILLS_HEADING = "## Skills\n\nWhen one fits the task, read it with skill_view first."
 
@@ -26,7 +27,7 @@ _SKILLS_HEADING = "## Skills\n\nWhen one fits the task, read it with skill_view 
 class Learning(Extension):
     def __init__(self, conversation: "Conversation") -> None:
         super().__init__(conversation)
-        self.learner = Learner(conversation, "turn", "Saved during a turn")
+        self.learner = Learner(conversation.runtime, conversation.log.session, conversation.cwd, "turn", _IN_A_TURN)
         self.schedule = Schedule(conversation)
         search = session_search_tool(conversation.runtime.store, conversation.id, conversation.options.scope)
         self._tools = [*learning_tools(self.learner), search]

@@ -1,30 +1,34 @@
 """What the memory and skill tools of one conversation, or of one review, work with."""
 
 import asyncio
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from agent.learning.memory import memory_files
 from agent.learning.skills import Catalogue, find_skills
 
 if TYPE_CHECKING:
-    from agent.conversation import Conversation
     from agent.learning.entry import Entry
     from agent.learning.journal import Journal
+    from agent.runtime import Runtime
+    from agent.store.sessions import Session
 
 
 class Learner:
     """It keeps no hold on the conversation, so a review that is given one cannot reach the history."""
 
-    def __init__(self, conversation: "Conversation", author: Literal["turn", "review"], reason: str) -> None:
-        self.settings = conversation.settings
-        self.cwd = conversation.cwd
-        self.scope = conversation.options.scope
-        self.session_id = conversation.id
+    def __init__(
+        self, runtime: "Runtime", session: "Session", cwd: Path, author: Literal["turn", "review"], reason: str
+    ) -> None:
+        self.settings = runtime.settings
+        self.cwd = cwd
+        self.scope = session.scope
+        self.session_id = session.id
         self.author = author
         self.reason = reason  # for a write that gives none of its own
         self.files = {name: file for name, file in memory_files(self.settings, self.scope).items() if file.enabled}
         self.written: list[Entry] = []
-        self._database = conversation.runtime.store.database
+        self._database = runtime.store.database
 
     @property
     def journal(self) -> "Journal":

@@ -42,13 +42,13 @@ async def review(
     fork: Fork,
     model: Model,
     learner: Learner,
-    limits: ReviewSettings,
     report: Emit,
     *,
     shares_cache: bool,
-    may_write: Callable[[], bool],
+    may_write: Callable[[], bool] = lambda: True,
 ) -> None:
     """What it writes is in `learner.written`. All that it reports is its usage: its words go nowhere."""
+    limits = ReviewSettings.read(learner.settings.config)
     tools = learning_tools(learner)
     opening = await review_message(fork.prefix, learner)
     reply_tokens = min(model.endpoint.max_tokens or MAX_REPLY_TOKENS, MAX_REPLY_TOKENS, model.context_window // 8)

@@ -2,18 +2,23 @@
 
 import asyncio
 import logging
+import re
 from typing import TYPE_CHECKING
 
 from agent.errors import UserError
 from agent.events import Learned
+from agent.learning.counters import add_to_counters, reset_counters
 from agent.learning.learner import Learner
 from agent.learning.review_settings import ReviewSettings
 from agent.learning.tools import WRITING_TOOLS
+from agent.llm.base import ModelError
 from agent.text import counted
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation
 
+ON_REQUEST = "Review on request"
+NOT_IN_PLAN_MODE = "Plan mode changes nothing, so a review could save nothing. Change the mode first."
 logger = logging.getLogger(__name__)
 
 
@@ -31,30 +36,25 @@ class Schedule:
     async def count(self, turns: int, rounds: int, *, finished: bool) -> None:
         """Add a turn to the session's stored counters, and start a review if that makes one due."""
         conversation = self._conversation
-        rows = await self._database.execute(
-            """INSERT INTO review_counters SELECT id, ?, ? FROM sessions WHERE id = ?
-            ON CONFLICT DO UPDATE SET turns = turns + excluded.turns, rounds = rounds + excluded.rounds
-            RETURNING turns, rounds""",
-            (turns, rounds, conversation.id),
-        )
+        turns, rounds = await add_to_counters(self._database, conversation.id, turns, rounds)
         can_write = any(tool.name in WRITING_TOOLS for tool in conversation.toolbox.offered)
         wanted = self._settings.enabled and conversation.options.background_work and conversation.mode != "plan"
-        if not (rows and finished and can_write and wanted) or conversation.busy or conversation.closed:
+        if not (finished and can_write and wanted) or conversation.busy or conversation.closed:
             return
-        if 0 < self._settings.turns <= rows[0]["turns"]:
-            self._start(f"Review after {counted(rows[0]['turns'], 'user turn')}")
-        elif 0 < self._settings.rounds <= rows[0]["rounds"]:
-            self._start(f"Review after {counted(rows[0]['rounds'], 'tool round')}")
+        if 0 < self._settings.turns <= turns:
+            self._start(f"Review after {counted(turns, 'user turn')}")
+        elif 0 < self._settings.rounds <= rounds:
+            self._start(f"Review after {counted(rounds, 'tool round')}")
 
     async def review_now(self) -> str:
         """The line that subscribers were given; empty when nothing was saved."""
         if self._conversation.busy:
             raise UserError("The agent is working. Ask for a review once the turn has ended.")
         if self._conversation.mode == "plan":
-            raise UserError("Plan mode changes nothing, so a review could save nothing. Change the mode first.")
+            raise UserError(NOT_IN_PLAN_MODE)
         if not self._conversation.log:
             raise UserError("There is nothing to review yet.")
-        task = self._start("Review on request")
+        task = self._start(ON_REQUEST)
         await asyncio.wait([task])
         if task.cancelled():
             raise UserError("The review was stopped before it finished.")
@@ -70,7 +70,7 @@ class Schedule:
     def _start(self, reason: str) -> asyncio.Task[str]:
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._run(reason))
-            self._task.add_done_callback(_log_failure)
+            self._task.add_done_callback(self._log_failure)
         return self._task
 
     async def _run(self, reason: str) -> str:
@@ -78,14 +78,13 @@ class Schedule:
         from agent.learning.review import review
 
         conversation = self._conversation
-        learner = Learner(conversation, "review", reason)
+        learner = Learner(conversation.runtime, conversation.log.session, conversation.cwd, "review", reason)
         try:
             model = conversation.model_for("background_review")
             await review(
                 await conversation.fork(),
                 model,
                 learner,
-                self._settings,
                 conversation.emit,
                 shares_cache=model is conversation.model,
                 may_write=lambda: conversation.mode != "plan",
@@ -95,12 +94,15 @@ class Schedule:
                 conversation.emit(Learned(line))
             # A review that failed waits a whole interval too, or it would be paid for after every turn.
             if self._task and not self._task.cancelling():
-                await self._database.execute("DELETE FROM review_counters WHERE session_id = ?", (conversation.id,))
+                await reset_counters(self._database, conversation.id)
         return line
 
-
-def _log_failure(task: asyncio.Task[str]) -> None:
-    """An endpoint's error may quote the request, so of its words none goes to the log."""
-    if not task.cancelled() and (error := task.exception()):
-        details = None if isinstance(error, UserError) else error
-        logger.warning("A review failed (%s). /review shows why.", type(error).__name__, exc_info=details)
+    def _log_failure(self, task: asyncio.Task[str]) -> None:
+        if task.cancelled() or not (error := task.exception()):
+            return
+        cause = str(error)
+        if isinstance(error, ModelError):  # an endpoint's error may quote the request, so only its status is kept
+            status = re.search(r"HTTP \d{3}", cause)
+            cause = f"{status[0] if status else 'No usable reply'} from its model. /review shows the details."
+        unexpected = None if isinstance(error, UserError) else error
+        logger.warning("The review of session %s failed: %s", self._conversation.id, cause, exc_info=unexpected)

@@ -6,7 +6,7 @@ from pathlib import Path
 from agent.errors import UserError
 from agent.files import read_text
 from agent.learning.edits import Edit
-from agent.learning.skills import MAX_DESCRIPTION, Catalogue, Skill, check_skill, files_in
+from agent.learning.skills import MAX_DESCRIPTION, Catalogue, Skill, check_skill, files_in, skill_files
 from agent.messages import Json
 from agent.text import well_formed
 
@@ -47,7 +47,7 @@ def _create(arguments: Json, catalogue: Catalogue, home_skills: Path) -> tuple[P
     if category in catalogue.skills:
         raise UserError(f"{category!r} is a skill, so it cannot be a category.")
     folder = home_skills / category / name
-    if name in catalogue.skills or any(folder.rglob("SKILL.md")):
+    if name in catalogue.skills or any(skill_files(folder, [])):
         raise UserError(f"A skill or category named {name!r} exists. Change it with patch, or choose another name.")
     content = _needed(arguments, "content")
     _check(content, name)

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from agent.errors import UserError
 from agent.learning import memory, skill_edits
-from agent.learning.edits import Edit, read_bytes
+from agent.learning.consent import needs_consent
+from agent.learning.edits import Edit
 from agent.learning.entry import Entry, Kind
-from agent.learning.journal import Journal
 from agent.learning.learner import Learner
-from agent.learning.skills import files_in
 from agent.messages import Json
 from agent.redaction import find_secret, known_secrets, redact
 from agent.text import one_line
@@ -36,56 +35,21 @@ async def write_memory(learner: Learner, file: memory.MemoryFile, arguments: Jso
             raise UserError(f"{error} Nothing was changed. It now holds:\n{memory.DELIMITER.join(before)}") from None
         if after == before:
             return None, before
-        staged = learner.settings.config.section("memory").flag("write_approval", False)
         action = "update" if len(operations) > 1 else operations[0].get("action") or "add"
         edits = [replace(edit, after=memory.render(after))]
-        entry = await _commit(
-            learner, journal, _entry(learner, file.target, file.path, action, edits, arguments), staged
-        )
-        return entry, before if staged else after
+        entry = await _commit(learner, _entry(learner, file.target, file.path, action, edits, arguments))
+        return entry, before if entry.status == "staged" else after
 
 
 async def write_skill(learner: Learner, arguments: Json) -> Entry | None:
     texts = [arguments.get(key) or "" for key in ("content", "new_string", "file_content")]
     await asyncio.to_thread(_refuse_secrets, learner, *texts)
-    journal, home = learner.journal, learner.settings.home.skills
-    async with journal.locked("skill", home):
+    home = learner.settings.home.skills
+    async with learner.journal.locked("skill", home):
         folder, edits = await asyncio.to_thread(skill_edits.plan, arguments, await learner.skills(), home)
         if all(edit.before == edit.after for edit in edits):
             return None
-        entry = _entry(learner, "skill", folder, arguments["action"], edits, arguments)
-        return await _commit(learner, journal, entry, await _needs_consent(learner, journal, entry))
-
-
-async def _needs_consent(learner: Learner, journal: Journal, entry: Entry) -> bool:
-    if learner.scope or learner.settings.config.section("skills").flag("write_approval", False):
-        return True
-    # A skill tool must be no way around the approval that a file outside the home would need.
-    if not await asyncio.to_thread(_inside, entry.edits, learner.settings.home.skills):
-        return True
-    if learner.author != "review" or entry.action == "create":
-        return False
-    if any(edit.after is None for edit in entry.edits):
-        return True
-    history = await journal.rows.applied_at(entry.location)
-    return not await asyncio.to_thread(_is_the_reviews_own, entry.location, history)
-
-
-def _inside(edits: Sequence[Edit], folder: Path) -> bool:
-    return all(edit.path.resolve().is_relative_to(folder.resolve()) for edit in edits)
-
-
-def _is_the_reviews_own(folder: Path, history: Sequence[Entry]) -> bool:
-    """Whether the review's entries alone, replayed from the skill's creation, give what the folder holds."""
-    creations = [index for index, entry in enumerate(history) if entry.action == "create"]
-    if not creations:
-        return False
-    expected: dict[Path, bytes | None] = {}
-    for entry in history[creations[-1] :]:
-        if entry.author != "review" or any(edit.before != expected.get(edit.path) for edit in entry.edits):
-            return False
-        expected |= {edit.path: edit.after for edit in entry.edits}
-    return set(files_in(folder)) <= set(expected) and all(read_bytes(path) == data for path, data in expected.items())
+        return await _commit(learner, _entry(learner, "skill", folder, arguments["action"], edits, arguments))
 
 
 def _added_by(history: Sequence[Entry]) -> set[str]:
@@ -110,8 +74,9 @@ def _entry(learner: Learner, kind: Kind, location: Path, action: str, edits: Seq
     return Entry(kind, location, action, *source, "staged", time.time(), tuple(edits))
 
 
-async def _commit(learner: Learner, journal: Journal, entry: Entry, staged: bool) -> Entry:
-    if staged:
+async def _commit(learner: Learner, entry: Entry) -> Entry:
+    journal = learner.journal
+    if staged := await needs_consent(learner, entry):
         for waiting in await journal.rows.with_status("staged"):
             if waiting.edits == entry.edits:
                 raise UserError(f"That change already waits for the user's yes, as entry {waiting.id}.")

@@ -2,16 +2,17 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from agent.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.set_defaults(json=False)
+    as_json = "list as an array, with each file before and after"
+    parser.add_argument("--json", action="store_true", help=as_json)  # plain `learned` is `learned list`
     verbs = parser.add_subparsers(dest="verb", metavar="ACTION")
     listing = verbs.add_parser("list", aliases=["ls"], help="list the journal, newest first")
-    listing.add_argument("--json", action="store_true", help="as an array, with each file before and after")
+    listing.add_argument("--json", action="store_true", default=SUPPRESS, help=as_json)
     for name, summary in (
         ("diff", "show what an entry changed, and why"),
         ("undo", "take an entry back; by default the newest one in force"),

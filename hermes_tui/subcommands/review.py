@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agent.errors import UserError
-from agent.events import Learned
 from agent.settings import Settings
 
 
@@ -13,8 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 async def run(arguments: Namespace, settings: Settings) -> int:
-    from agent.learning.extension import Learning
-    from agent.options import Options
+    from agent.learning.stored_review import review_stored
     from agent.runtime import Runtime
 
     async with Runtime(settings) as runtime:
@@ -24,20 +22,6 @@ async def run(arguments: Namespace, settings: Settings) -> int:
             session = recent[0]
         else:
             raise UserError("This folder has no session to review. Give an id from `hermes-tui sessions list`.")
-        options = Options(_folder(session.cwd), tools=arguments.tools, interactive=False, background_work=False)
-        conversation = await runtime.resume(session.id, options)
-        events = conversation.subscribe()
-        try:
-            if not await conversation.extension(Learning).schedule.review_now():
-                print("Nothing to save.")
-        finally:
-            # A review that fails or is interrupted may have saved something first.
-            await conversation.close()
-            async for event in events:
-                if isinstance(event, Learned):
-                    print(event.summary)
+        if not await review_stored(runtime, session, session.folder(Path.cwd()), arguments.tools, print):
+            print("Nothing to save.")
     return 0
-
-
-def _folder(stored: str) -> Path:
-    return Path(stored) if Path(stored).is_dir() else Path.cwd()

@@ -22,6 +22,8 @@ class MemoryProvider:
     Whatever a method raises is shown to the user once, and the conversation goes on without the service.
     """
 
+    start_seconds = 0.0  # how long after launch a turn may wait for `start`, where it is known to be slow
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
 

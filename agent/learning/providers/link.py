@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Callable, Coroutine
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,12 @@ class ProviderLink:
         self._reported = False
         self._pending: set[asyncio.Task[None]] = set()
         self._in_order = asyncio.Lock()
+        self._launched = time.monotonic()
         self._starting = asyncio.create_task(self._start())
+
+    @property
+    def _age(self) -> float:
+        return time.monotonic() - self._launched
 
     def outgoing(self, text: str) -> str:
         """Text as it may leave this machine. Slow for a long text, so call it in a thread."""
@@ -57,9 +63,13 @@ class ProviderLink:
             await provider.turn_started(turn)
             recalled = (await provider.recall(turn) or "").strip()[:MAX_RECALLED_CHARACTERS]
 
+        is_early = not self._starting.done()
         asking = asyncio.create_task(self._guarded(ask, warn))
         try:
             await asyncio.wait([asking], timeout=self._recall_seconds)
+            # Otherwise a one-shot run, whose only turn comes at once, would never get to recall anything.
+            if is_early and self._provider and (left := self._provider.start_seconds - self._age) > 0:
+                await asyncio.wait([asking], timeout=left)
         finally:
             # Not awaited: a provider that is slow to stop must not add to the delay.
             asking.cancel()

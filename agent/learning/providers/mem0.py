@@ -1,7 +1,7 @@
 """mem0: the hosted platform through its REST API, or the open-source library on this machine."""
 
 from agent.learning.providers.base import MemoryProvider, Turn, bullets
-from agent.learning.providers.mem0_local import LocalMem0
+from agent.learning.providers.mem0_local import START_SECONDS, LocalMem0
 from agent.learning.providers.rest import Service
 from agent.messages import Json
 from agent.settings import Settings
@@ -15,6 +15,7 @@ class Mem0(MemoryProvider):
         self._backend: LocalMem0 | Service
         if settings.env.word("MEM0_MODE", modes, configured) == "oss":
             self._backend = LocalMem0(settings)
+            self.start_seconds = START_SECONDS
         else:
             url = settings.env.text("MEM0_HOST")
             self._backend = Service(settings, url, "https://api.mem0.ai", "MEM0_API_KEY", "Token")

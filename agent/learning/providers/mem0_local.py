@@ -17,6 +17,7 @@ from agent.errors import UserError
 from agent.messages import Json
 from agent.settings import Settings
 
+START_SECONDS = 15
 EXIT_SECONDS = 2
 # With the first, mem0 sends conversations to OpenRouter whatever it is told. The rest would pair a key with
 # a server that it was not given for.

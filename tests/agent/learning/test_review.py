@@ -172,14 +172,15 @@ async def test_quitting_in_the_middle_of_a_write_finishes_it_and_frees_the_lock(
     assert (await journal_of(await configured()).undo()).summary == "Memory: + a"
 
 
-async def test_a_failed_review_is_silent_and_waits_a_whole_interval(configured, model):
+async def test_a_failed_review_is_only_logged_and_waits_a_whole_interval(configured, model, caplog):
     conversation = await configured({"memory": {"nudge_interval": 2}})
     events = conversation.subscribe()
-    model.script = lambda request: fail(400, "No.") if is_review(request) else say("Hi.")
+    model.script = lambda request: fail(400, f"No. {request.last}") if is_review(request) else say("Hi.")
     assert await reviews_after(conversation, model, 4) == [0, 1, 1, 2]
     with pytest.raises(UserError, match=r"No\."):
         await conversation.extension(Learning).schedule.review_now()
     assert await all_events(conversation, events, Learned | Notice) == []
+    assert f"session {conversation.id} failed: HTTP 400" in caplog.text and "conversation above" not in caplog.text
 
 
 @pytest.mark.parametrize(("limits", "requests"), [({}, 8), ({"max_rounds": 2}, 2), ({"token_budget": 25_000}, 3)])
@@ -192,12 +193,13 @@ async def test_rounds_and_tokens_are_capped(configured, model, limits, requests)
     assert 0 < model.requests[-1].body["max_tokens"] <= 8192
 
 
-async def test_time_is_capped(configured, model):
+async def test_time_is_capped(configured, model, caplog):
     conversation = await configured({"auxiliary": {"background_review": {"timeout": 0.05}}})
     model.play(say("Hi."), say(Gate()))
     await conversation.ask("Hello.")
     with pytest.raises(UserError, match=r"limit of 0\.05 s"):
         await conversation.extension(Learning).schedule.review_now()
+    assert "limit of 0.05 s" in caplog.text
 
 
 async def test_a_model_of_its_own_gets_an_excerpt_and_only_the_learning_tools(configured, model):

@@ -9,6 +9,8 @@ import pytest
 
 from agent.errors import UserError
 from agent.events import Learned, Notice
+from agent.learning.providers.base import Turn
+from agent.learning.providers.link import ProviderLink
 from agent.learning.review_prompt import PROMPT
 from agent.messages import UserMessage
 from agent.options import Options
@@ -153,6 +155,21 @@ async def test_a_slow_or_dead_provider_is_reported_once_and_stops_no_turn(record
         assert [(await conversation.ask("Hello")).output for _ in range(2)] == ["ok", "ok"]
     [warning] = await warnings_in(events)
     assert "recorder" in warning and words in warning
+
+
+async def test_a_turn_waits_for_a_provider_that_says_its_start_is_slow(recorder, process, monkeypatch):
+    starting, warnings = asyncio.Event(), []
+
+    async def start(provider):
+        starting.set()
+        await asyncio.sleep(0.1)  # the staged fault: ten times what a recall may take
+
+    monkeypatch.setattr(recorder, "start", start)
+    monkeypatch.setattr(recorder, "start_seconds", 40)
+    async with process(recall_timeout=0.01) as runtime:
+        link = await runtime.shared(ProviderLink)
+        await starting.wait()
+        assert await link.recall(Turn("Hello", "one", "ada"), warnings.append) == "Has a cat" and not warnings
 
 
 async def test_pending_turns_are_flushed_in_order_before_shutdown(recorder, process, project):

@@ -1,0 +1,51 @@
+"""Reviews a session as the database has it. The session is not opened, so it may be open elsewhere."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from agent.errors import UserError
+from agent.events import Event, UsageReported
+from agent.fork import Fork
+from agent.learning.counters import reset_counters
+from agent.learning.entry import review_line
+from agent.learning.learner import Learner
+from agent.learning.review import review
+from agent.learning.schedule import NOT_IN_PLAN_MODE, ON_REQUEST
+from agent.log import model_view
+from agent.messages import Prefix, Usage, tokens_in, tokens_in_prefix
+from agent.prompt import base_prompt
+from agent.runtime import Runtime
+from agent.store.sessions import Session
+
+
+async def review_stored(
+    runtime: Runtime, session: Session, cwd: Path, only: tuple[str, ...] | None, announce: Callable[[str], None]
+) -> bool:
+    """Whether it saved anything. `announce` gets its line, also when it fails or is interrupted after a write."""
+    settings, sessions = runtime.settings, runtime.store.sessions
+    if settings.mode == "plan":
+        raise UserError(NOT_IN_PLAN_MODE)
+    if not (messages := model_view(await sessions.messages(session.id))):
+        raise UserError("There is nothing to review yet.")
+    prefix = await sessions.prefix(session.id) or Prefix(await base_prompt(settings, cwd))
+    prefix = replace(prefix, tools=tuple(tool for tool in prefix.tools if only is None or tool["name"] in only))
+    fork = Fork.of(prefix, messages, {}, session.id, sum(map(tokens_in, messages)) + tokens_in_prefix(prefix))
+    main = settings.require_endpoint()
+    endpoint = settings.auxiliary("background_review", main)
+    learner = Learner(runtime, session, cwd, "review", ON_REQUEST)
+    spent: list[Usage] = []
+
+    def meter(event: Event) -> None:
+        if isinstance(event, UsageReported):
+            spent.append(event.usage)
+
+    try:
+        await review(fork, runtime.model(endpoint), learner, meter, shares_cache=endpoint == main)
+    finally:
+        if line := review_line(learner.written):
+            announce(line)
+        for usage in spent:
+            await sessions.add_usage(session.id, {"review": usage})
+    await reset_counters(runtime.store.database, session.id)
+    return bool(line)
