@@ -67,13 +67,8 @@ def bring_skills(job: Job) -> None:
             untouched += 1
             continue
         with job.summary.trying(f"Skill {relative}"):
-            _bring(
-                job,
-                "skill",
-                str(relative),
-                path.parent,
-                ours.get(relative.name, home / (relative if relative.name else name)),
-            )
+            target = ours.get(relative.name, home / (relative if relative.name else name))
+            _bring(job, "skill", str(relative), path.parent, target)
     if untouched:
         job.summary.leave(
             counted(untouched, "skill"), "shipped with Hermes Agent, unchanged, and written for its tools"
@@ -90,13 +85,22 @@ def _bring(job: Job, kind: str, name: str, source: Path, target: Path) -> None:
         job.summary.leave(name, f"{target} differs, and was kept")
         return
     job.outside_source(target).parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=job.settings.home.path) as folder:  # so that nobody sees half a skill
-        for relative, content in theirs.items():
-            write_atomically(Path(folder, "new", relative), content, 0o600 | (source / relative).stat().st_mode & 0o100)
-        if target.is_dir():
-            shutil.move(target, Path(folder, "old"))
-        shutil.move(Path(folder, "new"), target)
+    if ours is None:
+        with tempfile.TemporaryDirectory(dir=job.settings.home.path) as folder:  # so that nobody sees half a skill
+            _write_tree(job, theirs, source, Path(folder, "new"))
+            shutil.move(Path(folder, "new"), target)
+    else:
+        # File by file, since the folder may also hold what no comparison sees, such as the user's own .git.
+        _write_tree(job, theirs, source, target)
+        for relative in ours.keys() - theirs.keys():
+            (target / relative).unlink()
     job.record((kind, name), fingerprint(theirs))
+
+
+def _write_tree(job: Job, tree: Tree, source: Path, target: Path) -> None:
+    for relative, content in tree.items():
+        executable = (source / relative).stat().st_mode & 0o100
+        write_atomically(job.outside_source(target / relative), content, 0o600 | executable)
 
 
 def _read_tree(path: Path) -> Tree:

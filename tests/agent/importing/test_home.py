@@ -139,6 +139,19 @@ async def test_skills_and_templates_come_whole_and_the_rest_is_listed(hermes, ru
     assert left == ["Skill broken", "1 skill", "Template", "auth.json", "Profile work"]
 
 
+async def test_an_update_drops_what_the_skill_lost_and_keeps_the_users_repository(hermes, run_import, home):
+    hermes.skill("deploy")
+    old = hermes.write("skills/deploy/references/old.md", "Old")
+    await run_import()
+    (home / "skills/deploy/.git").mkdir()
+    (home / "skills/deploy/.git/HEAD").write_text("Mine")
+    old.unlink()
+    hermes.skill("deploy", "Better.")
+    await run_import()
+    assert sorted(path.name for path in (home / "skills").rglob("*") if path.is_file()) == ["HEAD", "SKILL.md"]
+    assert "Better." in (home / "skills/deploy/SKILL.md").read_text()
+
+
 async def test_a_changed_skill_is_updated_unless_it_was_changed_here(hermes, run_import, home):
     for name in ("untouched", "edited", "removed"):
         hermes.skill(name)
