@@ -27,7 +27,7 @@ PROBE_SECONDS = 3
 KEY_VARIABLE = "MODEL_API_KEY"
 _SERVERS_OWN = {"provider", "base_url", "url", "api", "api_key", "key_env", "api_key_env", "api_mode", "transport"}
 _SERVERS_OWN |= {"extra_headers", "extra_body", "context_length", "prices"}
-_OVERRULED = "OPENAI_BASE_URL is set, and would overrule this choice. Unset it and start again."
+_OVERRULED = "{} is set, and would overrule this choice. Unset it and start again."
 _SPELLINGS = ("OpenAI", "OpenRouter", "DeepSeek", "xAI")
 
 
@@ -110,7 +110,8 @@ def save_endpoint(settings: Settings, endpoint: Endpoint) -> None:
     """This blocks. A key from the environment stays there; a typed one goes to `.env`."""
     from_environment = settings.env.text("OPENAI_BASE_URL")
     if from_environment and not same_server(from_environment, endpoint.base_url):
-        raise UserError(_OVERRULED)
+        raise UserError(_OVERRULED.format("OPENAI_BASE_URL"))
+    _require_effect(settings, endpoint.model)
     choice = {"provider": endpoint.provider or "custom", "default": endpoint.model}
     if not endpoint.provider:
         choice["base_url"] = endpoint.base_url
@@ -126,8 +127,15 @@ def save_endpoint(settings: Settings, endpoint: Endpoint) -> None:
 def save_local(settings: Settings, gguf: str = "") -> None:
     """This blocks."""
     if gguf and settings.env.text("OPENAI_BASE_URL"):
-        raise UserError(_OVERRULED)
+        raise UserError(_OVERRULED.format("OPENAI_BASE_URL"))
+    _require_effect(settings, gguf)
     _save_choice(settings, {"provider": "local", "default": gguf})
+
+
+def _require_effect(settings: Settings, model: str) -> None:
+    """Not from `settings.env`, which also holds `--model`: a flag is gone by the next launch."""
+    if (settings.environ.get("HERMES_MODEL") or settings.dotenv.get("HERMES_MODEL") or model).strip() != model:
+        raise UserError(_OVERRULED.format("HERMES_MODEL"))
 
 
 async def _models_at(endpoint: Endpoint) -> list[str]:

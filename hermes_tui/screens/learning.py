@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, OptionList, Static
+from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from agent.errors import UserError
@@ -20,6 +20,7 @@ from agent.learning.journal import Journal
 from agent.text import one_line, printable, revealed
 from hermes_tui.screens.learning_rows import HISTORY, MUTED, Row, journal_rows, memory_rows, skill_rows
 from hermes_tui.widgets.diff_view import DiffView
+from hermes_tui.widgets.keys import hints
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 Tab = Literal["learned", "memory", "skills"]
 TABS: tuple[Tab, ...] = get_args(Tab)
 PAGE = 200  # entries read at first; more come when the cursor reaches the end
+_CHANGES = ("undo", "accept", "reject", "redo", "forget")
 _EMPTY = {
     "learned": "Nothing has been learned yet. Every write to memory or a skill will be here, with its diff and undo.",
     "memory": "Nothing is remembered yet. Tell the agent what to keep, or run /review after some work.",
@@ -43,11 +45,11 @@ class LearningScreen(Screen[None]):
         Binding("n", "reject", "Reject", id="learning.reject"),
         Binding("r", "redo", "Redo", id="learning.redo"),
         Binding("d,delete", "forget", "Forget", id="learning.forget"),
-        Binding("right,tab", "step(1)", "Tabs", key_display="←→", priority=True, id="learning.next_tab"),
-        Binding("left,shift+tab", "step(-1)", show=False, priority=True, id="learning.previous_tab"),
-        Binding("pagedown", "page(1)", "Scroll", key_display="pgdn", priority=True, id="learning.page_down"),
-        Binding("pageup", "page(-1)", show=False, priority=True, id="learning.page_up"),
-        Binding("escape", "dismiss", "Close", id="learning.close"),
+        Binding("tab,right", "step(1)", "Next tab", priority=True, id="learning.next_tab"),
+        Binding("shift+tab,left", "step(-1)", "Previous tab", priority=True, id="learning.previous_tab"),
+        Binding("pagedown", "page(1)", "Scroll down", priority=True, id="learning.page_down"),
+        Binding("pageup", "page(-1)", "Scroll up", priority=True, id="learning.page_up"),
+        Binding("escape,ctrl+c", "dismiss", "Close", id="learning.close"),
     ]
     options = getters.query_one(OptionList)
     diff = getters.query_one(DiffView)
@@ -72,7 +74,7 @@ class LearningScreen(Screen[None]):
             yield DiffView()
             yield VerticalScroll(Static(id="text"), can_focus=False)
         yield Static(id="message", markup=False)
-        yield Footer(show_command_palette=False, compact=True)
+        yield Static(id="keys")
 
     async def on_mount(self) -> None:
         self.diff.can_focus = False
@@ -164,7 +166,9 @@ class LearningScreen(Screen[None]):
 
     async def _show_row(self) -> None:
         row, entry, detail = self.row, self.row.entry, self.query_one("#detail")
-        self.refresh_bindings()
+        changes = {name: name for name in _CHANGES if self.check_action(name, ())}
+        keys = hints(self, **changes, next_tab="next tab", page_down="scroll", close="close")
+        self.query_one("#keys", Static).update(keys)
         detail.set_class(entry is not None, "has-diff")
         detail.border_title = Content(one_line(self._short(row.title or (entry.subject if entry else "")), 300))
         if entry:

@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer
+from textual.widgets import Static
 
 from agent import setup
 from agent.endpoints import Endpoint
@@ -23,6 +23,7 @@ from agent.llm.local.progress import Progress, size_in_words
 from agent.llm.local.server import downloads
 from agent.settings import Settings, load_settings
 from agent.text import printable
+from hermes_tui.widgets.keys import hints
 from hermes_tui.widgets.setup_page import Field, SetupPage
 
 Way = Callable[[], Awaitable[bool]]  # True once a choice is saved; False to go back to the start
@@ -48,7 +49,7 @@ class SetupScreen(Screen[bool]):
 
     def compose(self) -> ComposeResult:
         yield self.page
-        yield Footer(show_command_palette=False)
+        yield Static(id="keys")
 
     def on_mount(self) -> None:
         self._guide()
@@ -172,7 +173,8 @@ class SetupScreen(Screen[bool]):
 
     def _set_at_start(self, at_start: bool) -> None:
         self._at_start = at_start
-        self.refresh_bindings()
+        own = hints(self, back="" if at_start else "back", quit="quit")
+        self.query_one("#keys", Static).update(hints(self.page, down="next", accept="continue") + "   " + own)
 
 
 def _described(summary: Summary) -> Content:

@@ -26,9 +26,9 @@ class Field:
 
 class SetupPage(Vertical):
     BINDINGS = [
-        Binding("up", "move(-1)", "Move", key_display="↑↓", priority=True, id="setup.up"),
-        Binding("down", "move(1)", show=False, priority=True, id="setup.down"),
-        Binding("enter", "accept", "Continue", key_display="enter", priority=True, id="setup.accept"),
+        Binding("up", "move(-1)", "Previous", priority=True, id="setup.up"),
+        Binding("down", "move(1)", "Next", priority=True, id="setup.down"),
+        Binding("enter", "accept", "Continue", priority=True, id="setup.accept"),
     ]
     can_focus = True
     choices = getters.query_one(OptionList)

@@ -84,6 +84,15 @@ def test_a_choice_that_the_environment_would_overrule_is_refused(bare, model):
     assert load_settings(environ).endpoint.api_key == "k"
 
 
+def test_a_model_that_the_environment_would_overrule_is_refused(bare, home):
+    settings = load_settings(environ := bare | {"HERMES_MODEL": "other"})
+    with pytest.raises(UserError, match="HERMES_MODEL is set"):
+        setup.save_endpoint(settings, setup.typed_endpoint("localhost:1/v1", "sk-new", "m"))
+    assert not (home / ".env").exists()
+    setup.save_endpoint(settings, setup.typed_endpoint("localhost:1/v1", "", "other"))
+    assert load_settings(environ).endpoint.model == "other"
+
+
 @pytest.mark.parametrize("gguf", ["", "/models/a.gguf"])
 @pytest.mark.parametrize("more", [{}, {"OPENROUTER_API_KEY": "k", "OPENAI_API_KEY": "k"}])
 def test_the_local_choice_is_stored(bare, gguf, more):

@@ -48,8 +48,8 @@ async def learned(runtime, model, project, home):
 async def test_the_three_tabs(learned, snapshot_screen, size, theme):
     async with showing(learned, size=size, theme=theme) as pilot:
         for name, key, text in (
-            ("learned", "home", "Accept"),
-            ("memory", "right", "Forget"),
+            ("learned", "home", "y accept   n reject"),
+            ("memory", "right", "d forget"),
             ("skills", "right", "/migrate"),
         ):
             await pilot.press(key)
