@@ -68,9 +68,12 @@ def _pieces(job: Job, config: Section, env: Section) -> Iterator[tuple[Keys, Any
         job.summary.leave("model", str(error))
     for name, shared in _SHARED.items():
         section = config.section(name)
-        yield from (
-            ((name, key), section.get(key)) for key in shared or section if section.get(key) not in (None, [], {})
-        )
+        for key in shared or section:
+            if (name, key) == ("skills", "external_dirs") and (folders := section.items(key)):
+                # A relative path starts at the home, and that is another folder here.
+                yield (name, key), [path if path[0] in "~$" else str(job.source / path) for path in folders]
+            elif section.get(key) not in (None, [], {}):
+                yield (name, key), section.get(key)
 
 
 def _unused(config: Section) -> Iterator[str]:

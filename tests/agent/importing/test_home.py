@@ -139,6 +139,13 @@ async def test_skills_and_templates_come_whole_and_the_rest_is_listed(hermes, ru
     assert left == ["Skill broken", "1 skill", "Template", "auth.json", "Profile work"]
 
 
+async def test_external_skill_folders_are_still_found(hermes, run_import, reload):
+    hermes.write("config.yaml", "skills: {external_dirs: [team, /opt/skills, ~/skills]}")
+    await run_import()
+    folders = reload().config.section("skills").items("external_dirs")
+    assert list(folders) == [str(hermes.path.resolve() / "team"), "/opt/skills", "~/skills"]
+
+
 async def test_an_update_drops_what_the_skill_lost_and_keeps_the_users_repository(hermes, run_import, home):
     hermes.skill("deploy")
     old = hermes.write("skills/deploy/references/old.md", "Old")
