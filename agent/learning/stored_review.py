@@ -33,6 +33,8 @@ async def review_stored(
     fork = Fork.of(prefix, messages, {}, session.id, sum(map(tokens_in, messages)) + tokens_in_prefix(prefix))
     main = settings.require_endpoint()
     endpoint = settings.auxiliary("background_review", main)
+    model = runtime.model(endpoint)
+    await model.probe()  # its window decides how much of the history is sent
     learner = Learner(runtime, session, cwd, "review", ON_REQUEST)
     spent: list[Usage] = []
 
@@ -41,7 +43,7 @@ async def review_stored(
             spent.append(event.usage)
 
     try:
-        await review(fork, runtime.model(endpoint), learner, meter, shares_cache=endpoint == main)
+        await review(fork, model, learner, meter, shares_cache=endpoint == main)
     finally:
         if line := review_line(learner.written):
             announce(line)

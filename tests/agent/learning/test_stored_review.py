@@ -4,6 +4,7 @@ import pytest
 
 from agent.errors import UserError
 from agent.learning.stored_review import review_stored
+from agent.runtime import Runtime
 from tests.support.learning import is_review, remember
 from tests.support.model import Gate, call, fail, say
 from tests.support.waiting import until
@@ -51,6 +52,14 @@ async def test_what_it_saved_is_told_when_it_then_fails_or_is_interrupted(conver
     reviewing.cancel()
     await asyncio.wait([reviewing])
     assert lines == [LINE, LINE]
+
+
+async def test_a_history_too_long_for_the_servers_window_is_cut_to_fit(configured, model):
+    await (first := await configured()).ask("I like tea. " + "filler " * 20_000)
+    model.context_length = 8192
+    async with Runtime(first.settings) as runtime:
+        await review_stored(runtime, first.log.session, first.cwd, None, print)
+    assert b"I like tea." in model.requests[-1].raw and len(model.requests[-1].raw) < 8192 * 4
 
 
 async def test_plan_mode_refuses_it(configured, model):
