@@ -37,6 +37,15 @@ _SHAPES = (
     ("password", r"\bcurl [^\n]{0,200}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{1,128}+:([^\s\"'\\]++)"),
     ("password", r"\b(?:mysql\w{0,8} [^\n]{0,200}?(?<= )-p|sshpass -p ?)[\"']?([^\s\"'\\]++)"),
     ("password", r"(?i) --(?:password|passphrase|token|secret|api-key) [\"']?(?!-)([^\s\"'\\]{6,}+)"),
+    # In a sentence, as memory has it: "the staging password is hunter2". The value mixes letters and digits.
+    (
+        "password or key",
+        r"(?i)\b(?:pass(?:word|phrase|code)|secret|token|(?:api|access) key)"
+        r"(?: (?:for|of|to|on)(?: [\w.@'-]{1,40}+){1,4}?)?"
+        r" is:? [\"'`]?(?=[^\s\d]{0,64}+\d)(?=[^\sa-z]{0,64}+[a-z])"
+        r"(?!1password|base\d|sha-?\d|\d{1,4}-[a-z]|\w{1,64}_(?:key|token)\b)"
+        r"(?![^\s/]{0,256}+/)([^\s\"'`\\]{5,256}[^\s\"'`\\.,;)])",
+    ),
 )
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|[_.-](?:pass|pwd)|secret|token|credentials?|_authtoken"

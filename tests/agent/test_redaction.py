@@ -30,6 +30,8 @@ SECRETS = [
     ("password: {}", "swordfish", "password or key"),
     ("secret = '{}'", "abc", "password or key"),
     ("GET /items?access_token={}&page=2", "9f8e7d6c", "password or key"),
+    ("The user's password is {}.", "hunter2", "password or key"),
+    ("The API key for the staging shop is `{}`, they said", "Tr0ub4dor&3", "password or key"),
 ]
 
 
@@ -62,6 +64,8 @@ def test_a_secret_is_found_inside_json_text(frame, secret, kind):
         "git checkout task-1234567890abcdefgh && pip install sk-learn-compatible-helpers",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "The user keeps the token in 1Password.",
+        "The password is stored in vault2. The token is base64-encoded. The secret is 32-bytes long.",
+        "The API key is S3_ACCESS_KEY, and the token is ~/.config/v2/token or the password is $PG15.",
         "sorted(rows, key=len); PWD=/home/me",
     ],
 )
