@@ -50,6 +50,7 @@ def picture(snapshot_screen):
         for pager in user.app.screen.query("Pager"):
             await pager.highlighted()
         user.chat.sidebar.redraw()
+        user.app.screen.refresh()  # reading the text may have drawn a dialog without the screen behind it
         user.chat.status_bar.update(user.chat.status_bar.status._replace(context=0.12))
         await user.pilot.pause()
         snapshot_screen(user.app, name)
@@ -182,5 +183,8 @@ async def test_dialogs(open_app, picture, model, project, size, theme):
         await user.turn("Write a.txt", "Done.")
         user.chat.transcript.clear()
         user.chat.sidebar.clear()
+        await user.submit("/diff")
+        await picture(user, "changes", "What this session changed")
+        await user.press("escape")
         await user.submit("/undo")
         await picture(user, "restore", "Restore 1 file too?")
