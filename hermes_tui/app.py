@@ -52,6 +52,10 @@ class HermesApp(App[None], inherit_bindings=False):
         return self.chat
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.MouseDown) and not event.is_forwarded:
+            pressed, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
+            if pressed and not pressed.is_attached:
+                return  # it is still painted, but has been removed; Textual would crash selecting its text
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
         elif self._key_order.admit(event):

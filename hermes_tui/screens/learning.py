@@ -19,6 +19,7 @@ from agent.learning.entry import Entry
 from agent.learning.journal import Journal
 from agent.text import one_line, printable, revealed
 from hermes_tui.screens.learning_rows import HISTORY, MUTED, Row, journal_rows, memory_rows, skill_rows
+from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.keys import hints
 
@@ -49,7 +50,7 @@ class LearningScreen(Screen[None]):
         Binding("shift+tab,left", "step(-1)", "Previous tab", priority=True, id="learning.previous_tab"),
         Binding("pagedown", "page(1)", "Scroll down", priority=True, id="learning.page_down"),
         Binding("pageup", "page(-1)", "Scroll up", priority=True, id="learning.page_up"),
-        Binding("escape,ctrl+c", "dismiss", "Close", id="learning.close"),
+        Binding("escape,ctrl+c", "leave", "Close", id="learning.close"),
     ]
     options = getters.query_one(OptionList)
     diff = getters.query_one(DiffView)
@@ -67,7 +68,7 @@ class LearningScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(id="tabs")
-        yield OptionList(markup=False, compact=True)
+        yield ChoiceList(markup=False, compact=True)
         yield Static(id="empty", markup=False)
         with Vertical(id="detail"):
             yield Static(id="about")
@@ -84,6 +85,10 @@ class LearningScreen(Screen[None]):
     def row(self) -> Row:
         index = self.options.highlighted
         return self._rows[index] if index is not None and self._rows else Row(Content())
+
+    def action_leave(self) -> None:
+        if self.is_active:  # a second key may already be on its way
+            self.dismiss()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         status = self.row.entry.status if self.row.entry else None

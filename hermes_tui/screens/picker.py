@@ -13,6 +13,7 @@ from textual.widgets import Input, OptionList, Static
 from agent.errors import UserError
 from agent.text import one_line, printable
 from hermes_tui.screens.dialog import Dialog
+from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.keys import hints
 from hermes_tui.widgets.transcript.view import Transcript
 
@@ -46,7 +47,7 @@ class Picker(Dialog[str]):
         self._title, self._search, self._preview, self._empty = title, search, preview, empty
         self._input = Input(placeholder="Type to search", compact=True)
         self._input.cursor_blink = False
-        self._list = OptionList(compact=True)
+        self._list = ChoiceList(compact=True)
         self._list.can_focus = False
         self._problem = Static("Loading…", id="problem")
         self._pane = Transcript(id="preview")

@@ -35,7 +35,7 @@ class SetupScreen(Screen[bool]):
     CSS_PATH = "setup.tcss"
     BINDINGS = [
         Binding("escape", "back", "Back", id="setup.back"),
-        Binding("ctrl+c", "dismiss(False)", "Quit", priority=True, id="setup.quit"),
+        Binding("ctrl+c", "leave(False)", "Quit", priority=True, id="setup.quit"),
     ]
 
     def __init__(self, settings: Settings, ports: Mapping[str, int] = setup.USUAL_PORTS, fault: str = "") -> None:
@@ -57,6 +57,11 @@ class SetupScreen(Screen[bool]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "back" or not self._at_start
 
+    def action_leave(self, is_set_up: bool) -> None:
+        if self.is_active:  # Ctrl+C may come just as the last step ends
+            self.workers.cancel_node(self)  # before the widgets that it uses go
+            self.dismiss(is_set_up)
+
     def action_back(self) -> None:
         self._guide()
 
@@ -69,7 +74,7 @@ class SetupScreen(Screen[bool]):
                     break
             except UserError as error:
                 self._fault = str(error)
-        self.dismiss(True)
+        self.action_leave(True)
 
     async def _choose_way(self) -> Way:
         self._set_at_start(True)

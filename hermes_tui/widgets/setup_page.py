@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.widgets import Input, Label, OptionList, Static
 
 from agent.text import one_line, printable
+from hermes_tui.widgets.choice_list import ChoiceList
 
 MAX_SHOWN = 1000
 
@@ -48,7 +49,7 @@ class SetupPage(Vertical):
         with VerticalScroll(id="note", can_focus=False):
             yield Static(markup=False)
         yield Vertical(id="fields")
-        (choices := OptionList(compact=True, markup=False)).can_focus = False
+        (choices := ChoiceList(compact=True, markup=False)).can_focus = False
         yield choices
         yield Static(id="status", markup=False)
 

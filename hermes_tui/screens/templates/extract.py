@@ -22,6 +22,7 @@ from hermes_tui.screens.dialog import Dialog
 from hermes_tui.screens.templates.edit import DIALOG_STYLES
 from hermes_tui.screens.templates.rows import call_row
 from hermes_tui.screens.templates.type_picker import TypePicker
+from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.keys import hints
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 LATER_MESSAGES = 200  # calls in so many messages past the window are offered too, unticked
 
 
-class CallList(OptionList):
+class CallList(ChoiceList):
     BINDINGS = [Binding("space", "select", "Tick or untick a call", id="extract.toggle")]
 
     def __init__(self) -> None:

@@ -23,6 +23,7 @@ from agent.templates.template import TYPES, Template
 from agent.text import one_line, printable
 from hermes_tui.screens.templates.rows import MUTED, session_row, template_row
 from hermes_tui.screens.templates.type_picker import TypePicker
+from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.keys import hints
 
 PAGE = 25  # sessions fetched at first; more come as the cursor nears the end
@@ -53,7 +54,7 @@ class Pane(Vertical):
     def __init__(self) -> None:
         super().__init__()
         # Children are held, not queried: a worker may end while the screen is being taken apart.
-        self.options = OptionList(markup=False, compact=True)
+        self.options = ChoiceList(markup=False, compact=True)
 
     def fill(self, rows: list[Content], place: int, advice: str) -> None:
         self.options.set_class(not rows, "empty")
