@@ -61,6 +61,13 @@ class ReasoningDelta:
 
 
 @dataclass(frozen=True)
+class CallBegun:
+    """The model has begun to write a call. Its arguments, a whole file perhaps, can take long."""
+
+    tool: str
+
+
+@dataclass(frozen=True)
 class Retrying:
     """The request failed and is sent again after `delay` seconds. What it had streamed is void."""
 
@@ -213,6 +220,7 @@ Event = (
     | RequestStarted
     | TextDelta
     | ReasoningDelta
+    | CallBegun
     | Retrying
     | ReplyCompleted
     | ToolStarted
@@ -311,7 +319,9 @@ def _name_and_fields(event: Event) -> tuple[str, Json] | None:
             return "run.failed", {"error": error}
         case TurnCancelled():
             return "run.cancelled", {}
-        case TurnStarted() | UserSpoke() | InboxChanged() | RequestStarted() | SessionChanged() | Rewound():
+        case (
+            TurnStarted() | UserSpoke() | InboxChanged() | RequestStarted() | CallBegun() | SessionChanged() | Rewound()
+        ):
             return None
         case _:
             assert_never(event)

@@ -63,7 +63,7 @@ class Connection:
             if body is None:
                 response = await self._client.get(url, cast_to=httpx2.Response, options=options, stream=True)
             else:
-                response = await self._client.post(
+                response = await self._client.post(  # type: ignore[type-var]
                     url, cast_to=httpx2.Response, content=body, options=options, stream=True
                 )
             assert isinstance(response, httpx2.Response)

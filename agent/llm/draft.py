@@ -2,7 +2,7 @@
 
 import json
 
-from agent.events import Emit, ReasoningDelta, TextDelta
+from agent.events import CallBegun, Emit, ReasoningDelta, TextDelta
 from agent.llm import loose
 from agent.llm.calls import Calls
 from agent.llm.failure import Failure
@@ -41,6 +41,7 @@ class Draft:
         self.seems_whole = False  # the stream gave a sign of its end, though perhaps no reason
         self.size = 0
         self._emit = emit
+        self._tool = ""  # that of the call being written
         self._splitter = ThinkSplitter()
 
     def add_text(self, text: str) -> None:
@@ -59,6 +60,9 @@ class Draft:
             arguments = "" if arguments is None else json.dumps(loose.storable(arguments), ensure_ascii=False)
         self.grow(len(arguments) + len(loose.string(name)))
         self.calls.add(loose.count(index), loose.label(call_id), loose.string(name), arguments, extra)
+        if (tool := loose.repaired(loose.string(name))) not in ("", self._tool):
+            self._tool = tool
+            self._emit(CallBegun(tool))
 
     def grow(self, characters: int) -> None:
         self.size += characters

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from agent.llm import loose
 from agent.llm.calls import MAX_CALLS
@@ -33,6 +34,7 @@ def recover_calls(text: str, tools: Sequence[Json]) -> tuple[str, list[ToolCall]
 
 
 def _call(block: str, schemas: Json) -> ToolCall | None:
+    arguments: Any
     if block.startswith("<function="):
         head, *parameters = block.split("<parameter=")
         name, arguments = head.removeprefix("<function=").partition(">")[0], {}

@@ -1,18 +1,19 @@
 """What the chat's dialogs share: a frame with a title, and Esc to leave."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.types import CSSPathType
 
 Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer | None]):
-    CSS_PATH = Path(__file__).with_suffix(".tcss")
+    CSS_PATH: ClassVar[CSSPathType | None] = Path(__file__).with_suffix(".tcss")
     SCOPED_CSS = False
     BINDINGS = [Binding("escape,ctrl+c", "leave", "Close", id="dialog.close")]
 

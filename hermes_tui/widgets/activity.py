@@ -53,6 +53,8 @@ class Activity(Canvas):
             case events.TurnStarted(message):
                 self._turn_began = clock.now()
                 self.do(f"Sending “{one_line(message.text, 40)}”")
+            case events.CallBegun(tool):
+                self.do(f"Preparing {one_line(tool, 40)}")
             case events.RequestStarted():
                 self.do(_WAITING)
             case events.Retrying(delay=delay):

@@ -76,6 +76,7 @@ class Updates:
             case (
                 events.UserSpoke()
                 | events.InboxChanged()
+                | events.CallBegun()
                 | events.ReplyCompleted()
                 | events.CompactionStarted()
                 | events.ApprovalRequested()

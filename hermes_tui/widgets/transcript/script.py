@@ -1,5 +1,6 @@
 """Turns events and stored messages into the entries of a transcript."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeGuard
@@ -84,7 +85,7 @@ class Script:
             case events.Retrying(attempt, attempts, delay, reason):
                 void = " The partial reply was discarded." if self._reply else ""
                 self._end_reply(AssistantMessage())
-                again = f"Retrying in {delay:.0f}s (attempt {attempt} of {attempts})."
+                again = f"Retrying in {math.ceil(delay)}s (attempt {attempt} of {attempts})."
                 self.add(Note(f"{one_line(reason, 300).rstrip('.')}. {again}{void}", "↻", "warning"))
             case events.ToolStarted(call_id, tool, preview, _, parent_id):
                 self._start_call(call_id, tool, lambda: preview, parent_id)

@@ -51,6 +51,13 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
         await user.lose_sight_of("Tools")
 
 
+async def test_a_call_that_is_still_being_written_is_named(open_app, model):
+    model.play(say(("write_file", {"path": "a", "content": "x"}), Gate()))
+    async with open_app() as user:
+        await user.submit("go")
+        await user.see("Preparing write_file")
+
+
 async def test_enter_steers_queue_waits_and_esc_gives_both_back(open_app, model):
     model.play(say("Working on", Gate()))
     async with open_app() as user:
