@@ -7,6 +7,7 @@ import pytest
 
 IS_FULL = os.environ.get("HERMES_TUI_TOUGH") == "full"
 SEED = int(os.environ.get("HERMES_TUI_SEED", 0))
+slow = pytest.mark.skipif(not IS_FULL, reason="part of HERMES_TUI_TOUGH=full")
 
 
 def amount(quick, full):

@@ -90,7 +90,7 @@ async def test_kills(environ, tmp_path, model, no_faults):
         sys.executable, Path(__file__).with_name("victim.py"), env=environ, **pipes
     )
     try:
-        for number in range(amount(2, 100)):
+        for number in range(amount(1, 100)):
             home, project, shown = tmp_path / f"home-{number}", tmp_path / f"project-{number}", []
             put(home / "config.yaml", "memory: {memory_char_limit: 100000}")
             ran = put(project / "ran", "")

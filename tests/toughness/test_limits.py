@@ -16,13 +16,12 @@ from agent.templates.library import Library
 from tests.support.learning import create, manage, put, put_skill, remember, skill_text
 from tests.support.model import DONE, call, chunk, say
 from tests.support.tool_use import ToolUser
-from tests.toughness.conftest import IS_FULL
+from tests.toughness.conftest import slow
 
 MB = 1024 * 1024
 ALLOWANCE = 400 * MB
 PNG = b"\x89PNG\r\n\x1a\n"
 pytestmark = pytest.mark.timeout(120)
-slow = pytest.mark.skipif(not IS_FULL, reason="part of HERMES_TUI_TOUGH=full")
 
 
 @pytest.fixture(autouse=True)
@@ -115,6 +114,7 @@ async def test_messages_and_attachments(agent, project, model):
     ] * 3
 
 
+@slow
 def test_piped_input(cli, model):
     result = cli("-p", "Read this", input="a" * 10_000_001)
     assert (result.returncode, model.requests) == (1, []) and "over 10,000,000 bytes" in result.stderr
@@ -143,7 +143,7 @@ async def test_replies(reply, told, agent, project):
         (("read_file", {"path": "big.png"}), "5 MB"),
         (("read_file", {"path": "binary"}), "binary"),
         (("read_file", {"path": "/dev/zero"}), "/dev/zero"),
-        (("read_file", {"path": "gigabyte", "offset": 5000}), "256 MB"),
+        pytest.param(("read_file", {"path": "gigabyte", "offset": 5000}), "256 MB", marks=slow),
         (("patch", {"path": "over-ten", "old_string": "text", "new_string": "x", "replace_all": True}), "10 MB"),
         (("write_file", {"path": "gigabyte", "content": "x"}), "10 MB"),
         (("terminal", {"command": "yes"}), "64 MB"),

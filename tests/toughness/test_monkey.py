@@ -7,7 +7,9 @@ import subprocess
 import tempfile
 
 import pytest
+from textual import events
 from textual.app import App
+from textual.widgets import Static
 
 from agent.llm.local.hub import DEFAULT_MODEL
 from agent.settings import load_settings
@@ -23,7 +25,7 @@ from tests.toughness.fence import fenced_in
 from tests.toughness.monkey import COMMANDS, TEXTS, Monkey, odd_reply, odd_text
 
 ROUNDS = range(SEED, SEED + amount(1, 8))
-STEPS = amount(12, 60)  # in each place
+STEPS = amount(6, 60)  # in each place
 # How to get to each place, and the widget or screen that shows that one is there.
 PLACES = {
     "stream": ("stream", "ChatScreen"),
@@ -42,6 +44,10 @@ PLACES = {
     "learned": ("/learned ", "LearningScreen"),
     "skills": ("/skills ", "LearningScreen"),
 }
+
+
+class Bare(App, inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +72,17 @@ def test_the_fence_holds(fence, tmp_path):
         ):
             with pytest.raises(PermissionError, match="fence"):
                 attempt()
+
+
+async def test_a_press_on_what_has_just_gone(environ, project):
+    async with running_app(environ, project) as user:
+        await user.chat.mount(label := Static("going"), before=user.chat.prompt)
+        await user.see("going")
+        x, y = label.region.offset
+        with user.app.batch_update():  # so that it is still painted
+            await label.remove()
+            await user.app.on_event(events.MouseDown(None, x, y, 0, 0, 1, False, False, False, x, y))
+        await user.turn("Still there?")
 
 
 async def calm_down(user, monkey, model):
@@ -125,7 +142,7 @@ async def test_every_place_in_the_app(seed, environ, project, home, model, fence
             await user.submit("/fork")
             monkey = Monkey(user.app, chance, [command.name for command in user.chat.controller.commands])
             try:
-                for place in chance.sample(list(PLACES), len(PLACES)):
+                for place in chance.sample(list(PLACES), amount(10, len(PLACES))):
                     await calm_down(user, monkey, model)
                     await go_to(place, user, monkey, model)
                     model.script = lambda request: odd_reply(model_chance, 200)
@@ -146,10 +163,9 @@ async def test_set_up(seed, environ, model, fence, monkeypatch, no_faults):
     monkeypatch.setattr("hermes_tui.screens.setup.downloads", downloads)
     settings = load_settings({name: value for name, value in environ.items() if name != "HERMES_MODEL"})
     with fence:
-        async with (app := App()).run_test() as pilot:
-            app.exit = lambda *arguments, **options: None
+        async with (app := Bare()).run_test() as pilot:
             monkey = Monkey(app, random.Random(seed))
-            for _ in range(STEPS * 6):
+            for _ in range(amount(60, 360)):
                 if len(app.screen_stack) == 1:
                     await app.push_screen(SetupScreen(settings, ports={}))
                 await monkey.act()

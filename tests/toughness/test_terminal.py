@@ -11,6 +11,7 @@ import pytest
 from tests.conftest import COMMAND
 from tests.support.model import Gate, call, fail, say
 from tests.support.terminal import Terminal
+from tests.toughness.conftest import slow
 
 LINGERING = call(
     ("terminal", {"command": "sleep 601", "background": True}),
@@ -42,9 +43,9 @@ def leaves_nothing(terminal, project):
     [
         pytest.param(lambda terminal: terminal.submit("/quit"), 0, id="/quit"),
         pytest.param(lambda terminal: terminal.press("ctrl+c", "ctrl+c"), 0, id="ctrl+c twice"),
-        pytest.param(lambda terminal: terminal.press("ctrl+d"), 0, id="ctrl+d"),
+        pytest.param(lambda terminal: terminal.press("ctrl+d"), 0, id="ctrl+d", marks=slow),
         pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGTERM), 130, id="SIGTERM"),
-        pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGHUP), 130, id="SIGHUP"),
+        pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGHUP), 130, id="SIGHUP", marks=slow),
         pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGINT), 130, id="SIGINT"),
     ],
 )
@@ -60,7 +61,7 @@ def test_leaving_in_the_middle_of_a_tool(leave, status, environ, project, model,
     assert not (home / "logs/hermes-tui.log").exists()
 
 
-@pytest.mark.parametrize("in_editor", [False, True])
+@pytest.mark.parametrize("in_editor", [pytest.param(False, marks=slow), True])
 def test_closing_the_window(in_editor, environ, project, model, cli):
     model.play(call(("terminal", {"command": "sleep 601", "background": True})), say("word " * 9999, per_second=100))
     with Terminal([COMMAND, "--yolo", "go"], environ | {"EDITOR": "echo editing; read -r x; :"}, project) as terminal:
@@ -88,6 +89,12 @@ def test_a_crash(environ, project, model):
         assert "ZeroDivisionError" in terminal.afterwards and "To carry on" in terminal.afterwards
         assert environ["OPENAI_API_KEY"] not in terminal.afterwards
         leaves_nothing(terminal, project)
+
+
+def test_a_locale_that_cannot_show_the_answer(cli, model):
+    model.play(say("café"))
+    result = cli("-p", "hi", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert (result.returncode, result.stdout) == (0, "caf?\n")
 
 
 def test_an_error_after_the_first_paint(environ, project):
@@ -182,7 +189,7 @@ def test_escape_sequences_never_reach_the_terminal(environ, project, model):
     )
     with Terminal([COMMAND, f"go {ODD}"], environ, project, size=(160, 60)) as terminal:
         terminal.see("yes, once")
-        terminal.press("tab", "y")
+        terminal.press("escape")
         terminal.see("Which?")
         terminal.submit("the first")
         terminal.see("Refused [/bold]")
