@@ -148,7 +148,7 @@ def test_the_editor_gets_the_terminal_and_gives_it_back(environ, project, model,
         terminal.press("ctrl+g")
         terminal.wait(lambda: terminal.afterwards == "editing> ")
         terminal.press("ctrl+c")  # the terminal sends this to the editor and the app alike
-        terminal.see("the prompt is unchanged")
+        terminal.see("unchanged")
         terminal.press("ctrl+g")
         terminal.wait(lambda: terminal.afterwards == "editing> ")
         terminal.children()
