@@ -1,7 +1,7 @@
 """The dialog that changes one line of a template: its name or its description."""
 
 from collections.abc import Awaitable, Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -9,10 +9,10 @@ from textual.widgets import Input, Static
 
 from agent.errors import UserError
 from agent.text import one_line, printable
-from hermes_tui.screens.dialog import Dialog
+from hermes_tui.screens.dialog import STYLES, Dialog
 from hermes_tui.widgets.keys import hints
 
-DIALOG_STYLES = [Dialog.CSS_PATH, Path(__file__).with_name("dialogs.tcss")]
+DIALOG_STYLES: list[str | PurePath] = [STYLES, Path(__file__).with_name("dialogs.tcss")]
 
 
 class EditScreen(Dialog[str]):
@@ -37,7 +37,10 @@ class EditScreen(Dialog[str]):
             yield self._status
             yield Static(hints(self, save="save", close="cancel"), id="keys")
 
-    async def action_save(self) -> None:
+    def action_save(self) -> None:
+        self._field.call_later(self.call_later, self._submit)  # behind the keys that the field has yet to take in
+
+    async def _submit(self) -> None:
         try:
             await self._save(text := self._field.value.strip())
         except UserError as error:

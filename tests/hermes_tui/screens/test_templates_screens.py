@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+from textual import events
 from textual.app import App
 from textual.widgets import Static
 
@@ -49,6 +50,9 @@ async def stocked(runtime, home):
 
 
 class Host(App):
+    # Opaque, or a dialog's snapshot would depend on when the blank screen behind it was drawn.
+    CSS = "Dialog { background: $background !important; }"
+
     def __init__(self, theme):
         super().__init__()
         self.first, self.results = None, []
@@ -66,7 +70,6 @@ class Host(App):
 @asynccontextmanager
 async def showing(make, size=(80, 24), theme=DARK):
     async with (app := Host(theme)).run_test(size=size) as pilot:
-        await pilot.pause()  # a dialog shows the screen behind it, which must be drawn first
         app.first = make()
         await app.push_screen(app.first, app.results.append)
         yield app, pilot
@@ -208,3 +211,19 @@ async def test_a_session_with_nothing_to_extract(stocked, runtime, shelf, sessio
         await pilot.press("space", "enter", "escape")
         assert await until(lambda: app.results) == [None]
     assert len(shelf()) == 2
+
+
+@pytest.mark.parametrize("dialog", ["rename", "extract"])
+async def test_enter_does_not_overtake_a_name_that_arrives_with_it(stocked, runtime, dialog):
+    async def accept(name):
+        pass
+
+    def make():
+        return EditScreen("Rename", "old", accept) if dialog == "rename" else ExtractScreen(runtime, "tests")
+
+    async with showing(make) as (app, pilot):
+        await app.shows("old" if dialog == "rename" else "redacted")
+        await pilot.press("tab")
+        for key in [*"quicklytypedname", "enter"]:
+            app.post_message(events.Key(key, key if len(key) == 1 else None))
+        assert await until(lambda: app.results) == ["quicklytypedname"]
