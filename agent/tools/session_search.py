@@ -26,7 +26,8 @@ def session_search_tool(store: "Store", own_id: str, scope: str) -> Tool:
             if (session := await store.sessions.get(session_id)) is None or session.scope != scope:
                 raise ToolError(f"No session has the id {session_id!r}.")
             window = max(1, min(arguments.get("window") or 5, MAX_WINDOW))
-            middle = max(0, min(int(arguments.get("around_message_id", window)), session.message_count))
+            wanted = ({"around_message_id": window} | arguments)["around_message_id"]
+            middle = max(0, min(wanted, session.message_count))
             messages = await _around(store, session, middle, window, 2000)
             return ToolResult({"success": True, **_about(session), "messages": messages}, session.title)
 

@@ -10,10 +10,11 @@ from textual.screen import ModalScreen
 from textual.types import CSSPathType
 
 Answer = TypeVar("Answer")
+STYLES = Path(__file__).with_suffix(".tcss")
 
 
 class Dialog(ModalScreen[Answer | None]):
-    CSS_PATH: ClassVar[CSSPathType | None] = Path(__file__).with_suffix(".tcss")
+    CSS_PATH: ClassVar[CSSPathType | None] = STYLES
     SCOPED_CSS = False
     BINDINGS = [Binding("escape,ctrl+c", "leave", "Close", id="dialog.close")]
 

@@ -51,7 +51,7 @@ EVENT = shape(type=st.sampled_from(EVENTS), item=ITEM, delta=..., output_index=.
 
 
 def read(pieces, reader=read_chat):
-    frames, draft = Frames(), Draft(lambda event: event.text.encode())
+    frames, draft = Frames(), Draft(lambda event: "".join(vars(event).values()).encode())
     for payload in [*(each for piece in pieces for each in frames.feed(piece)), *frames.finish()]:
         for each in loose.mappings(payload):
             reader(each, draft)
