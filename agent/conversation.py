@@ -226,7 +226,7 @@ class Conversation:
     def _accept(self, waiting: Waiting, *, steers: bool) -> None:
         if self.closed:
             raise UserError("This conversation is closed. Resume its session to carry on.")
-        self.inbox.add(waiting, steers=steers)
+        self.inbox.add(waiting, steers=steers, starts_now=not (self.inbox or self._working.locked()))
         self._spawn(self._next_turn())
 
     async def _next_turn(self) -> None:

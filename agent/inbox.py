@@ -29,9 +29,11 @@ class Inbox:
     def __bool__(self) -> bool:
         return bool(self._steering or self._queued)
 
-    def add(self, waiting: Waiting, *, steers: bool) -> None:
+    def add(self, waiting: Waiting, *, steers: bool, starts_now: bool = False) -> None:
+        """A message that `starts_now` never shows as waiting."""
         (self._steering if steers else self._queued).append(waiting)
-        self._changed()
+        if not starts_now:
+            self._changed()
 
     def next_steering(self) -> UserMessage | None:
         return self._take(self._steering).message if self._steering else None

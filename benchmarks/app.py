@@ -94,7 +94,7 @@ class Script:
 
     def __call__(self, request):
         word = request.last.split()[-1]
-        self.came[word] = time.perf_counter()
+        self.came[word] = request.at
         if word == "work":
             return call(("terminal", {"command": "sleep 10"}))
         return self.stream(answer(19, "STREAMED")) if word == "stream" else say("ANSWERED")

@@ -1,15 +1,39 @@
-"""Textual's terminal driver, made to survive stray bytes, a suspension and a window that closes."""
+"""Textual's terminal driver, made to sleep when idle and to survive stray bytes, suspension and a closed window."""
 
 import codecs
-from functools import partial
+import os
+import select
+from threading import Event
+from typing import Any
 
-from textual.drivers import linux_driver
+from textual._time import get_time
+from textual._xterm_parser import XTermParser
+from textual.drivers.linux_driver import LinuxDriver
 
-# Textual decodes keys strictly, so one byte from a Latin-1 terminal or paste would end the app.
-vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "replace")
+
+class _SelectableEvent(Event):
+    def __init__(self) -> None:
+        super().__init__()
+        self._readable, self._writable = os.pipe()
+
+    def fileno(self) -> int:
+        return self._readable
+
+    def set(self) -> None:
+        super().set()
+        os.write(self._writable, b"x")
+
+    def clear(self) -> None:
+        if self.is_set():
+            os.read(self._readable, 64)
+        super().clear()
 
 
-class TerminalDriver(linux_driver.LinuxDriver):
+class TerminalDriver(LinuxDriver):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.exit_event = self._alarm = _SelectableEvent()
+
     @property
     def is_ours(self) -> bool:
         """False while an editor has the terminal, and once its window has closed."""
@@ -22,3 +46,17 @@ class TerminalDriver(linux_driver.LinuxDriver):
     def close(self) -> None:
         if self.is_ours:
             super().close()
+
+    def run_input_thread(self) -> None:
+        """Textual's own polls ten times a second, which also makes Esc that late, and decodes keys strictly."""
+        parser, decode = XTermParser(self._debug), codecs.getincrementaldecoder("utf-8")("replace").decode
+        while not self.exit_event.is_set():
+            due = parser._timeout_time  # set while an Esc could still be the start of a sequence
+            ready = select.select([self.fileno, self._alarm], [], [], due and max(due - get_time(), 0))[0]
+            if self.fileno in ready:
+                if not (data := os.read(self.fileno, 4096)):
+                    return  # the window has closed
+                for event in parser.feed(text) if (text := decode(data)) else ():
+                    self.process_message(event)
+            for event in parser.tick():
+                self.process_message(event)

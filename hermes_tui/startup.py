@@ -13,7 +13,7 @@ def run_app(settings: Settings, opening: Opening) -> int:
         raise UsageError("The app needs a terminal. For pipes and scripts, use: hermes-tui -p PROMPT")
     # The frame timer is most of a key's way to the screen. Streams are paced by the transcript instead.
     os.environ.setdefault("TEXTUAL_FPS", "500")
-    os.environ.setdefault("ESCDELAY", "30")
+    os.environ.setdefault("ESCDELAY", "50")
     # The core loads in a thread. At the usual 5 ms, each of a key's hand-overs between threads would wait that long.
     sys.setswitchinterval(0.0005)
     from hermes_tui.app import HermesApp

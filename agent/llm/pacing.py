@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-TICK_SECONDS = 0.016
+TICK_SECONDS = 0.010
 UNPACED_READS = 8  # the first words show at once
 BACKLOG_BYTES = 16_000  # after a read this large, more is waiting
 

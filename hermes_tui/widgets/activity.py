@@ -143,4 +143,5 @@ class Activity(Canvas):
         if clock.now() > self._flash_until:
             self._flash = ""
         self.redraw()
+        self._ticker.seconds = 0.5 if self.doing == _WRITING else clock.TICK_SECONDS
         return bool(self._flash or (self.doing and not self._needs_user))

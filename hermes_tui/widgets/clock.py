@@ -26,11 +26,12 @@ class Ticker:
     """Calls `tick` for as long as it returns True, so that nothing runs while the app is idle."""
 
     def __init__(self, tick: Callable[[], bool]) -> None:
+        self.seconds = TICK_SECONDS
         self._tick = tick
         self._next: asyncio.TimerHandle | None = None
 
     def wake(self) -> None:
-        self._next = self._next or asyncio.get_running_loop().call_later(TICK_SECONDS, self._fire)
+        self._next = self._next or asyncio.get_running_loop().call_later(self.seconds, self._fire)
 
     def stop(self) -> None:
         if self._next:

@@ -99,6 +99,7 @@ class Recorded:
     raw: bytes = field(repr=False)
     headers: object = field(repr=False)  # looked up in any letter case; None when absent
     body: dict = field(default_factory=dict)
+    at: float = 0.0  # when it had arrived whole, by time.perf_counter
     refused: str = ""  # why it got a 400
     disconnected: threading.Event = field(default_factory=threading.Event, repr=False)
     done: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -306,7 +307,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < length or self.server.model.closed.is_set():
             self.close_connection = True
             return
-        request = Recorded(self.path, raw, self.headers, json.loads(raw) if raw else {})
+        at = time.perf_counter()
+        request = Recorded(self.path, raw, self.headers, json.loads(raw) if raw else {}, at)
         try:
             reply = self.server.model.answer(request)
             (self._send if isinstance(reply, Response) else self._send_stream)(reply)

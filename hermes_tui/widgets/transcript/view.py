@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hermes_tui.widgets.transcript.script import Script
 
 # Text that flows faster than this is not read any better, and each frame costs CPU.
-FRAME_SECONDS = 1 / 12
+FRAME_SECONDS = 1 / 10
 
 
 class Transcript(Pager):
