@@ -98,6 +98,8 @@ class HermesApp(App[None], inherit_bindings=False):
                 await asyncio.to_thread(import_module, "hermes_tui.screens.chat.controller")
                 from agent.runtime import LocalModelError, Runtime
 
+                if self.settings.local is not None:
+                    gc.enable()  # a download can take an hour
                 try:
                     async with Runtime(self.settings, self.chat.show_progress) as runtime:
                         await self._converse(runtime)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 from textual.geometry import Size
 
 from hermes_tui.rendering.lines import Line, Spans, wrap
-from hermes_tui.rendering.pieces import GUTTER
-from hermes_tui.widgets.transcript.entries import Diff, Reply
+from hermes_tui.widgets.transcript.entries import Reply
 from hermes_tui.widgets.transcript.pager import Pager
 from hermes_tui.widgets.transcript.search import Search
 from hermes_tui.widgets.transcript.viewport import Position
@@ -60,10 +59,6 @@ class Transcript(Pager):
 
     def add_markdown(self, text: str) -> None:
         self._script.add(Reply(text))
-        self.redraw()
-
-    def add_diff(self, text: str) -> None:
-        self._script.add(Diff(text, GUTTER))
         self.redraw()
 
     def clear(self) -> None:
