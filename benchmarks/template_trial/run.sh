@@ -9,4 +9,4 @@ trap 'rm -r "$HERMES_TUI_HOME"' EXIT
 cp -R "$here/templates" "$HERMES_TUI_HOME/session-templates"
 printf 'model:\n  max_tokens: 250\n' >"$HERMES_TUI_HOME/config.yaml"
 hermes-tui templates eval run-and-check read-and-write --tasks "$here/tasks.yaml" --results "$1" \
-    --runs "${RUNS:-3}" --max-rounds 5 --tools execute_code,read_file,write_file
+    --runs "${RUNS:-2}" --max-rounds 5 --tools execute_code,read_file,write_file

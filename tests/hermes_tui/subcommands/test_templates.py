@@ -1,5 +1,7 @@
 import argparse
 import json
+import signal
+from functools import partial
 
 import pytest
 
@@ -8,6 +10,7 @@ from agent.templates.trial.tasks import read_tasks
 from hermes_tui.subcommands import templates as subcommand
 from tests.support.model import Gate, call, fail, say
 from tests.support.templates import ran, shelve, store_session
+from tests.support.waiting import blocking_until
 
 TASK = "- prompt: Make it\n  folder: project\n  check: test -f made\n"
 
@@ -101,6 +104,16 @@ async def test_a_trial_carries_on_from_its_results_and_repeats_a_server_failure(
     printed = await templates(*words)
     assert "1 run to go" in printed.err
     assert "maker: 1 pair of runs\n" in printed.out and "0% [0%, 79%]" in printed.out
+
+
+def test_an_interrupted_trial_reports_its_finished_pairs(cli, tasks, model):
+    model.play(say("One."), say("Two."), say("Three", gate := Gate()))
+    hear_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
+    trial = cli.start("templates", "eval", "maker", "--tasks", tasks, preexec_fn=hear_interrupts)
+    blocking_until(gate.reached.is_set)
+    trial.send_signal(signal.SIGINT)
+    assert trial.communicate(timeout=60)[0].startswith("maker: 1 pair of runs")
+    assert trial.returncode == 130
 
 
 async def test_a_trial_stops_when_the_server_keeps_failing(templates, tasks, model):
