@@ -79,9 +79,9 @@ def _bring(job: Job, kind: str, name: str, source: Path, target: Path) -> None:
     """Copy a file or folder that is new, or that has changed there and not here since the last import."""
     theirs, before = _read_tree(source), job.earlier.get((kind, name))
     ours = _read_tree(target) if target.exists() else None
-    if ours == theirs or fingerprint(theirs) == before or (before and ours is None):
+    if ours == theirs or _tree_fingerprint(theirs) == before or (before and ours is None):
         return
-    if ours is not None and fingerprint(ours) != before:
+    if ours is not None and _tree_fingerprint(ours) != before:
         job.summary.leave(name, f"{target} differs, and was kept")
         return
     job.outside_source(target).parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +94,7 @@ def _bring(job: Job, kind: str, name: str, source: Path, target: Path) -> None:
         _write_tree(job, theirs, source, target)
         for relative in ours.keys() - theirs.keys():
             (target / relative).unlink()
-    job.record((kind, name), fingerprint(theirs))
+    job.record((kind, name), _tree_fingerprint(theirs))
 
 
 def _write_tree(job: Job, tree: Tree, source: Path, target: Path) -> None:
@@ -110,7 +110,15 @@ def _read_tree(path: Path) -> Tree:
     return {str(file.relative_to(path)): file.read_bytes() for file in files}
 
 
+def _tree_fingerprint(tree: Tree) -> str:
+    """By digests, since the bytes themselves, spelt out, would take many times their size."""
+    return fingerprint({name: hashlib.sha256(data).hexdigest() for name, data in tree.items()})
+
+
 def _shipped_hash(tree: Tree) -> str:
     """As Hermes Agent's manifest has it."""
-    content = b"".join(name.encode(errors="replace") + data for name, data in tree.items())
-    return hashlib.md5(content, usedforsecurity=False).hexdigest()
+    digest = hashlib.md5(usedforsecurity=False)
+    for name, data in tree.items():
+        digest.update(name.encode(errors="replace"))
+        digest.update(data)
+    return digest.hexdigest()

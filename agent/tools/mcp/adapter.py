@@ -62,15 +62,16 @@ def _result(result: Json) -> ToolResult:
     for block in result["content"]:
         content = block.get("resource", block)
         kind, data = content.get("mimeType", block["type"]), content.get("data") or content.get("blob", "")
+        size = len(data.rstrip("=")) * 3 // 4
         if "text" in content:
             parts.append(content["text"])
         elif block["type"] == "resource_link":
             parts.append(f"[{block['name']}]({block['uri']})")
-        elif kind in _IMAGE_TYPES and 0 < len(data) * 3 // 4 <= MAX_IMAGE_BYTES and len(images) < MAX_IMAGES:
+        elif kind in _IMAGE_TYPES and 0 < size <= MAX_IMAGE_BYTES and len(images) < MAX_IMAGES:
             images.append(Image(kind, data))
             parts.append(f"[{kind} attached]")
         else:
-            parts.append(f"[{kind}, {len(data) * 3 // 4:,} bytes, left out]")
+            parts.append(f"[{kind}, {size:,} bytes, left out]")
     text, failed, structured = "\n".join(parts), result.get("isError", False), result.get("structuredContent")
     data = {"error" if failed else "result": text}
     # Most servers send the same thing in both forms, and the model should pay for it once.

@@ -89,7 +89,7 @@ async def test_every_kind_of_content_reaches_the_model(user):
         {"type": "resource", "resource": {"uri": "a://c", "text": "inside"}},
     ]
     result, data = await user.use("mcp__s__echo", content=content, structuredContent={"n": 1})
-    text = "[image/png attached]\n[audio/wav, 3 bytes, left out]\n[n](a://b)\ninside"
+    text = "[image/png attached]\n[audio/wav, 2 bytes, left out]\n[n](a://b)\ninside"
     assert data == {"result": text, "structuredContent": {"n": 1}}
     assert len(result.images) == 1 and b"data:image/png;base64,aGk=" in user.model.requests[-1].raw
 
