@@ -1,11 +1,9 @@
 """The limits that the manual states, each tried just past it, under a cap on memory and time."""
 
 import json
-import resource
 import sys
 from contextlib import AsyncExitStack
 
-import psutil
 import pytest
 
 from agent.attachments import with_attachments
@@ -16,22 +14,10 @@ from agent.templates.library import Library
 from tests.support.learning import create, manage, put, put_skill, remember, skill_text
 from tests.support.model import DONE, call, chunk, say
 from tests.support.tool_use import ToolUser
+from tests.toughness.cap import ALLOWANCE, MB, PNG, capped_memory, sized  # noqa: F401
 from tests.toughness.conftest import slow
 
-MB = 1024 * 1024
-ALLOWANCE = 400 * MB
-PNG = b"\x89PNG\r\n\x1a\n"
 pytestmark = pytest.mark.timeout(120)
-
-
-@pytest.fixture(autouse=True)
-def capped_memory():
-    """Past the allowance, this process and its children get `MemoryError`. Only Linux holds them to it."""
-    before = resource.getrlimit(resource.RLIMIT_DATA)
-    if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + ALLOWANCE, before[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 @pytest.fixture
@@ -39,13 +25,6 @@ async def agent(model, environ, home, project, no_faults):
     async with AsyncExitStack() as stack:
         await (agent := ToolUser(model, environ, home, project, stack)).start(mode="auto")
         yield agent
-
-
-def sized(path, size, start=b"text\n" * 4000):
-    """The rest is a hole, which takes no room on the disk."""
-    with put(path, start).open("ab") as file:
-        file.truncate(size)
-    return path
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="no cap here")
