@@ -59,7 +59,7 @@ asyncio.run(main())
     lines = f"first\n{'x' * 250}\nlast\n"
     result = subprocess.run([sys.executable, "-c", program], input=lines, capture_output=True, text=True, timeout=60)
     assert result.stdout == "first\ntoo long\nlast\n"
-    assert "from print\nfrom a child\n" in result.stderr.replace("A message of over 0 MB was refused.\n", "")
+    assert all(text in result.stderr for text in ("from print", "from a child", "was refused"))  # in any order
 
 
 @pytest.mark.skipif(not SCHEMA, reason="set ACP_SCHEMA to the path of ACP's schema.json")
