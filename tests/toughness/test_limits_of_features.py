@@ -3,12 +3,14 @@
 # ruff: noqa: F401, F811 - fixtures are taken by import
 
 import base64
+import os
+import socket
 import threading
 from contextlib import AsyncExitStack
 
 import pytest
 
-from agent.events import TurnCompleted
+from agent.events import ToolOutput, TurnCompleted
 from agent.importing.home import import_home
 from agent.options import Options
 from tests.agent.checkpoints.test_checkpoints import kept, session, shell
@@ -172,3 +174,42 @@ async def test_a_file_too_large_for_a_checkpoint(session, project):
     undone = await session.undo(await session.turn(shell("echo x >full; echo x >over")))
     assert kept(undone) == {"over": "it is over 10 MB, so no copy was kept"}
     assert (project / "full").stat().st_size == 10 * MB
+
+
+async def test_a_download_that_stalls(user):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        await user.start(mode="auto")
+        result, _ = await user.use("web_extract", urls=[f"http://127.0.0.1:{silent.getsockname()[1]}/"])
+    assert result.outcome == "failed" and "in 30 s" in result.text
+
+
+async def test_an_mcp_server_that_never_answers(user):
+    await user.start({"mcp_servers": {"s": {"command": "sh", "args": "-c 'cat >/dev/null'", "connect_timeout": 600}}})
+    assert isinstance(await user.turn(), TurnCompleted)  # well before the server's own time is up
+
+
+async def test_the_log_of_a_background_job(user):
+    await user.start(mode="auto")
+    job = (await user.use("terminal", command="yes ζ | head -201", background=True))[1]["session_id"]
+    await user.use("process", action="wait", session_id=job)
+    assert (await user.use("process", action="log", session_id=job))[1]["output"].count("ζ") == 200
+
+
+async def test_what_a_side_question_sees_of_a_running_command(user, project):
+    (project / "text").write_text("~" * 6000 + "λ")
+    events = (await user.start(mode="auto")).subscribe()
+    user.model.play(call(("terminal", {"command": "cat text; sleep 600"})))
+    user.conversation.send("go")
+    async for event in events:
+        if isinstance(event, ToolOutput) and "λ" in str(event):
+            break
+    await user.conversation.side_questions.ask("well?")
+    assert b"~" * 5999 in (sent := user.model.requests[-1].raw) and b"~" * 6000 not in sent
+
+
+async def test_a_full_store_of_checkpoints(session, project, home):
+    positions = [await session.turn(shell(f"echo x >{name}")) for name in "ab"]
+    [store] = home.glob("projects/*/checkpoints.db")
+    os.truncate(store, 1024 * MB + 1)
+    await session.conversation.close()
+    assert kept(await session.checkpoints.plan_restore(positions[0])) == {"a": "its checkpoint has expired"}

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401, F811 - fixtures are taken by import
 
+import asyncio
 import base64
 import json
 
@@ -12,7 +13,7 @@ from tests.hermes_tui.gateways.mattermost.conftest import server, team
 from tests.hermes_tui.gateways.runs_api.conftest import api, serve
 from tests.support.editor import Refused
 from tests.support.learning import put
-from tests.support.model import Gate, say
+from tests.support.model import Gate, call, say
 from tests.support.runs_api import only
 from tests.support.waiting import until
 from tests.toughness.cap import MB, PNG, capped_memory, sized
@@ -98,3 +99,23 @@ async def test_more_calls_than_may_wait(team, server, model):
     gate.open()
     await team.settle()
     assert len(team.sent("answer")) >= 200 and len(team.sent("answer") + team.sent("command")) == 209
+
+
+async def test_live_output_for_an_editor(connect, model, project):
+    put(project / "text", "ζ" * 4000 + "λ")
+    await (editor := await connect("approvals: {mode: auto}")).new()
+    model.play(call(("terminal", {"command": "cat text; sleep 600"})))
+    answer = editor.prompt("go")
+    [shown] = await until(lambda: [str(each) for each in editor.calls().values() if "λ" in str(each)])
+    editor.cancel()
+    await answer
+    assert shown.count("ζ") == 3999
+
+
+async def test_an_approval_that_nobody_answers(team, model, project):
+    await team.start()
+    model.play(call(("terminal", {"command": "touch made"})), "Not done.")
+    await team.ask(f"{team.mention} go", kind="approval")
+    while not team.sent("answer"):  # longer than `until` waits
+        await asyncio.sleep(0.2)
+    assert len(model.requests) == 2 and not (project / "made").exists()
