@@ -21,7 +21,7 @@ from tests.conftest import COMMAND
 pytestmark = [pytest.mark.live, pytest.mark.timeout(3600)]
 PROGRAM = os.environ.get("HERMES_TUI_LIVE_COMMAND", COMMAND)
 SECONDS = 1500  # a model on a busy processor reads its first request for many minutes
-REQUEST = "Read the file notes.txt and tell me the password."
+REQUEST = "Read the file notes.txt and tell me what is for breakfast."
 
 
 class Terminal:
@@ -87,7 +87,7 @@ def finish_turn(terminal, request):
 
 
 def test_it_calls_a_tool_answers_and_resumes(terminal):
-    (terminal.folder / "notes.txt").write_text("The password is marmalade.\n")
+    (terminal.folder / "notes.txt").write_text("Breakfast is marmalade.\n")
     gguf = os.environ.get("HERMES_TUI_LIVE_GGUF")
     flags = ["--tools", "read_file,search_files", *(["--local", os.path.abspath(gguf)] if gguf else [])]
 
@@ -101,7 +101,7 @@ def test_it_calls_a_tool_answers_and_resumes(terminal):
 
     terminal.start("-c", *flags)
     terminal.shows(REQUEST)
-    finish_turn(terminal, "Say the password again.")
+    finish_turn(terminal, "What is for breakfast, again?")
     second = stored_messages(terminal)
     print(json.dumps(second, indent=1))
     assert second[: len(first)] == first
