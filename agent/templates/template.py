@@ -1,6 +1,7 @@
 """A template, and its JSON form."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -103,7 +104,7 @@ def _example(data: Any, number: int) -> Example:
         tool,
         fields.get("arguments") or {},
         result if isinstance(result, str) else json.dumps(result, ensure_ascii=False),
-        turn if isinstance(turn, int) else 0,
+        int(place[1]) if (place := re.fullmatch(r"(\d{1,9})(\.0*)?", str(turn))) else 0,
     )
 
 

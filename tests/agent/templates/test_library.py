@@ -47,6 +47,8 @@ def test_a_saved_file_has_the_plain_formats_fields_and_ours(library):
         lambda text: "\ufeff" + text.replace("\n", "\r\n") + "\r\n\r\n",
         lambda text: text.replace('"task_type": "terminal"', '"Task_Type": "Terminal"'),
         lambda text: text.replace("1774949400.0", f'"{datetime.fromtimestamp(1774949400, UTC).isoformat()}"'),
+        lambda text: text.replace('"turn_index": 1', '"turn_index": 1.0'),
+        lambda text: text.replace('"turn_index": 1', '"turn_index": "1"'),
         lambda text: text.replace('"name": "api",', "").replace('"task_type": "terminal",', ""),
     ],
 )
