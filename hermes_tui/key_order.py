@@ -2,6 +2,7 @@
 
 Textual hands each key to the focused widget at once, but runs its binding only after it has bubbled up. When keys
 come in a burst (a fast typist, a slow link), those after F2 or Ctrl+S would land in the widget that is being left.
+A priority binding has the opposite fault: it runs at once, ahead of the text that the widget has yet to take in.
 """
 
 import asyncio
@@ -23,6 +24,7 @@ class KeyOrder:
         self._settled = settled
         self._held: deque[events.Event] = deque()
         self._released: events.Event | None = None
+        self._typed_into: MessagePump | None = None
         self._waiting: asyncio.Task[None] | None = None
 
     def admit(self, event: events.Key | events.Paste) -> bool:
@@ -31,15 +33,24 @@ class KeyOrder:
             self._held.append(event)
             return False
         self._released = None
+        if self._typed_into and self._typed_into.message_queue_size and not self._is_text(event):
+            self._held.appendleft(event)
+            self._waiting, self._typed_into = asyncio.create_task(self._wait([self._typed_into])), None
+            return False
         return True
 
     def delivered(self, event: events.Key | events.Paste) -> None:
         focused = self._app.focused
-        character = event.character if isinstance(event, events.Key) and event.is_printable else None
-        if focused and character and focused.check_consume_key(character, character):
-            self._release()  # it is only text
+        self._typed_into = focused if self._is_text(event) else None
+        if self._typed_into:
+            self._release()
         else:
             self._waiting = asyncio.create_task(self._wait([*(focused or self._app.screen).ancestors_with_self]))
+
+    def _is_text(self, event: events.Key | events.Paste) -> bool:
+        focused = self._app.focused
+        character = event.character if isinstance(event, events.Key) and event.is_printable else None
+        return bool(focused and character and focused.check_consume_key(character, character))
 
     async def _wait(self, path: list[MessagePump]) -> None:
         with suppress(TimeoutError):

@@ -17,6 +17,8 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
+os.environ.pop("NO_COLOR", None)  # Textual would paint in grey
+
 COMMAND = str(Path(sys.executable).with_name("hermes-tui"))
 
 

@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, repeat, takewhile
-from typing import Any
+from itertools import chain, groupby, repeat, takewhile
+from typing import Any, cast
 
 from agent.llm.dialect import Dialect
 from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage
@@ -47,6 +47,19 @@ def _is_empty(message: Message) -> bool:
 
 
 def sendable(messages: Sequence[Message]) -> Iterator[Message]:
+    """Results are stored as they finish, but many chat templates show no ids: their models pair by position."""
+    places: dict[str, int] = {}
+    for are_results, run in groupby(_repaired(messages), lambda message: isinstance(message, ToolMessage)):
+        if are_results:
+            yield from sorted(cast("Iterator[ToolMessage]", run), key=lambda result: places.get(result.call_id, 0))
+            continue
+        for message in run:
+            if isinstance(message, AssistantMessage):
+                places = {call.id: place for place, call in enumerate(message.calls)}
+            yield message
+
+
+def _repaired(messages: Sequence[Message]) -> Iterator[Message]:
     """Without empty replies, and with no call id twice: an imported history can have both."""
     seen: set[str] = set()
     renamed: dict[str, list[str]] = {}
@@ -74,6 +87,7 @@ class MessageCache:
         self._convert = convert
         self._json: dict[int, bytes] = {}
         self._call_ids: dict[int, list[str]] = {}
+        self._answered_ids: dict[int, str] = {}
         self._irregular: set[int] = set()  # empty replies, and results with images
         self._watches: dict[int, object] = {}
 
@@ -85,6 +99,8 @@ class MessageCache:
                 self._call_ids[key] = [call.id for call in message.calls]
             elif _is_empty(message) or (isinstance(message, ToolMessage) and message.images):
                 self._irregular.add(key)
+            elif isinstance(message, ToolMessage):
+                self._answered_ids[key] = message.call_id
         return self._json[key]
 
     def regular(self, messages: Sequence[Message]) -> list[bytes] | None:
@@ -94,9 +110,11 @@ class MessageCache:
         items += map(self, messages[len(items) :])
         call_ids = list(chain.from_iterable(filter(None, map(self._call_ids.get, keys))))
         irregular = self._irregular and not self._irregular.isdisjoint(keys)
-        return None if irregular or len(set(call_ids)) < len(call_ids) else items
+        in_order = call_ids == list(filter(None, map(self._answered_ids.get, keys)))
+        return items if in_order and not irregular and len(set(call_ids)) == len(call_ids) else None
 
     def _forget(self, key: int, _: object) -> None:
         del self._json[key], self._watches[key]
         self._call_ids.pop(key, None)
+        self._answered_ids.pop(key, None)
         self._irregular.discard(key)

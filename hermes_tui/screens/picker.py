@@ -13,7 +13,7 @@ from textual.widgets import Input, OptionList, Static
 from agent.errors import UserError
 from agent.text import one_line, printable
 from hermes_tui.screens.dialog import Dialog
-from hermes_tui.widgets.choice_list import ChoiceList
+from hermes_tui.widgets.choice_list import AfterSearch, ChoiceList
 from hermes_tui.widgets.keys import hints
 from hermes_tui.widgets.transcript.view import Transcript
 
@@ -51,8 +51,7 @@ class Picker(Dialog[str]):
         self._list.can_focus = False
         self._problem = Static("Loading…", id="problem")
         self._pane = Transcript(id="preview")
-        self._listed: str | None = None  # the query that `items` answers
-        self._chooses_when_listed = False
+        self._after_search = AfterSearch(self._input)
 
     def compose(self) -> ComposeResult:
         with self.frame(self._title, "" if self._preview else "small"):
@@ -80,12 +79,13 @@ class Picker(Dialog[str]):
         self.action_choose()
 
     def action_move(self, action: str) -> None:
-        getattr(self._list, f"action_{action}")()
+        self._after_search.do(getattr(self._list, f"action_{action}"))
 
     def action_choose(self) -> None:
-        if self._listed != self._input.value:
-            self._chooses_when_listed = True
-        elif (index := self._list.highlighted) is not None:
+        self._after_search.do(self._choose)
+
+    def _choose(self) -> None:
+        if (index := self._list.highlighted) is not None:
             self.leave(self.items[index].key)
 
     @work(group="search", exclusive=True)
@@ -102,12 +102,10 @@ class Picker(Dialog[str]):
         self._list.set_options(labels)
         self._list.highlighted = 0 if self.items else None
         self._problem.update(Content(printable(problem)))
-        self._problem.display, self._listed = not self.items, query
+        self._problem.display = not self.items
         if not self.items:
             self._pane.clear()
-        if self._chooses_when_listed:
-            self._chooses_when_listed = False
-            self.action_choose()
+        self._after_search.listed(query)
 
     @work(group="preview", exclusive=True)
     async def _show(self, item: Item) -> None:

@@ -70,7 +70,7 @@ class Activity(Canvas):
             case events.ApprovalRequested() | events.QuestionAsked():
                 self._needs_user = True
             case events.ApprovalAnswered() | events.QuestionAnswered():
-                self._needs_user = False
+                self._needs_user, self._step_began = False, clock.now()
             case events.InboxChanged(steering, queued):
                 self._waiting = [*(("steering", text) for text in steering), *(("queued", text) for text in queued)]
             case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
@@ -121,10 +121,12 @@ class Activity(Canvas):
             return [Span(f"  {self._flash}", "accent")]
         if self._needs_user or not self.doing:
             return []
-        doing, details = self.doing, f"  {clock.elapsed(self.seconds)}"
+        doing, step = self.doing, clock.now() - self._step_began
+        details = f"  {clock.elapsed(step)}"
+        details += f" · {clock.elapsed(self.seconds)} in all" if self.seconds - step >= 1 else ""
         if (wait := self._retry_at - clock.now()) > 0:
             doing = f"Retrying in {math.ceil(wait)}s"
-        elif doing == _WAITING and clock.now() - self._step_began > _SLOW_SECONDS:
+        elif doing == _WAITING and step > _SLOW_SECONDS:
             details += " · a slow model can take minutes"
         details += " · Esc stops" if self._turn_began is not None or self._tools else ""
         # Text that streams is movement enough, and each frame of a spinner costs CPU.

@@ -16,6 +16,7 @@ from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.keys import hints
 
 _VERBS = {"terminal": "Run this command?", "execute_code": "Run this code?", "read_file": "Read this file?"}
+_SHORT_RULES = 70
 
 
 class Approval(Vertical, can_focus=True, can_focus_children=False):
@@ -49,6 +50,8 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
         self._timer: Timer | None = None
         title = "Make this edit?" if request.diff else _VERBS.get(request.tool, f"Allow {one_line(request.tool)}?")
         self.border_title = Content(title)
+        self._rules = one_line(", ".join(request.rules), 1000)
+        self._lists_rules = not request.diff and len(self._rules) > _SHORT_RULES  # none may be granted unseen
 
     def compose(self) -> ComposeResult:
         request = self.request
@@ -58,6 +61,9 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
         else:
             with VerticalScroll(id="detail"):
                 yield Static(Content.styled(revealed(request.command).expandtabs(4), "bold"))
+                if self._lists_rules:
+                    rules = "".join(f"\n  {revealed(rule).expandtabs(4)}" for rule in request.rules)
+                    yield Static(Content.styled(f"\n“Always” would allow:{rules}", "$text-muted"))
         yield Static(id="keys")
 
     def on_mount(self) -> None:
@@ -115,8 +121,8 @@ class Approval(Vertical, can_focus=True, can_focus_children=False):
             self._host.type(text)
 
     def _show_keys(self, *, focused: bool) -> None:
-        always = self.request.rules and f"always allow {one_line(', '.join(self.request.rules), 120)}"
-        keys = hints(self, once="yes, once", deny="no", always=always or "")
+        always = self._rules and f"always allow {'what is listed' if self._lists_rules else self._rules}"
+        keys = hints(self, once="yes, once", deny="no", always=always)
         waiting = Content.assemble(("Tab", "$accent"), (" to answer. Typing will not answer it.", "$text-muted"))
         self._keys.update(waiting if not focused and self._host.is_typing else keys)
 

@@ -76,7 +76,7 @@ class SidePanel(Vertical):
 
     def begin(self, question: str, *, waits_its_turn: bool) -> None:
         self.thread.show(events.UserSpoke(UserMessage(question)))
-        self.thread.viewport.move_to(Position(len(self.thread.viewport.entries) - 1))
+        self.thread.viewport.pin(Position(len(self.thread.viewport.entries) - 1))
         self.failed, self._began = False, clock.now()
         self._state = "waiting its turn: the server has one slot" if waits_its_turn else "asking"
         self._show_keys()

@@ -39,6 +39,7 @@ _TODOS = {
 class _Call:
     def __init__(self, event: "ToolStarted") -> None:
         self.id, self.tool, self.target, self.parent_id = event.call_id, event.tool, event.preview, event.parent_id
+        self.is_path = event.preview == event.arguments.get("path")
         self.state = "running"
         self.began = clock.now()
         self.duration = 0.0
@@ -52,7 +53,8 @@ class _Call:
         worded = self.state in ("waiting", "denied", "interrupted")
         note = self.state if worded else clock.elapsed(seconds, exact=not running) if seconds >= 0.05 else ""
         rows = [_spread([indent, sign, Span(f" {one_line(self.tool)}")], Span(note, "muted"), width)]
-        rows += [[indent, Span(f"  {one_line(self.target, width)}", "muted")]] if self.target else []
+        target = _end_of(self.target, width - len(indent.text) - 2) if self.is_path else one_line(self.target, width)
+        rows += [[indent, Span(f"  {target}", "muted")]] if target else []
         latest = [text for line in self.output.splitlines()[-20:] if (text := one_line(line, width))]
         for text in latest[-3 if running else -1 :]:
             rows.append([indent, Span("  │ ", "rule"), Span(text, "error" if self.state == "failed" else "muted")])
@@ -200,14 +202,19 @@ class ToolSidebar(Canvas, can_focus=True):
             return []
         rows = [(Line(), ""), (_heading("Files changed", str(len(self._files)), width), "")]
         for path, call_id in list(self._files.items())[-room:]:
-            name = one_line(path.removeprefix(self.folder + os.sep), 1000)
-            name = name if len(name) <= width else "…" + name[-max(width - 1, 1) :]
+            name = _end_of(path.removeprefix(self.folder + os.sep), width)
             rows.append((Line(clip((Span(name),), width)), call_id))
         return rows
 
 
 def _heading(title: str, count: str, width: int) -> Line:
     return Line(clip(_spread([Span(title, "muted bold")], Span(count, "muted"), width), width))
+
+
+def _end_of(path: str, width: int) -> str:
+    """A path that is too long loses its start, and keeps the file's name."""
+    path = one_line(path, 1000)
+    return path if len(path) <= width else "…" + path[-max(width - 1, 1) :]
 
 
 def _spread(left: list[Span], right: Span, width: int) -> list[Span]:

@@ -15,9 +15,8 @@ class ScreenExtension(SVGImageExtension):
 
 
 @pytest.fixture
-def snapshot_screen(snapshot, monkeypatch):
+def snapshot_screen(snapshot):
     """`snapshot_screen(app)` compares the screen as it is now; give a name for each further one in a test."""
-    monkeypatch.delenv("NO_COLOR", raising=False)
     snapshot = snapshot.use_extension(ScreenExtension)
 
     def compare(app, name=None):

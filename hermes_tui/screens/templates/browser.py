@@ -73,11 +73,15 @@ class TemplatesScreen(Screen[str | None]):
         if self.is_active:  # a second key may already be on its way
             self.dismiss(name)
 
+    def action_extract(self) -> None:
+        self.sessions.after_search.do(self._extract)
+
     @work
-    async def action_extract(self) -> None:
-        session = self.sessions.current
+    async def _extract(self) -> None:
         said: list[str] = []
-        if session and (name := await self.app.push_screen_wait(ExtractScreen(self._runtime, session.id, said.append))):
+        if not (self.is_active and (session := self.sessions.current)):  # a second Enter may have waited too
+            return
+        if name := await self.app.push_screen_wait(ExtractScreen(self._runtime, session.id, said.append)):
             await self._reload(name, *said)
             self.templates.options.focus()
 

@@ -23,7 +23,7 @@ from agent.templates.template import TYPES, Template
 from agent.text import one_line, printable
 from hermes_tui.screens.templates.rows import MUTED, session_row, template_row
 from hermes_tui.screens.templates.type_picker import TypePicker
-from hermes_tui.widgets.choice_list import ChoiceList
+from hermes_tui.widgets.choice_list import AfterSearch, ChoiceList
 from hermes_tui.widgets.keys import hints
 
 PAGE = 25  # sessions fetched at first; more come as the cursor nears the end
@@ -78,6 +78,7 @@ class SessionsPane(Pane):
         super().__init__()
         self.search = Input(placeholder="Type to search", compact=True, select_on_focus=False, max_length=200)
         self.search.cursor_blink = self.options.can_focus = False
+        self.after_search = AfterSearch(self.search)
         self._templates = templates
         self._rows: list[SessionRow] = []
         self._limit = PAGE
@@ -94,7 +95,8 @@ class SessionsPane(Pane):
         return hints(self, extract="extract", next_session="next", to_templates="templates")
 
     async def load(self) -> None:
-        text = self.search.value.strip()
+        typed = self.search.value
+        text = typed.strip()
         nothing = f"No session matches “{one_line(text, 40)}”. Try fewer words."
         advice = nothing if text else "No sessions yet. Press Esc and give the agent a task; then extract it here."
         try:
@@ -104,10 +106,14 @@ class SessionsPane(Pane):
         self.border_title = Content(f"Sessions with “{one_line(text, 40)}”" if text else "Sessions")
         place = self.options.highlighted if self._limit > PAGE else 0
         self.fill([session_row(row) for row in self._rows], place or 0, advice)
+        self.after_search.listed(typed)
 
     def action_move(self, step: int) -> None:
-        if self.options.highlighted is not None:
-            self.options.highlighted += step  # the list keeps it in range
+        def move() -> None:
+            if self.options.highlighted is not None:
+                self.options.highlighted += step  # the list keeps it in range
+
+        self.after_search.do(move)
 
     def on_click(self) -> None:
         self.search.focus()

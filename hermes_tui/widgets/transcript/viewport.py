@@ -33,6 +33,7 @@ class Viewport:
         self.following = follow
         self.held = False  # by the mouse: text must not move while it is being selected
         self._follows_at_end = follow
+        self._pinned: Position | None = None
         self._starts = [0]
 
     def add(self, entry: Entry) -> None:
@@ -42,10 +43,12 @@ class Viewport:
     def clear(self) -> None:
         self.entries.clear()
         self._starts = [0]
-        self.top, self.following = Position(), self._follows_at_end
+        self.top, self.following, self._pinned = Position(), self._follows_at_end, None
 
     def visible(self) -> list[Placed]:
         """Also settles `top`, and takes up following again once the end is in view."""
+        if self._pinned and not self.held:
+            self.top = self._pinned
         if self.held or not self.following:
             placed = list(islice(self.lines_from(self.top), self.height + 1))
             if len(placed) > self.height:
@@ -60,9 +63,14 @@ class Viewport:
         walk = (
             islice(self.lines_before(position), -lines) if lines < 0 else islice(self.lines_from(position), lines + 1)
         )
-        self.top, self.following = position, False
+        self.top, self.following, self._pinned = position, False, None
         for reached, _ in walk:
             self.top = reached
+
+    def pin(self, position: Position) -> None:
+        """Let a position rise to the top as text is added below it, and keep it there until the view is moved."""
+        self.move_to(position)
+        self._pinned = position
 
     def lines_from(self, start: Position, width: int = 0) -> Iterator[Placed]:
         for index in range(start.entry, len(self.entries)):

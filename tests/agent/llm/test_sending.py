@@ -122,6 +122,13 @@ async def test_an_imported_history_with_empty_turns_and_repeated_ids_is_accepted
     assert roles(talk.sent.messages) == "system user user assistant tool assistant tool tool"
 
 
+async def test_results_go_in_the_order_of_their_calls_and_not_as_they_finished(talk):
+    calls = AssistantMessage(calls=tuple(ToolCall(name, "ls", "{}") for name in "bca"))
+    results = [ToolMessage(name, "ls", name, "ok") for name in "abc"]
+    await talk.ask(history=[HELLO, calls, *results, *tool_round("d")])
+    assert [m["tool_call_id"] for m in talk.sent.messages if m["role"] == "tool"] == [*"bcad"]
+
+
 async def test_content_beside_calls_is_null_until_that_is_refused(talk):
     await talk.ask(fail(400, "messages[2].content: expected a string, got null"), history=[HELLO, *tool_round()])
     assert [request.messages[2]["content"] for request in talk.server.requests] == [None, ""]

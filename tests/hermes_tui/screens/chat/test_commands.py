@@ -7,6 +7,7 @@ from agent.commands import registry
 from agent.errors import UserError
 from hermes_tui.screens.chat.actions import ACTIONS
 from tests.support.model import ScriptedModel, call, say
+from tests.support.templates import NOON, ran, store_session
 
 
 def texts(request):
@@ -200,6 +201,33 @@ async def test_a_projects_mcp_server_starts_only_once_the_folder_is_trusted(open
         await user.turn("two")
         await user.submit("/mcp")
         await user.see("clock", "2 tools")
+
+
+@pytest.fixture
+async def three_sessions(runtime, project):
+    for age, title in enumerate(["newest", "wanted second", "wanted third"]):
+        await store_session(runtime.store, f"s{age}", title, ran(f"make {title}"), project=project, at=NOON - age)
+
+
+@pytest.mark.parametrize("keys", ["third", [*"wanted", "down"]])
+async def test_keys_in_one_burst_act_on_what_was_typed_before_them(open_app, three_sessions, home, keys):
+    async with open_app() as user:
+        await user.press("ctrl+t")
+        await user.see("newest")
+        user.burst([*keys, "enter"])
+        await user.see("1 of 1 call")
+        user.burst(["tab", *"named", "enter"])
+        (saved,) = await user.wait(lambda: list((home / "session-templates").glob("*.json")))
+    assert saved.name == "terminal_named.json" and json.loads(saved.read_text())["source_session"] == "s2"
+
+
+async def test_keys_in_one_burst_choose_among_a_pickers_results(open_app, three_sessions):
+    async with open_app() as user:
+        await user.submit("/resume")
+        await user.see("newest")
+        user.burst([*"wanted", "down", "enter"])
+        await user.wait(lambda: user.conversation.log)
+        assert user.conversation.id == "s2"
 
 
 async def test_ctrl_s_enter_makes_a_template_and_ctrl_t_starts_from_it(open_app, model, home):

@@ -128,6 +128,21 @@ async def test_on_a_server_with_one_slot_it_says_that_it_waits(open_app, model):
         await user.see("waiting its turn")
 
 
+async def test_a_follow_up_rises_to_the_top_as_its_answer_grows(open_app, model):
+    rest = Gate()
+    model.play(say("Short."), say("Begun.\n\n", rest, "".join(f"- point {n}\n" for n in range(30))))
+    async with open_app() as user:
+        await user.submit("/btw first question")
+        await user.see("Short.", "cache unknown")
+        await user.submit("second question")
+        await user.see("first question", "Begun.")
+        rest.open()
+        await user.lose_sight_of("Short.")
+        await user.see("second question", "point 9")
+        await user.press("pagedown", "pagedown", "pagedown")
+        await user.see("point 29")
+
+
 async def test_keys_in_one_burst_follow_the_focus(open_app, model):
     async with open_app() as user:
         user.burst(["f2", *"aside", "escape", *"main", "enter", "f2", "enter"])

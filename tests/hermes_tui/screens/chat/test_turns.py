@@ -18,7 +18,7 @@ async def test_ask_watch_approve_quit_and_carry_on(open_app, model, project):
     async with open_app() as user:
         await user.submit("raise x")
         await user.see("Make this edit?", "- x = 1", "+ x = 2", "waiting", "To do", "Raise x")
-        assert (project / "a.py").read_text() == "x = 1\n"
+        assert (project / "a.py").read_text() == "x = 1\n" and user.chat.sidebar.region.right == 120
         await user.answer_approval("y")
         await user.see("Now two.", "Files changed", "scripted", "trunk", "ask mode", "% context", " tokens")
         await user.submit("/quit")
@@ -51,6 +51,13 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
         await user.lose_sight_of("Tools")
 
 
+async def test_the_sidebar_keeps_the_name_of_a_file_with_a_long_path(open_app, model):
+    model.play(call(("read_file", {"path": "deep/" * 30 + "name.py"})))
+    async with open_app() as user:
+        await user.turn("read it")
+        await user.see("/deep/name.py")
+
+
 async def test_a_call_that_is_still_being_written_is_named(open_app, model):
     model.play(say(("write_file", {"path": "a", "content": "x"}), Gate()))
     async with open_app() as user:
@@ -69,6 +76,27 @@ async def test_enter_steers_queue_waits_and_esc_gives_both_back(open_app, model)
         await user.press("escape")
         await user.see("Working on", "Interrupted")
         assert user.chat.prompt.text == "use tabs\n\nthen test" and len(model.requests) == 1
+
+
+async def test_every_rule_that_always_would_save_is_shown_whole(open_app, model):
+    model.play(call(("terminal", {"command": "uv run ruff check . && uv run mypy && uv run pytest -q && make dist"})))
+    async with open_app(size=(80, 24)) as user:
+        await user.submit("check")
+        await user.see("always allow what is listed", "with: uv run ruff check", "with: uv run mypy", ": make dist")
+
+
+async def test_a_step_and_its_turn_each_have_their_own_time(open_app, model, monkeypatch):
+    now, thought = 1000, Gate()
+    monkeypatch.setattr(clock, "now", lambda: now)
+    model.play(say(thought, ("terminal", {"command": WAITS})))
+    async with open_app(mode="auto") as user:
+        await user.submit("test")
+        await user.see("Waiting for the model  0s · Esc stops")
+        now += 70
+        thought.open()
+        await user.see("Running terminal")
+        now += 5
+        await user.see("Running terminal  5s · 1m 15s in all · Esc stops")
 
 
 async def test_keys_being_typed_never_answer_an_approval(open_app, model, project):
