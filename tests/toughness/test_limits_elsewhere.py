@@ -20,7 +20,11 @@ TESTS = {
         "a_run_that_nobody_read_is_swept_with_its_key",
     ],
     f"{GATEWAYS}/mattermost/test_turns.py": ["a_long_answer_is_split_at_the_servers_limit_and_pings_nobody"],
-    f"{GATEWAYS}/mattermost/test_ambient.py": ["posts_beyond_the_budget_can_be_searched"],
+    f"{GATEWAYS}/mattermost/test_ambient.py": [
+        "posts_beyond_the_budget_can_be_searched",
+        "more_changes_while_stopped_than_the_server_lists_at_once",
+        "the_retention_deletes_old_posts",
+    ],
     f"{GATEWAYS}/mattermost/test_faults.py": [
         "a_flood_past_the_limits_loses_no_post_and_refuses_calls_in_words",
         "a_split_answer_arrives_whole_under_a_rate_limit",
@@ -30,11 +34,19 @@ TESTS = {
     "agent/tools/mcp/test_mcp.py": [
         "every_page_is_listed_under_names_that_providers_accept",
         "a_call_times_out",
+        "a_broken_server_is_a_warning_and_the_others_work",
         "a_server_that_keeps_dying_rests_until_it_is_called",
     ],
     "agent/learning/test_skills.py": ["the_index_of_a_large_collection_is_bounded"],
-    "agent/learning/test_review.py": ["rounds_and_tokens_are_capped", "time_is_capped"],
-    "agent/learning/providers/test_outside_memory.py": ["a_slow_or_dead_provider_is_reported_once_and_stops_no_turn"],
+    "agent/learning/test_review.py": [
+        "rounds_and_tokens_are_capped",
+        "time_is_capped",
+        "a_model_of_its_own_gets_an_excerpt_and_only_the_learning_tools",
+    ],
+    "agent/learning/providers/test_outside_memory.py": [
+        "a_slow_or_dead_provider_is_reported_once_and_stops_no_turn",
+        "a_flush_that_takes_too_long_is_given_up_with_a_warning",
+    ],
     "agent/test_side_question.py": ["a_failure_is_one_call_and_a_second_question_must_wait"],
     "agent/checkpoints/test_checkpoints.py": ["checkpoints_outlast_the_session_and_then_expire"],
 }

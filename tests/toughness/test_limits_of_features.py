@@ -13,6 +13,7 @@ import pytest
 from agent.events import ToolOutput, TurnCompleted
 from agent.importing.home import import_home
 from agent.options import Options
+from agent.store.locks import lock_file
 from tests.agent.checkpoints.test_checkpoints import kept, session, shell
 from tests.support import mcp_server
 from tests.support.hermes_home import HermesHome
@@ -193,6 +194,23 @@ async def test_the_log_of_a_background_job(user):
     job = (await user.use("terminal", command="yes ζ | head -201", background=True))[1]["session_id"]
     await user.use("process", action="wait", session_id=job)
     assert (await user.use("process", action="log", session_id=job))[1]["output"].count("ζ") == 200
+
+
+async def test_a_background_job_outlives_a_flood(user):
+    await user.start(mode="auto")
+    command = f"yes | head -c {65 * MB}; echo survived"
+    job = (await user.use("terminal", command=command, background=True))[1]["session_id"]
+    end = (await user.use("process", action="wait", session_id=job))[1]
+    assert end["exit_code"] == 0 and "survived" in end["output"]
+
+
+async def test_the_wait_for_the_lock_on_memory(user, home):
+    await user.start()
+    await user.use("memory", target="memory", action="add", content="First")
+    [path] = (home / "memories").glob("*.lock")
+    with lock_file(path, wait=False):
+        refusal = (await user.use("memory", target="memory", action="add", content="Second"))[1]
+    assert "for 10 seconds" in refusal["error"] and (home / "memories" / "MEMORY.md").read_text() == "First"
 
 
 async def test_what_a_side_question_sees_of_a_running_command(user, project):

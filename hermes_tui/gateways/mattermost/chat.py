@@ -14,7 +14,7 @@ from agent.redaction import known_secrets, redact
 from agent.rooms.keys import SessionKey
 from agent.text import clipped
 from hermes_tui.gateways.mattermost.approvals import ChatApprovals
-from hermes_tui.gateways.mattermost.commands import as_typed_here
+from hermes_tui.gateways.mattermost.commands import as_typed_here, without_operator_advice
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.deliveries import Deliveries
 from hermes_tui.gateways.mattermost.outlet import Outlet
@@ -126,7 +126,7 @@ class Chat(Extension):
             case events.Notice(text):
                 log.info("%s: %s", self.key.id, text)
                 if self._progress:  # those outside a turn are about the set-up, which is the operator's business
-                    await self.outlet.say(as_typed_here(self._without_secrets(text)), "note")
+                    await self.outlet.say(self._for_a_chat(text), "note")
             case events.Learned(summary):
                 await self.outlet.say(as_typed_here(summary), "note")
             case events.TurnCompleted(output):
@@ -135,7 +135,7 @@ class Chat(Extension):
                     await self._answer(f"_{event.limit_reached}_")
             case events.TurnFailed(error):
                 log.warning("%s: %s", self.key.id, error)
-                await self._end("Failed", f":warning: {as_typed_here(self._without_secrets(error))}")
+                await self._end("Failed", f":warning: {self._for_a_chat(error)}")
             case events.TurnCancelled():
                 # When the bot is shutting down, the posts stay owed, and its next start sees to them.
                 await self._end("Stopped", None if self.conversation.closed else "Stopped.")
@@ -152,6 +152,9 @@ class Chat(Extension):
     async def _answer(self, text: str) -> None:
         answered, self._answering, self._unposted_reply = self._answering, [], ""
         await self._deliveries.send(self.key, text, answered)
+
+    def _for_a_chat(self, problem: str) -> str:
+        return as_typed_here(without_operator_advice(self._without_secrets(problem)))
 
     def _without_secrets(self, text: str) -> str:
         settings = self.conversation.settings

@@ -54,6 +54,8 @@ _OWN: dict[Command, Callable[[Context, "Chat", Call], Awaitable[Result]]] = {
     Command("new", "Start a new session", aliases=("clear", "reset")): _new,
 }
 NAMES = frozenset({"help"}.union(*({c.name, *c.aliases} for c in (*_OWN, *(c for c in registry.BUILT_IN if c.run)))))
+_OPERATORS = "|".join(command.name for command in registry.BUILT_IN if command.operator_only)
+_OPERATOR_ADVICE = re.compile(rf"(?<!\S)[A-Z][^.\n]{{0,200}} /(?:{_OPERATORS})\.")
 
 
 async def is_command(bot: Context, name: str) -> bool:
@@ -77,6 +79,11 @@ async def offered(bot: Context, chat: "Chat", call: Call) -> list[Command]:
     commands = [replace(command, run=partial(run_own, command)) for command in _OWN]
     commands += [replace(command, run=show_help) if command.name == "help" else command for command in shared]
     return commands
+
+
+def without_operator_advice(text: str) -> str:
+    """An error's cure may name a command that a chat is not offered."""
+    return _OPERATOR_ADVICE.sub("If it goes on, tell the bot's operator.", text)
 
 
 def as_typed_here(text: str, commands: Sequence[Command] = ()) -> str:

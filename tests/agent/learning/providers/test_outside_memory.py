@@ -185,6 +185,17 @@ async def test_pending_turns_are_flushed_in_order_before_shutdown(recorder, proc
     assert recorder.calls[-4:] == [("sync", "a", "ok"), ("sync", "b", "ok"), ("sync", "c", "ok"), ("shutdown",)]
 
 
+async def test_a_flush_that_takes_too_long_is_given_up_with_a_warning(recorder, process, project):
+    recorder.hooks["sync"] = asyncio.Event().wait
+    async with process(flush_timeout=0.05) as runtime:
+        conversation = await runtime.start(Options(project, background_work=False))
+        events = conversation.subscribe()
+        await conversation.ask("a")
+        await conversation.close()
+        [warning] = await warnings_in(events)
+    assert "1 turn could not be sent within 0.05 s" in warning and recorder.calls[-1] == ("shutdown",)
+
+
 async def test_an_unknown_provider_is_named_with_the_known_ones(process, project):
     async with process(provider="hindsight") as runtime:
         conversation = await runtime.start(Options(project))

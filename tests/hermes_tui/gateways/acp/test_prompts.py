@@ -6,6 +6,7 @@ import pytest
 from agent.tools.runner import ToolRunner
 from tests.support.editor import Refused
 from tests.support.model import Gate, call, fail, say
+from tests.support.templates import shelve
 from tests.support.waiting import until
 
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n0000").decode()
@@ -19,6 +20,14 @@ async def test_a_turn_streams_thought_message_title_and_usage(editor, model):
     assert editor.updates("session_info_update")[-1]["title"] == "hi"
     usage = editor.updates("usage_update")[-1]
     assert 90_000 < usage["used"] < 90_100 and usage["size"] == 2_000_000
+
+
+async def test_a_new_session_is_seeded(connect, model, home, project):
+    shelve(home, "own", command="make own", project=str(project))
+    editor = await connect()
+    await editor.new()
+    await editor.prompt("hi")
+    assert "make own" in model.requests[0].system and "Template own" in editor.text()
 
 
 async def test_limits_and_failures_end_the_prompt_in_their_own_ways(connect, model):

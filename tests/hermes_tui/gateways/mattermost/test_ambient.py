@@ -52,6 +52,18 @@ async def test_edits_and_deletions_are_followed_also_while_stopped(team):
     assert [line[-1] for line in team.stored()] == list("ACe")
 
 
+async def test_more_changes_while_stopped_than_the_server_lists_at_once(team, server):
+    await team.start(ambient_channels=team.channel)
+    posts = [await team.alice.say(team.channel, "old") for _ in range(501)]
+    await team.settle()
+    await team.stop()
+    for post in posts[:-1]:  # each edit makes two rows
+        await team.alice.edit(post, "new")
+    await team.alice.delete(posts[-1])
+    await team.start()
+    assert team.stored() == ["[alice]: new"] * 500
+
+
 async def test_posts_that_arrive_mid_turn_are_kept(team, model):
     await team.start(ambient_channels=team.channel)
     model.play(say(gate := Gate(), ("terminal", {"command": "ls"})), "Done.")

@@ -4,8 +4,18 @@ import pytest
 
 from tests.support.mattermost.people import until
 from tests.support.model import Gate, call, fail, say
+from tests.support.templates import shelve
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+async def test_a_thread_is_seeded_only_if_the_operator_allows_it(team, model, home, project, allowed):
+    (home / "config.yaml").write_text(f"templates: {{seed_chat_rooms: {allowed}}}")
+    shelve(home, "own", command="make own", project=str(project))
+    await team.start()
+    await team.ask(f"{team.mention} hi")
+    assert ("make own" in model.requests[0].system) == allowed
 
 
 @pytest.mark.parametrize("mode", ["thread", "off"])
@@ -33,7 +43,7 @@ async def test_all_that_a_turn_sends_lands_under_one_root(team, model, home, pro
     assert {post["root_id"] for post in sent} == team.typed_under() == {expected}
     texts = "\n".join(post["message"] for post in sent)
     assert all(text in texts for text in ("A report is wanted", "Working", "Approval", "An aside", "Here.", "No more"))
-    assert "with !model" in texts  # the error names a command, and a client would swallow its slash
+    assert "No more." in texts and "tell the bot's operator" in texts and "!model" not in texts
     files = [await team.alice.call("GET", f"/files/{file_id}") for file_id in team.sent("answer")[0]["file_ids"]]
     assert files == [b"fine", PNG]
 

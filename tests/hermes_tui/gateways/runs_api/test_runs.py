@@ -7,6 +7,7 @@ from agent.options import Options
 from agent.turn import Turn
 from tests.support.model import Gate, call, fail, say, text_of
 from tests.support.runs_api import names, only, text
+from tests.support.templates import shelve
 from tests.support.waiting import until
 
 WRITE = ("write_file", {"path": "a.txt", "content": "new\n"})
@@ -14,6 +15,12 @@ WRITE = ("write_file", {"path": "a.txt", "content": "new\n"})
 
 def dialogue(request):
     return [(message["role"], text_of(message)) for message in request.messages[1:]]
+
+
+async def test_a_new_session_is_seeded(api, model, home, project):
+    shelve(home, "own", command="make own", project=str(project))
+    await api.run("hi")
+    assert "make own" in model.requests[0].system
 
 
 async def test_a_run_streams_its_tools_and_answer_and_is_stored(api, model, project):
