@@ -108,7 +108,7 @@ READ_FILE = Tool(
     "Read a text file as numbered lines (N|text), or look at an image.",
     parameters(
         "path",
-        path={"type": "string"},
+        path={"type": "string", "description": "Relative to the working folder"},
         offset={"type": "integer", "description": "First line, from 1"},
         limit={"type": "integer", "description": "Lines, default 500"},
     ),

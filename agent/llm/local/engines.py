@@ -103,6 +103,7 @@ class Ollama(Engine):
             "OLLAMA_MODELS": str(store),
             "OLLAMA_HOST": f"127.0.0.1:{launch.port}",
             "OLLAMA_CONTEXT_LENGTH": str(launch.window),
+            # Not OLLAMA_MULTIUSER_CACHE, which would share the slots' caches: it crashes the llama.cpp runner of 0.24.
             "OLLAMA_NUM_PARALLEL": str(LOCAL_SLOTS),
             "OLLAMA_KEEP_ALIVE": "-1",
             "OLLAMA_LOAD_TIMEOUT": "1h",
