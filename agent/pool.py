@@ -106,4 +106,4 @@ class ConversationPool:
 
 
 def _has_running_job(conversation: Conversation) -> bool:
-    return any(job.exit_code is None for job in conversation.workspace.background.values())
+    return bool(conversation.workspace.running_jobs)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agent.commands import conversation as conversation_commands
-from agent.commands import learning, mcp, model, permissions, screen, session, templates
+from agent.commands import jobs, learning, mcp, model, permissions, screen, session, templates
 from agent.commands.base import Command, Result, Say
 from agent.conversation import Conversation
 from agent.errors import UserError
@@ -20,6 +20,7 @@ BUILT_IN: tuple[Command, ...] = (
     *learning.COMMANDS,
     *permissions.COMMANDS,
     *mcp.COMMANDS,
+    *jobs.COMMANDS,
     *screen.COMMANDS,
 )
 

@@ -71,6 +71,10 @@ class Job(asyncio.SubprocessProtocol):
         self.stdin.write(b"\n")
 
     @property
+    def state(self) -> str:
+        return "running" if self.exit_code is None else f"exit code {self.exit_code}"
+
+    @property
     def stdin(self) -> asyncio.WriteTransport:
         assert self._transport
         return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))

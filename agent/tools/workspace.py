@@ -28,6 +28,10 @@ class Workspace:
     def project(self) -> Path:
         return project_root(self.cwd)
 
+    @property
+    def running_jobs(self) -> list["Job"]:
+        return [job for job in self.background.values() if job.exit_code is None]
+
     def child_environment(self) -> dict[str, str]:
         from agent.tools.environment import child_environment
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from textual.geometry import Size
 
-from agent.text import one_line
+from agent.text import counted, one_line
 from hermes_tui.rendering.lines import Line, Span, clip, width_of
 from hermes_tui.widgets.canvas import Canvas
 
@@ -22,6 +22,7 @@ class Status(NamedTuple):
     context: float | None = None  # the share of the window in use
     tokens: int = 0
     cost: float | None = None
+    jobs: int = 0  # running in the background
 
 
 def short_count(count: int) -> str:
@@ -42,6 +43,7 @@ class StatusBar(Canvas):
     def draw(self, size: Size) -> list[Line]:
         status = self.status
         right = [Span(f"{status.mode} mode", _MODE_STYLES[status.mode])]
+        right += [Span(counted(status.jobs, "job"), "accent")] if status.jobs else []
         if status.context is not None:
             right.append(Span(f"{status.context:.0%} context", "warning" if status.context > 0.7 else "muted"))
         right += [Span(f"{short_count(status.tokens)} tokens", "muted")] if status.tokens else []

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 from agent.commands import registry
 from agent.commands.conversation import MODE_SUMMARIES
 from agent.errors import UserError
+from agent.events import Notice
 from agent.messages import AssistantMessage
 from agent.settings import MODES
+from agent.text import counted
 from hermes_tui.screens.chat import going_back, visits
 from hermes_tui.screens.chat.intake import give_back
 from hermes_tui.widgets import clock
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from hermes_tui.screens.chat.controller import Controller
 
 Action = Callable[["Controller", str], Coroutine[Any, Any, None]]
-TWICE_SECONDS = {"escape": 0.8, "cancel": 2.0}
+TWICE_SECONDS = {"escape": 0.8, "cancel": 2.0, "quit": 20.0}
 
 
 def _pressed_twice(chat: "Controller", key: str) -> bool:
@@ -68,7 +70,19 @@ async def _cancel(chat: "Controller", argument: str) -> None:
             chat.screen.prompt.remember(text)  # Up brings it back
         chat.screen.prompt.text = ""
     chat.last_pressed["cancel"] = clock.now()
-    chat.screen.activity.flash("Press Ctrl+C again to quit")
+    chat.screen.activity.flash(f"Press Ctrl+C again to quit{_and_stop_jobs(chat)}")
+
+
+async def _quit(chat: "Controller", argument: str) -> None:
+    if (cost := _and_stop_jobs(chat)) and not _pressed_twice(chat, "quit"):
+        chat.screen.transcript.show(Notice(f"Do that again to quit{cost}. /jobs lists them.", "warning"))
+    else:
+        chat.screen.app.exit()
+
+
+def _and_stop_jobs(chat: "Controller") -> str:
+    jobs = len(chat.conversation.workspace.running_jobs)
+    return f" and stop {counted(jobs, 'background job')}" if jobs else ""
 
 
 async def _btw(chat: "Controller", question: str) -> None:
@@ -124,7 +138,7 @@ ACTIONS: dict[str, Action] = {
     "copy": _copy,
     "help": _help,
     "keys": _simply(lambda chat: visits.read(chat, "Keys", "")),
-    "quit": _simply(lambda chat: chat.screen.app.exit()),
+    "quit": _quit,
     "sidebar": _simply(lambda chat: chat.screen.toggle_sidebar()),
     "details": _simply(lambda chat: chat.screen.transcript.toggle_details()),
     "editor": _simply(lambda chat: chat.screen.prompt.edit_externally()),

@@ -14,6 +14,7 @@ from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.replay import replay
 from agent.shell import SHELL_CALL
+from agent.text import counted
 from agent.tools.arguments import preview
 from hermes_tui import desktop
 from hermes_tui.screens.chat import intake
@@ -71,6 +72,8 @@ class Controller:
         for task in self.shell_commands:
             task.cancel()
         self._attach()
+        if jobs := len(left.workspace.running_jobs):
+            self._notice(f"Leaving the last session stopped its {counted(jobs, 'background job')}.")
         await left.close()
 
     def act(self, action: str, argument: str = "") -> None:
@@ -175,6 +178,8 @@ class Controller:
                 screen.place_sidebar()
             case events.ToolCompleted(result) if result.call_id.startswith(SHELL_CALL):
                 screen.transcript.unfold(result.call_id)
+            case events.ToolCompleted() if self.conversation.workspace.background:
+                self.spawn(self._status.follow_jobs(self.conversation, self._notice))
             case events.ApprovalRequested() | events.QuestionAsked():
                 self._call_user("the agent needs your answer")
             case events.UsageReported() | events.SessionChanged() | events.Compacted():
@@ -185,6 +190,9 @@ class Controller:
                 self.spawn(self._look_around())
                 if not screen.app.app_focus or (took > LONG_TURN_SECONDS and event != events.TurnCancelled()):
                     self._call_user("the turn has ended")
+
+    def _notice(self, text: str) -> None:
+        self.screen.transcript.show(events.Notice(text))
 
     def _call_user(self, text: str) -> None:
         if self.screen.notifies:

@@ -58,6 +58,39 @@ async def test_the_sidebar_keeps_the_name_of_a_file_with_a_long_path(open_app, m
         await user.see("/deep/name.py")
 
 
+async def test_background_jobs_are_counted_read_stopped_and_not_lost_unawares(open_app, model, project):
+    commands = (WAITS, "echo $((6 * 7))nd; sleep 600", "sleep 601")
+    model.play(call(*(("terminal", {"command": command, "background": True}) for command in commands)))
+    async with open_app(mode="auto") as user:
+        await user.turn("start them")
+        await user.see("3 jobs")
+        (project / "go").touch()
+        await user.see("2 jobs", "A background job ended with exit code 0")
+        await user.submit("/jobs")
+        await user.see("1  exit code 0  echo", "3  running  sleep 601")
+        await user.wait(lambda: user.conversation.workspace.running_jobs[0].output.size)
+        await user.submit("/jobs 2")
+        await user.see("42nd")
+        await user.submit("/jobs Stop 2")
+        await user.see("2  exit code 137", "1 job ")
+        await user.submit("/jobs stop 9")
+        await user.see("Usage: /jobs")
+        await user.press("ctrl+u", "ctrl+d")
+        await user.see("Do that again to quit and stop 1 background job")
+        assert not user.app._exit
+        await user.submit("/quit")
+        await user.wait(lambda: user.app._exit)
+
+
+async def test_leaving_a_session_says_that_its_jobs_were_stopped(open_app, model):
+    model.play(call(("terminal", {"command": "sleep 600", "background": True})))
+    async with open_app(mode="auto") as user:
+        await user.turn("start it")
+        await user.submit("/new")
+        await user.see("stopped its 1 background job")
+        assert "1 job" not in user.text
+
+
 async def test_a_call_that_is_still_being_written_is_named(open_app, model):
     model.play(say(("write_file", {"path": "a", "content": "x"}), Gate()))
     async with open_app() as user:
