@@ -30,7 +30,7 @@ async def compact(log: Log, model: Model, emit: Emit, focus: str = "", *, overfl
     """False when there is nothing to summarise."""
     view = log.for_model
     window = min(model.context_window, log.tokens) if overflowed else model.context_window
-    start = _kept_start(view, window)
+    start = _kept_start(view, min(window, max(log.tokens, 8000)))  # else /compact in a large window may free nothing
     if overflowed and start == 1 and is_summary(view[0]) and not isinstance(view[-1], UserMessage):
         start = len(view)
     if all(map(is_summary, view[:start])):

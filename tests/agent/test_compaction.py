@@ -37,6 +37,16 @@ async def test_it_compacts_before_the_window_fills_and_the_user_keeps_everything
     assert len(await runtime.store.search.sessions("topic1")) == 1
 
 
+async def test_on_request_it_frees_most_of_a_conversation_that_is_far_from_filling_the_window(conversation, model):
+    await conversation.ask("hello")
+    model.play(say("word " * 12_000, piece=10_000))
+    await conversation.ask("write a lot")
+    await conversation.ask("thanks")
+    before = conversation.log.tokens
+    await compact(conversation)
+    assert conversation.log.tokens < before / 2 and conversation.log.for_model[-2].text == "thanks"
+
+
 async def test_on_request_it_takes_a_focus_and_keeps_the_recent_turns(conversation, model):
     assert "nothing to compact" in (await compact(conversation)).markdown
     for word in ("first", "second", "third"):
