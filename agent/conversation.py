@@ -43,6 +43,7 @@ from agent.tools.clarify import CLARIFY
 from agent.tools.todo import todo_tool
 from agent.tools.workspace import Workspace
 from agent.turn import Turn
+from agent.window import WindowWatch
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
@@ -174,6 +175,7 @@ class Conversation:
     async def set_model(self, endpoint: Endpoint) -> None:
         """Takes effect with the next turn."""
         self.model = self.runtime.model(endpoint)
+        self.extension(WindowWatch).probe()
         await self.log.describe(model=endpoint.model)
         self.emit(SessionChanged())
 

@@ -3,7 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from agent.messages import AssistantMessage, Json, Message, ToolMessage, UserMessage, is_summary, unanswered_calls
+from agent.messages import (
+    AssistantMessage,
+    Json,
+    Message,
+    ToolCall,
+    ToolMessage,
+    UserMessage,
+    is_summary,
+    unanswered_calls,
+)
 from agent.store.sessions import Session
 from agent.text import fenced
 from agent.tools.runner import interrupted_result
@@ -16,8 +25,9 @@ def session_json(session: Session, messages: Sequence[Message]) -> Json:
 
 
 def session_markdown(session: Session, messages: Sequence[Message]) -> str:
-    parts = [f"# {session.title}"]
-    for message in messages:
+    """For reading: each call stands with its result, as the transcript showed it. The JSON form has results whole."""
+    parts, calls = [f"# {session.title}"], {}
+    for message in (*messages, *map(interrupted_result, unanswered_calls(messages))):
         match message:
             case UserMessage(origin="summary"):
                 parts.append(f"## Summary for the model\n\n{message.text}")
@@ -25,11 +35,17 @@ def session_markdown(session: Session, messages: Sequence[Message]) -> str:
                 parts.append(f"## {message.sender_name or 'You'}\n\n{message.text}")
             case AssistantMessage():
                 parts += [f"## Hermes\n\n{message.text}"] if message.text else []
-                parts += [f"**{call.name}**\n\n{fenced(call.arguments, 'json')}" for call in message.calls]
+                calls = {call.id: call for call in message.calls}
             case ToolMessage():
-                shown = fenced(message.diff, "diff") if message.diff else fenced(message.text)
-                parts.append(f"**{message.name}**: {message.outcome}\n\n{shown}")
+                parts += [f"**{message.name}**: {message.outcome}", *_readable(calls.get(message.call_id), message)]
     return "\n\n".join(parts) + "\n"
+
+
+def _readable(call: ToolCall | None, result: ToolMessage) -> list[str]:
+    if result.diff:
+        return [fenced(result.diff, "diff")]
+    arguments = [f"{name}: {value}" for name, value in call.parsed().items()] if call else []
+    return [fenced(text) for text in ("\n".join(arguments), result.display or result.text) if text]
 
 
 def _chat_form(message: Message) -> Json:

@@ -17,15 +17,12 @@ PATIENCE_SECONDS = 2
 class WindowWatch(Extension):
     def __init__(self, conversation: "Conversation") -> None:
         super().__init__(conversation)
-        self._probed: Model | None = None
         self._probing: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         self.probe()
 
     async def before_turn(self, message: UserMessage) -> str:
-        if self._probed is not self.conversation.model:
-            self.probe()
         if self.conversation.log and self._probing and not self._probing.done():
             await asyncio.wait([self._probing], timeout=PATIENCE_SECONDS)  # a history may need compacting
         return ""
@@ -48,5 +45,4 @@ class WindowWatch(Extension):
 
         if self._probing:
             self._probing.cancel()
-        self._probed = self.conversation.model
-        self._probing = asyncio.create_task(ask(self._probed))
+        self._probing = asyncio.create_task(ask(self.conversation.model))

@@ -5,6 +5,7 @@ from agent.commands import registry
 from agent.export import session_json
 from agent.options import Options
 from tests.support.model import call, fail, say
+from tests.support.waiting import until
 
 OVERFLOW = fail(400, {"error": {"message": "maximum context length is 9000 tokens", "code": "context_length_exceeded"}})
 
@@ -35,6 +36,12 @@ async def test_it_compacts_before_the_window_fills_and_the_user_keeps_everything
     assert resumed.log.for_model == conversation.log.for_model
     assert len(session_json(resumed.log.session, resumed.log)["messages"]) == 24
     assert len(await runtime.store.search.sessions("topic1")) == 1
+
+
+async def test_the_window_is_learned_as_soon_as_the_model_changes(conversation, model):
+    await registry.find("reasoning", registry.BUILT_IN).run(conversation, "high")
+    await until(lambda: conversation.model.context_window == model.context_length)
+    assert not model.requests
 
 
 async def test_on_request_it_frees_most_of_a_conversation_that_is_far_from_filling_the_window(conversation, model):
