@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
+from agent.text import counted
 from hermes_tui.rendering.lines import Line, Span, Spans, restyle, wrap
 from hermes_tui.rendering.pieces import MAX_LINES, Piece, shown
 
@@ -39,6 +40,11 @@ def diff_rows(diff: str) -> list[tuple[str, str]]:
 def changed_lines(rows: list[tuple[str, str]]) -> tuple[int, int]:
     signs = [text[0] for _, text in rows]
     return signs.count("+"), signs.count("-")
+
+
+def overview(diff: str) -> str:
+    added, removed = changed_lines(rows := diff_rows(diff))
+    return f"{counted(sum(text[0] == _FILE for _, text in rows), 'file')}, +{added:,} −{removed:,}"
 
 
 def without_lone_name(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -102,7 +102,7 @@ async def test_rewind_shows_the_diff_first_and_restores_what_a_command_changed(o
         await user.turn("change it")
         (project / "mine.txt").write_text("my own later work")
         await user.submit("/diff")
-        await user.see("What this session changed", "- before", "+ after")
+        await user.see("What this session changed: 1 file, +1 −1", "- before", "+ after")
         await user.press("escape")
         await user.lose_sight_of("What this session changed")
         await user.press("escape", "escape")
