@@ -67,8 +67,11 @@ class Said(Entry):
     """What the user typed."""
 
     def __init__(self, message: "UserMessage") -> None:
-        images = f"\n[{counted(len(message.images), 'image')}]" if message.images else ""
-        super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + images)
+        from agent.attachments import attached_names  # not before the first paint
+
+        riders = attached_names(message) + [counted(len(message.images), "image")] * bool(message.images)
+        attached = f"\n[attached: {', '.join(riders)}]" if riders else ""
+        super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + attached)
         self.foldable = self.text.count("\n") > 2 * _USER_LINES or len(self.text) > 2 * _USER_CHARACTERS
 
     def build(self) -> Iterable[Piece]:

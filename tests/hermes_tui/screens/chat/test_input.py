@@ -45,7 +45,7 @@ async def test_files_and_commands_complete_from_a_few_of_their_letters(open_app,
         await user.see("src/url_decoder.py")
         assert "decoder.log" not in user.text
         await user.press("tab")
-        await user.turn("please")
+        await user.turn("please", "[attached: src/url_decoder.py]")
     assert "STRICT = True" in model.requests[0].last and "see @src/url_decoder.py please" in model.requests[0].last
 
 
