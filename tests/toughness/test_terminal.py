@@ -34,6 +34,15 @@ def at_work(terminal, project):
     assert terminal.children() and "mode 1049" in terminal.left_changed()
 
 
+def twice(ask_to_quit):
+    def leave(terminal):
+        ask_to_quit(terminal)
+        terminal.see("stop 1 background job")
+        ask_to_quit(terminal)
+
+    return leave
+
+
 def leaves_nothing(terminal, project):
     terminal.wait(lambda: not terminal.children() and not sleepers(project))
 
@@ -41,9 +50,9 @@ def leaves_nothing(terminal, project):
 @pytest.mark.parametrize(
     ("leave", "status"),
     [
-        pytest.param(lambda terminal: terminal.submit("/quit"), 0, id="/quit"),
+        pytest.param(twice(lambda terminal: terminal.submit("/quit")), 0, id="/quit"),
         pytest.param(lambda terminal: terminal.press("ctrl+c", "ctrl+c"), 0, id="ctrl+c twice"),
-        pytest.param(lambda terminal: terminal.press("ctrl+d"), 0, id="ctrl+d", marks=slow),
+        pytest.param(twice(lambda terminal: terminal.press("ctrl+d")), 0, id="ctrl+d", marks=slow),
         pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGTERM), 130, id="SIGTERM"),
         pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGHUP), 130, id="SIGHUP", marks=slow),
         pytest.param(lambda terminal: terminal.process.send_signal(signal.SIGINT), 130, id="SIGINT"),
