@@ -18,7 +18,7 @@ from tests.support.app import running_app
 from tests.support.learning import journal_of
 
 
-@pytest.fixture(params=["v1"])
+@pytest.fixture(params=["v1", "a22cf44"])
 def old_environ(request, environ, home, model):
     shutil.copytree(Path(__file__).with_name(request.param), home, dirs_exist_ok=True)
     return {name: environ[name] for name in ("PATH", "HOME", "HERMES_TUI_HOME")} | {"MODEL_URL": model.url}
