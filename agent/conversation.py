@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
-from agent.actions import Action
-from agent.approvals import Approvals, Questions
-from agent.broadcast import Broadcast, Subscription
-from agent.endpoints import Endpoint
+from agent.common.text import well_formed
+from agent.configuration.endpoints import Endpoint
+from agent.context.fork import Fork
+from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
 from agent.events import (
     Event,
@@ -24,26 +24,26 @@ from agent.events import (
     UserSpoke,
 )
 from agent.extension import Extension
+from agent.extensions.window import WindowWatch
 from agent.features import FEATURES, call_each
-from agent.fork import Fork
-from agent.inbox import Inbox, Waiting
 from agent.llm.base import Model
-from agent.log import Log
 from agent.messages import Prefix, ToolCall, Usage, UserMessage
 from agent.options import Options
+from agent.policy.actions import Action
 from agent.policy.rules import Policy
-from agent.prompt import base_prompt
+from agent.session.approvals import Approvals, Questions
+from agent.session.broadcast import Broadcast, Subscription
+from agent.session.inbox import Inbox, Waiting
+from agent.session.side_question import SideQuestions
+from agent.session.turn import Turn
 from agent.settings import Mode
-from agent.side_question import SideQuestions
+from agent.store.history import StoredHistory
 from agent.store.sessions import Session
-from agent.text import well_formed
-from agent.toolbox import Toolbox
 from agent.tools.builtin import FILE_AND_SHELL_TOOLS
 from agent.tools.clarify import CLARIFY
 from agent.tools.todo import todo_tool
+from agent.tools.toolbox import Toolbox
 from agent.tools.workspace import Workspace
-from agent.turn import Turn
-from agent.window import WindowWatch
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
@@ -64,17 +64,19 @@ class Conversation:
         self.cwd: Path = options.cwd
         self.model = model
         self.mode: Mode = options.mode or self.settings.mode
-        self.log = Log(runtime.store.sessions, session)
+        self.history = StoredHistory(runtime.store.sessions, session)
         self.usage: dict[Purpose, Usage] = {}
         home = self.settings.home.for_scope(options.scope)
         self.workspace = Workspace(self.cwd, replace(self.settings, home=home))
         self.project: Path = self.workspace.project
-        self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.log), CLARIFY], options.tools)
+        self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.history), CLARIFY], options.tools)
         self.inbox = Inbox(self.emit)
         policy = Policy(home, self.project, self.settings.config.items("command_allowlist"))
         self.approvals = Approvals(policy, options, lambda: self.mode, self.emit)
         self.questions = Questions(options, self.emit)
-        self.side_questions = SideQuestions(self.fork, lambda: (self.model, self.model_for("side_question")), self.emit)
+        self.side_questions = SideQuestions(
+            self.frozen_copy, lambda: (self.model, self.model_for("side_question")), self.emit
+        )
         self.resumed = False
         self.closed = False
         self._lock = lock
@@ -87,7 +89,7 @@ class Conversation:
 
     @property
     def title(self) -> str:
-        return self.log.session.title
+        return self.history.session.title
 
     @property
     def busy(self) -> bool:
@@ -105,7 +107,7 @@ class Conversation:
         if isinstance(event, UsageReported):
             self.usage[event.purpose] = self.usage.get(event.purpose, Usage()) + event.usage
             if event.purpose == "main":
-                self.log.counted(event.usage.input_tokens)
+                self.history.counted(event.usage.input_tokens)
             self._spawn(self.runtime.store.sessions.add_usage(self.id, {event.purpose: event.usage}))
         self._broadcast.publish(event)
 
@@ -147,22 +149,22 @@ class Conversation:
     async def note(self, message: UserMessage) -> None:
         """Add a message that starts no turn. If one is running, this waits for its end."""
         async with self._working:
-            await self.log.append(message)
+            await self.history.append(message)
             self.emit(UserSpoke(message))
 
     async def rewind(self, position: int) -> None:
         """Go back to just before the user's message at `position` in the log."""
-        await self.exclusively(lambda: self.log.rewind(position))
+        await self.exclusively(lambda: self.history.rewind(position))
         self.emit(Rewound(position))
 
-    async def fork(self) -> Fork:
+    async def frozen_copy(self) -> Fork:
         """The conversation as it stands, the running turn included."""
-        turn, messages = self._turn, list(self.log.for_model)
+        turn, messages = self._turn, list(self.history.for_model)
         if turn and not turn.opened:
             messages.append(turn.message)
         output = dict(turn.runner.latest_output) if turn and turn.runner else {}
-        prefix = self.log.prefix or Prefix(await base_prompt(self.settings, self.cwd))
-        return Fork.of(self.toolbox.narrowed(prefix), messages, output, self.id, self.log.tokens)
+        prefix = self.history.prefix or Prefix(await base_prompt(self.settings, self.cwd))
+        return Fork.of(self.toolbox.narrowed(prefix), messages, output, self.id, self.history.tokens)
 
     def model_for(self, task: str) -> Model:
         """The model under `auxiliary.<task>`, which is this conversation's own unless one is set."""
@@ -176,11 +178,11 @@ class Conversation:
         """Takes effect with the next turn."""
         self.model = self.runtime.model(endpoint)
         self.extension(WindowWatch).probe()
-        await self.log.describe(model=endpoint.model)
+        await self.history.describe(model=endpoint.model)
         self.emit(SessionChanged())
 
     async def set_title(self, title: str) -> None:
-        await self.log.describe(title=title)
+        await self.history.describe(title=title)
         self.emit(SessionChanged())
 
     async def permit(self, call: ToolCall, action: Action) -> None:
@@ -195,11 +197,11 @@ class Conversation:
 
     async def refresh_tools(self) -> None:
         added = await self.each_extension(lambda extension: extension.tools())
-        self.toolbox.refresh((tool for tools in added for tool in tools), self.log.prefix)
+        self.toolbox.refresh((tool for tools in added for tool in tools), self.history.prefix)
 
     async def open(self, *, stored: bool) -> None:
         if stored:
-            await self.log.load()
+            await self.history.load()
             self.usage = await self.runtime.store.sessions.usage(self.id)
         self._extensions = [make(self) for make in (*FEATURES, *self.options.extensions)]
         for extension in self._extensions:
@@ -219,7 +221,7 @@ class Conversation:
                 await call_each(reversed(self._extensions), lambda extension: extension.close(), self.emit)
                 await self.workspace.close()
             await asyncio.gather(*self._background)
-            await self.log.flush()
+            await self.history.flush()
         finally:
             self._lock.close()
             self._broadcast.close()

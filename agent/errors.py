@@ -2,7 +2,7 @@
 
 
 class UserError(Exception):
-    """Something that the user can mend. The message gives the cause and the cure."""
+    """Something that the user can mend. The message gives the cause and how to mend it."""
 
 
 class UsageError(UserError):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from agent.actions import Action
 from agent.events import TurnEnd
 from agent.messages import UserMessage
+from agent.policy.actions import Action
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation

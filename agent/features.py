@@ -8,14 +8,14 @@ from agent.checkpoints.extension import Checkpoints
 from agent.errors import UserError
 from agent.events import Emit, Notice
 from agent.extension import Extension
+from agent.extensions.delegation import Delegation
+from agent.extensions.mcp import McpTools
+from agent.extensions.web import WebTools
+from agent.extensions.window import WindowWatch
 from agent.learning.extension import Learning
 from agent.learning.providers.extension import OutsideMemory
 from agent.rooms.extension import Rooms
 from agent.templates.seeding import Seeding
-from agent.tools.delegate_task import Delegation
-from agent.tools.mcp.extension import McpTools
-from agent.tools.web import WebTools
-from agent.window import WindowWatch
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from agent.common.text import well_formed
 from agent.events import (
     Emit,
     Event,
@@ -16,7 +17,6 @@ from agent.events import (
 )
 from agent.llm.base import ContextOverflow, Model, ModelError, Reply, Request
 from agent.messages import AssistantMessage, Message, Usage
-from agent.text import well_formed
 from agent.tools.runner import ToolRunner
 
 MAX_SHRINKS = 3

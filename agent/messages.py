@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeGuard
 
-from agent.text import estimate_tokens
+from agent.common.text import estimate_tokens
 
 Json = dict[str, Any]
 Outcome = Literal["ok", "failed", "denied", "interrupted"]

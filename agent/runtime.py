@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar
 
+from agent.configuration.endpoints import Endpoint, with_model
+from agent.configuration.home import project_root
 from agent.conversation import Conversation
-from agent.endpoints import Endpoint, with_model
 from agent.errors import UserError
-from agent.home import project_root
 from agent.llm.base import Model
 from agent.llm.client import open_model
 from agent.messages import Message, Prefix

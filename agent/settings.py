@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from agent.config import Section, read_config, read_dotenv
-from agent.endpoints import Endpoint, read_endpoint, read_main_endpoint, read_providers, with_model
+from agent.configuration.config import Section, read_config, read_dotenv
+from agent.configuration.endpoints import Endpoint, read_endpoint, read_main_endpoint, read_providers, with_model
+from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.home import Home
 
 Mode = Literal["ask", "edits", "auto", "plan"]
 MODES: tuple[Mode, ...] = get_args(Mode)

@@ -15,7 +15,7 @@ TURNS = [("q" * 50, "a" * 300)] * 2000
 
 
 def ours(url):
-    from agent.endpoints import Endpoint
+    from agent.configuration.endpoints import Endpoint
     from agent.llm.base import Request
     from agent.llm.client import open_model
     from agent.messages import AssistantMessage, Prefix, UserMessage

@@ -17,13 +17,13 @@ from pathlib import Path
 
 import yaml
 
-from agent.config import Section
+from agent.configuration.config import Section
+from agent.configuration.home import Home
+from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
-from agent.home import Home
 from agent.learning.extension import Learning
 from agent.messages import AssistantMessage, Prefix, ToolCall, ToolMessage, Usage, UserMessage
 from agent.options import Options
-from agent.prompt import base_prompt
 from agent.runtime import Runtime
 from agent.settings import load_settings
 

@@ -16,14 +16,14 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent import side_question
+from agent.context.fork import Fork
+from agent.context.system_prompt import base_prompt
 from agent.events import Event, ReasoningDelta, TextDelta
-from agent.fork import Fork
 from agent.llm.base import Model, Request
 from agent.messages import AssistantMessage, Message, Prefix, ToolCall, ToolMessage, UserMessage
 from agent.options import Options
-from agent.prompt import base_prompt
 from agent.runtime import Runtime
+from agent.session import side_question
 from agent.settings import load_settings
 
 QUESTION = "In plain words: which test failed?"

@@ -12,11 +12,12 @@ from textual.app import App
 from textual.binding import Binding
 
 from agent.settings import Settings, load_settings
-from hermes_tui import desktop, theme
-from hermes_tui.driver import TerminalDriver
-from hermes_tui.key_order import KeyOrder
+from hermes_tui import theme
 from hermes_tui.opening import Opening
 from hermes_tui.screens.chat.screen import ChatScreen
+from hermes_tui.terminal import desktop
+from hermes_tui.terminal.driver import TerminalDriver
+from hermes_tui.terminal.key_order import KeyOrder
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
@@ -127,7 +128,9 @@ class HermesApp(App[None], inherit_bindings=False):
             await asyncio.Future()
         finally:
             await controller.close()
-            self.left_session = shlex.quote(controller.conversation.id) if controller.conversation.log.stored else ""
+            self.left_session = (
+                shlex.quote(controller.conversation.id) if controller.conversation.history.stored else ""
+            )
 
     async def _set_up(self, fault: str = "") -> bool:
         from hermes_tui.screens.setup import SetupScreen

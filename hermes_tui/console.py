@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from agent.text import printable
+from agent.common.text import printable
 
 if TYPE_CHECKING:
     from agent.llm.local.server import Progress

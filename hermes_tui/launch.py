@@ -11,8 +11,8 @@ MAX_LOG_BYTES = 5_000_000
 
 def launch(arguments: argparse.Namespace) -> int:
     gc.disable()  # start-up makes many objects and no garbage; each front end turns it back on
+    from agent.common.text import printable
     from agent.errors import UsageError, UserError
-    from agent.text import printable
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a locale that is not UTF-8 lacks much of what a model writes

@@ -1,0 +1,1 @@
+"""Snapshots of the files that a session changes, so that they can be restored."""

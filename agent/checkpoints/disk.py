@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from agent.checkpoints.shadow import ABSENT, FOLDER, UNSAVED, State, Transaction
-from agent.files import write_atomically
-from agent.tools.text_file import MAX_EDIT_BYTES
+from agent.common.files import write_atomically
+from agent.tools.files.text_file import MAX_EDIT_BYTES
 
 _SETTLED_NANOSECONDS = 2 * 10**9  # some file systems keep times no finer than this
 

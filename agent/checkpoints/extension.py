@@ -7,17 +7,17 @@ import asyncio
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from agent.actions import Action, EditFiles
 from agent.errors import UserError
 from agent.events import Notice, ToolCompleted, TurnEnd
 from agent.extension import Extension
 from agent.messages import UserMessage
+from agent.policy.actions import Action, EditFiles
 
 if TYPE_CHECKING:
-    from agent.broadcast import Subscription
     from agent.checkpoints.recorder import Recorder
     from agent.checkpoints.restoring import Restore
     from agent.conversation import Conversation
+    from agent.session.broadcast import Subscription
 
 
 class Checkpoints(Extension):

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from agent.diffs import changed_ranges, split_lines
+from agent.common.diffs import changed_ranges, split_lines
 
 
 def merge(base: bytes, first: bytes, second: bytes) -> bytes | None:

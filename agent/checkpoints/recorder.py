@@ -8,8 +8,8 @@ from pathlib import Path
 
 from agent.checkpoints.disk import Reader
 from agent.checkpoints.shadow import ABSENT, LAST_SCAN, UNSAVED, Baseline, Shadow, Transaction
+from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.home import Home
 
 MAX_PATHS = 30_000
 MAX_PROJECT_BYTES = 256 * 1024 * 1024
@@ -79,7 +79,7 @@ class Recorder:
 
     def _scan(self, store: Transaction) -> Baseline | None:
         """None when there are too many files. The result is `whole` unless there were too many bytes."""
-        from agent.tools.walk import survey
+        from agent.tools.files.walk import survey
 
         if self._too_many:
             return None

@@ -10,9 +10,9 @@ from pathlib import Path
 from agent.checkpoints.disk import Reader, is_file, put
 from agent.checkpoints.merge import merge
 from agent.checkpoints.shadow import ABSENT, FOLDER, UNSAVED, Change, Shadow, State, Transaction
-from agent.diffs import unified_diff
-from agent.text import well_formed
-from agent.tools.text_file import looks_binary, unix_text
+from agent.common.diffs import unified_diff
+from agent.common.text import well_formed
+from agent.tools.files.text_file import looks_binary, unix_text
 
 MAX_DIFF_CHARACTERS = 2_000_000
 Namer = Callable[[Path], str]

@@ -1,7 +1,7 @@
 """Commands about the turn at hand."""
 
-from agent import compaction
 from agent.commands.base import Command, Result, Say, Send
+from agent.context import compaction
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.messages import UserMessage
@@ -38,7 +38,7 @@ async def _stop(conversation: Conversation, argument: str) -> Result:
 
 
 async def _compact(conversation: Conversation, focus: str) -> Result:
-    log, model = conversation.log, conversation.model
+    log, model = conversation.history, conversation.model
     compacted = await conversation.exclusively(lambda: compaction.compact(log, model, conversation.emit, focus))
     return None if compacted else Say("There is nothing to compact yet.")
 

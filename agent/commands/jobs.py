@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
+from agent.common.text import fenced, one_line, printable
 from agent.errors import UserError
-from agent.text import fenced, one_line, printable
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation

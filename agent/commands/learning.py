@@ -5,13 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say, Send
+from agent.common.text import fenced, one_line
 from agent.errors import UserError
 from agent.learning.extension import Learning
 from agent.learning.memory import DELIMITER
 from agent.learning.prompt_files import PromptFile, find_prompts
 from agent.learning.skills import Skill
 from agent.messages import UserMessage
-from agent.text import fenced, one_line
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation

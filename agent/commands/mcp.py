@@ -4,13 +4,13 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
+from agent.common.text import counted, fenced, one_line
 from agent.errors import UserError
-from agent.text import counted, fenced, one_line
-from agent.tools.mcp.extension import McpTools
+from agent.extensions.mcp import McpTools
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation
-    from agent.tools.mcp.group import Group
+    from agent.extensions.mcp_group import Group
     from agent.tools.mcp.server import Server
 
 _USAGE = "[NAME|restart [NAME]]"

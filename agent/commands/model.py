@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from agent.commands.base import Command, Result, Say
+from agent.configuration.endpoints import REASONING_EFFORTS, with_model
 from agent.conversation import Conversation
-from agent.endpoints import REASONING_EFFORTS, with_model
 from agent.errors import UserError
 from agent.events import Purpose
 from agent.messages import Usage
@@ -59,7 +59,7 @@ async def _usage(conversation: Conversation, argument: str) -> Result:
         about, cost = "~" * usage.estimated, "unknown" if usage.cost is None else f"${usage.cost:.4f}"
         counts = f"{about}{usage.input_tokens:,} | {about}{usage.output_tokens:,}"
         rows.append(f"| {label} | {counts} | {usage.cache_share} | {cost} |")
-    context = f"Context: {conversation.log.tokens:,} of {conversation.model.context_window:,} tokens."
+    context = f"Context: {conversation.history.tokens:,} of {conversation.model.context_window:,} tokens."
     return Say("\n".join([*rows, "", context]))
 
 

@@ -4,9 +4,9 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
+from agent.common.text import fenced, revealed
 from agent.errors import UserError
-from agent.text import fenced, revealed
-from agent.trust import is_trusted, set_trusted
+from agent.policy.trust import is_trusted, set_trusted
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation

@@ -7,20 +7,20 @@ from dataclasses import replace
 
 from agent.checkpoints.extension import Checkpoints
 from agent.commands.base import Command, Result, Say, Send, Switch
+from agent.common.text import fenced, one_line, well_formed
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import Notice
-from agent.export import session_json, session_markdown
 from agent.messages import UserMessage
 from agent.options import Options
-from agent.text import fenced, one_line, well_formed
+from agent.store.export import session_json, session_markdown
 
 MAX_TITLE_CHARACTERS = 100
 
 
 def spoken_messages(conversation: Conversation) -> list[tuple[int, UserMessage]]:
     """What the user typed, each with its position in the log: the places that one can go back to."""
-    return [(n, m) for n, m in enumerate(conversation.log) if isinstance(m, UserMessage) and m.origin == "user"]
+    return [(n, m) for n, m in enumerate(conversation.history) if isinstance(m, UserMessage) and m.origin == "user"]
 
 
 async def start_afresh(conversation: Conversation, template: str = "") -> Conversation:
@@ -54,7 +54,7 @@ async def _resume(conversation: Conversation, name: str) -> Result:
 
 
 async def _fork(conversation: Conversation, title: str) -> Result:
-    log = conversation.log
+    log = conversation.history
     if not log:
         raise UserError("There is nothing to fork yet.")
     title = one_line(title or f"{conversation.title} (fork)", MAX_TITLE_CHARACTERS)
@@ -101,7 +101,7 @@ async def _diff(conversation: Conversation, argument: str) -> Result:
 
 async def _export(conversation: Conversation, name: str) -> Result:
     path = conversation.cwd / os.path.expanduser(name or f"hermes-{conversation.id.replace(os.sep, '_')}.md")  # noqa: ASYNC240
-    session, messages = conversation.log.session, list(conversation.log)
+    session, messages = conversation.history.session, list(conversation.history)
 
     def write() -> None:
         as_json = path.suffix.lower() == ".json"

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
+from agent.common.text import fenced
 from agent.conversation import Conversation
 from agent.templates.seeding import Seeding
-from agent.text import fenced
 
 if TYPE_CHECKING:
     from agent.templates.service import Templates

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from agent.config import Section
-from agent.endpoints import KNOWN_PROVIDERS, same_server
+from agent.configuration.config import Section
+from agent.configuration.endpoints import KNOWN_PROVIDERS, same_server
 from agent.errors import UserError
 from agent.messages import Json
 

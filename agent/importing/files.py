@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from agent.common.files import read_text, write_atomically
+from agent.common.text import counted
 from agent.errors import UserError
-from agent.files import read_text, write_atomically
 from agent.importing.job import Job, fingerprint
 from agent.learning import memory
 from agent.learning.skills import check_skill, files_in, skill_files
 from agent.store.locks import lock_file
 from agent.templates.library import Library
-from agent.text import counted
 
 MAX_SKILL_BYTES = 100 * 1024 * 1024
 Tree = Mapping[str, bytes]  # by path within a folder; a lone file is "."

@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from agent.common.text import well_formed
 from agent.errors import UserError
 from agent.importing import files
 from agent.importing.job import Job, Summary
@@ -13,7 +14,6 @@ from agent.llm.local.progress import Progress, Report
 from agent.settings import Settings
 from agent.store import Store
 from agent.store.locks import lock_file
-from agent.text import well_formed
 
 _PARTS = {
     "Settings": bring_settings,

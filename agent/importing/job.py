@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agent.common.text import counted, one_line
 from agent.errors import UserError
 from agent.settings import Settings
-from agent.text import counted, one_line
 
 Key = tuple[str, str]  # kind and name
 

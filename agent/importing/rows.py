@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent.llm import loose
+from agent.common import safe_json
 from agent.llm.calls import Calls
 from agent.messages import Image, Json, ToolCall
 
@@ -44,7 +44,7 @@ def read_row(columns: Mapping[str, Any]) -> Row:
         time_in(columns, "timestamp"),
         images,
         (text_in(columns, "reasoning") or text_in(columns, "reasoning_content")).strip(),
-        tuple(map(_call, loose.mappings(loose.parsed(text_in(columns, "tool_calls"))))),
+        tuple(map(_call, safe_json.mappings(safe_json.parsed(text_in(columns, "tool_calls"))))),
         text_in(columns, "tool_call_id"),
         text_in(columns, "effect_disposition"),
         text_in(columns, "display_kind") == "hidden",
@@ -64,16 +64,16 @@ def time_in(columns: Mapping[str, Any], name: str) -> float:
 def _content(text: str) -> tuple[str, tuple[Image, ...]]:
     if not text.startswith(_ENCODED):
         return text, ()
-    if not isinstance(parts := loose.parsed(text := text.removeprefix(_ENCODED)), list):
+    if not isinstance(parts := safe_json.parsed(text := text.removeprefix(_ENCODED)), list):
         return text, ()
     texts, images = [], []
     for part in parts:
-        if image := _DATA_URL.fullmatch(loose.string(loose.at(part, "image_url", "url"))):
+        if image := _DATA_URL.fullmatch(safe_json.string(safe_json.at(part, "image_url", "url"))):
             images.append(Image(image[1], image[2]))
-        elif loose.at(part, "image_url"):
+        elif safe_json.at(part, "image_url"):
             texts.append("[image]")
         else:
-            texts.append(loose.string(part) or loose.string(loose.at(part, "text")))
+            texts.append(safe_json.string(part) or safe_json.string(safe_json.at(part, "text")))
     return "\n".join(filter(None, texts)), tuple(images)
 
 
@@ -83,6 +83,9 @@ def _call(item: Json) -> ToolCall:
     arguments = function.get("arguments") or "{}"
     calls = Calls()
     calls.add(
-        0, "", loose.string(function.get("name")), arguments if isinstance(arguments, str) else json.dumps(arguments)
+        0,
+        "",
+        safe_json.string(function.get("name")),
+        arguments if isinstance(arguments, str) else json.dumps(arguments),
     )
-    return replace(calls.finish(whole=True)[0], id=loose.string(item.get("id") or item.get("call_id")))
+    return replace(calls.finish(whole=True)[0], id=safe_json.string(item.get("id") or item.get("call_id")))

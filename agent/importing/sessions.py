@@ -11,6 +11,7 @@ from pathlib import Path
 
 import aiosqlite
 
+from agent.common.text import counted
 from agent.errors import UserError
 from agent.importing.job import Job, fingerprint
 from agent.importing.source import copy_database
@@ -20,7 +21,6 @@ from agent.messages import Message
 from agent.store import Store
 from agent.store.rows import INSERT_MESSAGE, to_row
 from agent.store.sessions import INSERT_SESSION, Session, SessionBusy
-from agent.text import counted
 
 
 async def bring_sessions(job: Job, store: Store, report: Report) -> None:

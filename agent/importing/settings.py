@@ -7,9 +7,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from agent import config_edit
-from agent.config import Section, read_config, read_dotenv
-from agent.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
+from agent.configuration import config_edit
+from agent.configuration.config import Section, read_config, read_dotenv
+from agent.configuration.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
 from agent.errors import UserError
 from agent.importing.endpoint import model_section, named_providers
 from agent.importing.job import Job, Key

@@ -4,8 +4,8 @@ import shutil
 import time
 from pathlib import Path
 
+from agent.common.files import read_text
 from agent.errors import UserError
-from agent.files import read_text
 from agent.settings import Settings
 
 _SIGNS = ("config.yaml", ".env", "state.db", "SOUL.md", "memories", "skills", "session-templates")

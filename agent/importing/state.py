@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.home import project_root
+from agent.common import safe_json
+from agent.common.text import one_line
+from agent.configuration.home import project_root
 from agent.importing.history import history_of
 from agent.importing.job import fingerprint
 from agent.importing.rows import read_row, text_in, time_in
-from agent.llm import loose
 from agent.messages import Json, Message, UserMessage
 from agent.rooms.keys import scope_of
 from agent.store.sessions import Session
-from agent.text import one_line
 
 _SESSION_COLUMNS = {"id", "source", "title", "model", "model_config", "cwd", "git_repo_root", "session_key"}
 _SESSION_COLUMNS |= {"parent_session_id", "started_at", "end_reason"}
@@ -111,8 +111,8 @@ def _linked(sessions: dict[str, Json]) -> Iterator[list[Json]]:
 
 
 def _marked(session: Json, *marks: str) -> bool:
-    config = loose.parsed(text_in(session, "model_config"))
-    return any(loose.at(config, mark) for mark in marks)
+    config = safe_json.parsed(text_in(session, "model_config"))
+    return any(safe_json.at(config, mark) for mark in marks)
 
 
 def _project_of(cwd: str) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
 from pathlib import Path
 
+from agent.common.files import read_text, write_atomically
 from agent.errors import UserError
-from agent.files import read_text, write_atomically
 from agent.learning import memory
 
 MAX_FILE_BYTES = 16 * 1024 * 1024

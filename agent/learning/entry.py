@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from agent.common.text import one_line, revealed
 from agent.learning.edits import Edit, entries_in
 from agent.messages import Json
-from agent.text import one_line, revealed
 
 Kind = Literal["memory", "user", "skill"]
 Author = Literal["turn", "review", "user"]

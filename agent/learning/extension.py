@@ -27,7 +27,7 @@ _SKILLS_HEADING = "## Skills\n\nWhen one fits the task, read it with skill_view 
 class Learning(Extension):
     def __init__(self, conversation: "Conversation") -> None:
         super().__init__(conversation)
-        self.learner = Learner(conversation.runtime, conversation.log.session, conversation.cwd, "turn", _IN_A_TURN)
+        self.learner = Learner(conversation.runtime, conversation.history.session, conversation.cwd, "turn", _IN_A_TURN)
         self.schedule = Schedule(conversation)
         search = session_search_tool(conversation.runtime.store, conversation.id, conversation.options.scope)
         self._tools = [*learning_tools(self.learner), search]
@@ -58,7 +58,7 @@ class Learning(Extension):
         return "\n\n".join(sections)
 
     async def before_turn(self, message: UserMessage) -> str:
-        self._turn_start = len(self.conversation.log)
+        self._turn_start = len(self.conversation.history)
         await self.schedule.give_way()
         if self.conversation.model.slots == 1:  # then any other conversation's review is in the way too
             for other in list(self.conversation.runtime.conversations):
@@ -67,7 +67,7 @@ class Learning(Extension):
         return ""
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
-        added = self.conversation.log[self._turn_start :] if self._turn_start is not None else ()
+        added = self.conversation.history[self._turn_start :] if self._turn_start is not None else ()
         self._turn_start = None
         rounds = sum(isinstance(each, AssistantMessage) and bool(each.calls) for each in added)
         await self.schedule.count(int(message.origin == "user"), rounds, finished=isinstance(end, TurnCompleted))

@@ -2,7 +2,7 @@
 
 import re
 
-from agent.config import Section
+from agent.configuration.config import Section
 from agent.errors import UserError
 
 MAX_CHARACTERS = 20_000

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from agent.common.files import read_text
+from agent.common.text import one_line, printable
 from agent.errors import UserError
-from agent.files import read_text
 from agent.messages import Json
 from agent.settings import Settings
-from agent.text import one_line, printable
 
 Target = Literal["memory", "user"]
 DELIMITER = "\n§\n"

@@ -5,12 +5,12 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.common.files import read_text
+from agent.common.text import one_line
+from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.files import read_text
-from agent.home import Home
 from agent.learning.front_matter import split_front_matter
 from agent.learning.skills import project_folders
-from agent.text import one_line
 
 PROJECT_FOLDERS = (".agents/prompts", ".claude/commands")
 _PLACEHOLDER = re.compile(r"\$(ARGUMENTS\b|@|[1-9](?![0-9]|[.,][0-9]))")  # $10 and $1.50 are prices

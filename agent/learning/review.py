@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from agent.actions import Action, Denied, Learn
+from agent.context.fork import Fork, Scratch
 from agent.errors import UserError
 from agent.events import Emit, Event, UsageReported
-from agent.fork import Fork, Scratch
 from agent.learning.learner import Learner
 from agent.learning.review_prompt import review_message
 from agent.learning.review_settings import ReviewSettings
@@ -15,6 +14,7 @@ from agent.learning.tools import WRITING_TOOLS, learning_tools
 from agent.llm.base import Model, Request
 from agent.loop import run_turn
 from agent.messages import Prefix, ToolCall, UserMessage, tokens_in, tokens_in_prefix
+from agent.policy.actions import Action, Denied, Learn
 from agent.tools.runner import ToolRunner
 from agent.tools.workspace import Workspace
 

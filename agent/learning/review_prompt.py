@@ -2,9 +2,9 @@
 
 import asyncio
 
+from agent.common.text import one_line
 from agent.learning.learner import Learner
 from agent.messages import Prefix, UserMessage
-from agent.text import one_line
 
 PROMPT = """\
 Review the conversation above and decide whether it holds anything worth keeping for future sessions. \

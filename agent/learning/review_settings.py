@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent.config import Section
+from agent.configuration.config import Section
 
 
 @dataclass(frozen=True)

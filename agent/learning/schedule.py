@@ -5,6 +5,7 @@ import logging
 import re
 from typing import TYPE_CHECKING
 
+from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Learned
 from agent.learning.counters import add_to_counters, reset_counters
@@ -12,7 +13,6 @@ from agent.learning.learner import Learner
 from agent.learning.review_settings import ReviewSettings
 from agent.learning.tools import WRITING_TOOLS
 from agent.llm.base import ModelError
-from agent.text import counted
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation
@@ -52,7 +52,7 @@ class Schedule:
             raise UserError("The agent is working. Ask for a review once the turn has ended.")
         if self._conversation.mode == "plan":
             raise UserError(NOT_IN_PLAN_MODE)
-        if not self._conversation.log:
+        if not self._conversation.history:
             raise UserError("There is nothing to review yet.")
         task = self._start(ON_REQUEST)
         await asyncio.wait([task])
@@ -78,11 +78,11 @@ class Schedule:
         from agent.learning.review import review
 
         conversation = self._conversation
-        learner = Learner(conversation.runtime, conversation.log.session, conversation.cwd, "review", reason)
+        learner = Learner(conversation.runtime, conversation.history.session, conversation.cwd, "review", reason)
         try:
             model = conversation.model_for("background_review")
             await review(
-                await conversation.fork(),
+                await conversation.frozen_copy(),
                 model,
                 learner,
                 conversation.emit,

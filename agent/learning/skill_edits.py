@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
+from agent.common.files import read_text
+from agent.common.text import well_formed
 from agent.errors import UserError
-from agent.files import read_text
 from agent.learning.edits import Edit
 from agent.learning.skills import MAX_DESCRIPTION, Catalogue, Skill, check_skill, files_in, skill_files
 from agent.messages import Json
-from agent.text import well_formed
 
 MAX_SKILL_CHARACTERS = 100_000
 MAX_SUPPORT_BYTES = 1024 * 1024

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from agent.config import Section
+from agent.common.files import read_text
+from agent.common.text import one_line
+from agent.configuration.config import Section
+from agent.configuration.home import project_root
 from agent.errors import UserError
-from agent.files import read_text
-from agent.home import project_root
 from agent.learning.front_matter import split_front_matter
 from agent.settings import Settings
-from agent.text import one_line
 
 PROJECT_FOLDERS = (".agents/skills", ".claude/skills", ".hermes/skills")
 MAX_DESCRIPTION = 1024

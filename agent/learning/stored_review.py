@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from agent.context.fork import Fork
+from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
 from agent.events import Event, UsageReported
-from agent.fork import Fork
 from agent.learning.counters import reset_counters
 from agent.learning.entry import review_line
 from agent.learning.learner import Learner
 from agent.learning.review import review
 from agent.learning.schedule import NOT_IN_PLAN_MODE, ON_REQUEST
-from agent.log import model_view
 from agent.messages import Prefix, Usage, tokens_in, tokens_in_prefix
-from agent.prompt import base_prompt
 from agent.runtime import Runtime
+from agent.store.history import model_view
 from agent.store.sessions import Session
 
 

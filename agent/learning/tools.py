@@ -1,11 +1,11 @@
 """The tools that read and write what is learned: all that a review may run."""
 
 from agent.learning.learner import Learner
+from agent.learning.memory_tool import memory_tool
+from agent.learning.skill_manage import skill_manage_tool
+from agent.learning.skill_view import skill_view_tool
+from agent.learning.skills_list import skills_list_tool
 from agent.tools.base import Tool
-from agent.tools.memory import memory_tool
-from agent.tools.skill_manage import skill_manage_tool
-from agent.tools.skill_view import skill_view_tool
-from agent.tools.skills_list import skills_list_tool
 
 WRITING_TOOLS = frozenset({"memory", "skill_manage"})
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from agent.common.redaction import find_secret, known_secrets, redact
+from agent.common.text import one_line
 from agent.errors import UserError
 from agent.learning import memory, skill_edits
 from agent.learning.consent import needs_consent
@@ -13,8 +15,6 @@ from agent.learning.edits import Edit
 from agent.learning.entry import Entry, Kind
 from agent.learning.learner import Learner
 from agent.messages import Json
-from agent.redaction import find_secret, known_secrets, redact
-from agent.text import one_line
 
 
 async def write_memory(learner: Learner, file: memory.MemoryFile, arguments: Json) -> tuple[Entry | None, list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.events import Emit
 from agent.messages import AssistantMessage, Message, Prefix, Usage
@@ -30,7 +30,7 @@ class Reply:
 
 
 class ModelError(UserError):
-    """The request failed for good. The message holds the server's own words and the cure."""
+    """The request failed for good. The message holds the server's own words and how to mend it."""
 
 
 class ContextOverflow(ModelError):

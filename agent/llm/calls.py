@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from agent.llm import loose
+from agent.common import safe_json
 from agent.llm.failure import Failure
 from agent.messages import Json, ToolCall
 
@@ -61,9 +61,9 @@ class Calls:
 
 
 def _finished(call: _Open, whole: bool) -> Iterator[ToolCall]:
-    text = loose.repaired("".join(call.pieces)).strip()
+    text = safe_json.repaired("".join(call.pieces)).strip()
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", call.name.strip())[:64] or "unnamed"
-    made = ToolCall(loose.repaired(call.id), name, "{}", replay=loose.storable(call.extra) or {})
+    made = ToolCall(safe_json.repaired(call.id), name, "{}", replay=safe_json.storable(call.extra) or {})
     objects = ["{}"] if whole and text in ("", "null") else _objects(text)
     if not objects:
         cut = not whole or (text.startswith("{") and not text.endswith("}"))
@@ -79,12 +79,12 @@ def _finished(call: _Open, whole: bool) -> Iterator[ToolCall]:
 def _objects(text: str) -> list[str]:
     """The JSON objects that stand back to back in `text`, each in strict form; none unless all of it parses."""
     if text.startswith('"'):  # encoded twice
-        text = loose.repaired(loose.string(loose.parsed(text))).strip()
+        text = safe_json.repaired(safe_json.string(safe_json.parsed(text))).strip()
     decoder, objects = json.JSONDecoder(strict=False), list[str]()
     while text and len(objects) < MAX_CALLS:
         try:
             value, end = decoder.raw_decode(text)
-            strict = loose.repaired(json.dumps(value, ensure_ascii=False, allow_nan=False))
+            strict = safe_json.repaired(json.dumps(value, ensure_ascii=False, allow_nan=False))
         except (ValueError, RecursionError):
             return []
         if not isinstance(value, dict):

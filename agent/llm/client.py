@@ -1,6 +1,6 @@
 """The way in to a model. Nothing heavy loads until a request is made or `preload` is called."""
 
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.llm.base import Model
 
 

@@ -11,8 +11,8 @@ import anyio._backends._asyncio  # noqa: F401
 import httpcore2  # noqa: F401  (both would otherwise load during the first request, on the event loop)
 import httpx2
 
-from agent.endpoints import Endpoint
-from agent.llm import loose
+from agent.common import safe_json
+from agent.configuration.endpoints import Endpoint
 from agent.llm.failure import BrokenConnection, Failure
 from agent.llm.network import is_loopback
 from agent.llm.sdk import APIConnectionError, AsyncOpenAI, Omit
@@ -31,8 +31,8 @@ class Connection:
         ours = {"authorization": f"Bearer {endpoint.api_key.strip()}"} if endpoint.api_key else {}
         ours |= {name.lower(): value.strip() for name, value in endpoint.extra_headers.items()}
         if not all(text.isascii() and text.isprintable() for header in ours.items() for text in header):
-            cure = "Paste it again, without line breaks or typographic characters."
-            raise Failure("the API key or an extra header cannot be sent as it is", cure=cure, attempts=1)
+            advice = "Paste it again, without line breaks or typographic characters."
+            raise Failure("the API key or an extra header cannot be sent as it is", advice=advice, attempts=1)
         try:
             http = httpx2.AsyncClient(
                 verify=self._url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # trusts no one
@@ -45,8 +45,8 @@ class Connection:
                 api_key="unused", base_url=endpoint.base_url, http_client=http, max_retries=0, timeout=timeout
             )
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
-            cure = "Check the address, and the proxy and certificate variables (HTTPS_PROXY, SSL_CERT_FILE)."
-            raise Failure(str(error), cure=cure, attempts=1) from error
+            advice = "Check the address, and the proxy and certificate variables (HTTPS_PROXY, SSL_CERT_FILE)."
+            raise Failure(str(error), advice=advice, attempts=1) from error
         # The package makes headers of OPENAI_* variables, which are not meant for this endpoint.
         ambient = [name.lower() for name in ("authorization", *self._client.default_headers)]
         self._headers: dict[str, str | Omit] = {n: Omit() for n in ambient if not n.startswith(_PACKAGE_HEADERS)}
@@ -81,7 +81,9 @@ class Connection:
                 content = await _read(response, MAX_DOCUMENT_BYTES)
         except TimeoutError:
             raise Failure(f"no answer in {timeout:g} s") from None
-        return await asyncio.to_thread(loose.parsed, content) if len(content) > 100_000 else loose.parsed(content)
+        return (
+            await asyncio.to_thread(safe_json.parsed, content) if len(content) > 100_000 else safe_json.parsed(content)
+        )
 
     async def close(self) -> None:
         await self._client.close()
@@ -102,14 +104,14 @@ async def _raise_for_status(response: httpx2.Response) -> None:
         return
     if response.is_redirect:
         target = response.headers.get("location", "").partition("?")[0]
-        cure = "Redirects are not followed, so that the key stays with its host. Set base_url to the right address."
-        raise Failure(f"redirected to {target}", response.status_code, cure=cure)
+        advice = "Redirects are not followed, so that the key stays with its host. Set base_url to the right address."
+        raise Failure(f"redirected to {target}", response.status_code, advice=advice)
     try:
         async with asyncio.timeout(5):
             text = (await _read(response, MAX_ERROR_BYTES)).decode(errors="replace")
     except (TimeoutError, httpx2.HTTPError):
         text = ""  # the status still says what happened
-    body = loose.parsed(text) or text.strip() or response.reason_phrase
+    body = safe_json.parsed(text) or text.strip() or response.reason_phrase
     raise Failure.from_body(body, response.status_code, response.headers)
 
 
@@ -121,14 +123,14 @@ def _network_failure(error: BaseException) -> Failure:
     def found(*kinds: type[BaseException]) -> BaseException | None:
         return next((link for link in chain if isinstance(link, kinds)), None)
 
-    cure = "Check that the server is running and that the address is right."
+    advice = "Check that the server is running and that the address is right."
     detail = str(found(httpx2.HTTPError) or error) or "closed by the server"
     if found(httpx2.ConnectTimeout):
-        return Failure(f"could not connect in {CONNECT_SECONDS} s", cure=cure, attempts=2)
+        return Failure(f"could not connect in {CONNECT_SECONDS} s", advice=advice, attempts=2)
     if found(httpx2.ConnectError) and "[SSL" in detail:
-        cure = "Check whether the address should start with http://, or name the certificate in SSL_CERT_FILE."
-        return Failure(f"could not connect securely: {detail}", cure=cure, attempts=1)
+        advice = "Check whether the address should start with http://, or name the certificate in SSL_CERT_FILE."
+        return Failure(f"could not connect securely: {detail}", advice=advice, attempts=1)
     if found(httpx2.ConnectError, httpx2.ProxyError):
         detail = "connection refused" if found(ConnectionRefusedError) else detail
-        return Failure(f"could not connect: {detail}", cure=cure, attempts=3)
+        return Failure(f"could not connect: {detail}", advice=advice, attempts=3)
     return BrokenConnection(f"the connection broke: {detail}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.llm.failure import Failure
 
 _OPTIONAL_KEYS = ("stream_options", "prompt_cache_key", "session_id", "cache_control", "tool_choice", "include")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from agent.llm import loose
+from agent.common import safe_json
 from agent.llm.failure import Failure
 from agent.messages import Json
 
@@ -37,7 +37,7 @@ def usual_window(model: str) -> int:
 
 
 def listed(document: object) -> list[Json]:
-    return loose.mappings(loose.at(document, "data") or loose.at(document, "models") or document)
+    return safe_json.mappings(safe_json.at(document, "data") or safe_json.at(document, "models") or document)
 
 
 async def discover(connection: "Connection", model: str, *, local: bool) -> Facts:
@@ -53,36 +53,36 @@ async def discover(connection: "Connection", model: str, *, local: bool) -> Fact
 
     paths = ["models", f"/props?model={quote(model, safe='', errors='replace')}"] if local else ["models"]
     models, *props = await asyncio.gather(*map(ask, paths))
-    entries = {loose.string(entry.get("id")): entry for entry in listed(models)}
+    entries = {safe_json.string(entry.get("id")): entry for entry in listed(models)}
     entry = entries.get(model) or entries.get(model.rpartition(":")[0]) or {}  # without a suffix such as :nitro
-    facts.window = loose.count(*map(entry.get, _WINDOW_KEYS)) or None
+    facts.window = safe_json.count(*map(entry.get, _WINDOW_KEYS)) or None
     for kind, key in _PRICE_KEYS.items():
-        if (price := loose.number(loose.at(entry, "pricing", key))) is not None:
+        if (price := safe_json.number(safe_json.at(entry, "pricing", key))) is not None:
             facts.prices[kind] = price * 1e6
     if not local:
         return facts
 
-    facts.slots = loose.count(loose.at(props[0], "total_slots")) or None
-    if window := loose.count(loose.at(props[0], "default_generation_settings", "n_ctx")):
+    facts.slots = safe_json.count(safe_json.at(props[0], "total_slots")) or None
+    if window := safe_json.count(safe_json.at(props[0], "default_generation_settings", "n_ctx")):
         facts.window, facts.enlarge = window, "Start llama-server with a larger --ctx-size."
     if facts.window or not facts.settled:
         return facts
 
     ollama, studio = await asyncio.gather(ask("/api/ps"), ask("/api/v1/models"))
-    if isinstance(loose.at(ollama, "models"), list):
+    if isinstance(safe_json.at(ollama, "models"), list):
         facts.enlarge = "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in a Modelfile."
         facts.slots = 1  # its default; it does not tell when OLLAMA_NUM_PARALLEL has raised that
         running = [each for each in listed(ollama) if each.get("name") in (model, f"{model}:latest")]
-        facts.window, facts.settled = loose.count(*(each.get("context_length") for each in running)), bool(running)
+        facts.window, facts.settled = safe_json.count(*(each.get("context_length") for each in running)), bool(running)
         if not facts.window:
             shown = await ask("/api/show", json.dumps({"model": model}).encode())
-            found = re.search(r"num_ctx\s+(\d{1,9})", loose.string(loose.at(shown, "parameters")))
+            found = re.search(r"num_ctx\s+(\d{1,9})", safe_json.string(safe_json.at(shown, "parameters")))
             facts.window = int(found[1]) if found else None
     for each in listed(studio):
-        instances = loose.mappings(each.get("loaded_instances"))
+        instances = safe_json.mappings(each.get("loaded_instances"))
         if loaded := [one for one in instances if model in (one.get("id"), each.get("key"))]:
-            facts.window = loose.count(loose.at(loaded[0], "config", "context_length"))
-            facts.slots = loose.count(loose.at(loaded[0], "config", "parallel"))
+            facts.window = safe_json.count(safe_json.at(loaded[0], "config", "context_length"))
+            facts.slots = safe_json.count(safe_json.at(loaded[0], "config", "parallel"))
             facts.enlarge = "Load the model in LM Studio with a larger context length."
         elif each.get("key") == model:
             facts.settled = False

@@ -8,9 +8,9 @@ from functools import partial
 from itertools import chain, groupby, repeat, takewhile
 from typing import Any, cast
 
+from agent.common.text import well_formed
 from agent.llm.dialect import Dialect
 from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage
-from agent.text import well_formed
 
 IMAGE_LEFT_OUT = "[An image was left out: this model takes none.]"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode

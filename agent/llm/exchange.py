@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
-from agent.llm import loose
+from agent.common import safe_json
 from agent.llm.chat_reader import read_chat
-from agent.llm.draft import Draft
 from agent.llm.failure import BrokenConnection, Failure
 from agent.llm.frames import DONE, Frames
 from agent.llm.pacing import paced
+from agent.llm.partial_reply import PartialReply
 from agent.messages import Json
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ USAGE_SECONDS = 5  # from the finish reason to the usage
 CLOSE_SECONDS = 0.2  # from the last payload to the body's end, which lets the connection be used again
 
 
-async def exchange(connection: "Connection", path: str, body: bytes, draft: Draft, *, local: bool) -> None:
+async def exchange(connection: "Connection", path: str, body: bytes, draft: PartialReply, *, local: bool) -> None:
     """A local server may take any time to its first token."""
-    read: Callable[[Json, Draft], None] = read_chat
+    read: Callable[[Json, PartialReply], None] = read_chat
     if path == "responses":
         from agent.llm.responses_reader import ResponsesReader
 
@@ -36,7 +36,7 @@ async def exchange(connection: "Connection", path: str, body: bytes, draft: Draf
             if done := done or payload is DONE:
                 draft.seems_whole = True
                 return
-            for each in loose.mappings(payload):
+            for each in safe_json.mappings(payload):
                 read(each, draft)
 
     def ended() -> bool:

@@ -1,11 +1,11 @@
-"""A failure in words for the user: the server's own message, the cure, and never a key."""
+"""A failure in words for the user: the server's own message, how to mend it, and never a key."""
 
 from urllib.parse import urlsplit
 
-from agent.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
+from agent.common.text import one_line
+from agent.configuration.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
 from agent.llm.base import ContextOverflow, ModelError
 from agent.llm.failure import Failure
-from agent.text import one_line
 
 
 def address(url: str) -> str:
@@ -25,12 +25,12 @@ def reason(failure: Failure, endpoint: Endpoint, limit: int = 200) -> str:
 def error_for(failure: Failure, endpoint: Endpoint) -> ModelError:
     kind = ContextOverflow if failure.is_overflow else ModelError
     said = reason(failure, endpoint, 600).rstrip(".")
-    return kind(f"The request to {address(endpoint.base_url)} failed: {said}. {_cure(failure, endpoint)}")
+    return kind(f"The request to {address(endpoint.base_url)} failed: {said}. {_advice(failure, endpoint)}")
 
 
-def _cure(failure: Failure, endpoint: Endpoint) -> str:
-    if failure.cure:
-        return failure.cure
+def _advice(failure: Failure, endpoint: Endpoint) -> str:
+    if failure.advice:
+        return failure.advice
     if failure.is_overflow:
         return "The conversation does not fit the model's context window: use /compact, /new or a larger model."
     if failure.is_unpaid:

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 
-from agent.llm import loose
+from agent.common import safe_json
 
 ATTEMPTS = 5
 _NO_MONEY = {"insufficient_quota", "billing_hard_limit_reached", "exceeded_current_quota_error"}
@@ -25,11 +25,13 @@ _STATED_WINDOW = (
 
 
 class Failure(Exception):
-    def __init__(self, message: str, status: int = 0, *, cure: str = "", attempts: int | None = None) -> None:
+    def __init__(
+        self, message: str, status: int = 0, *, advice: str = "", attempts: int | None = None, cure: str = ""
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.status = status  # 0: there was no HTTP error, and no error in the stream that gave a status
-        self.cure = cure
+        self.advice = advice or cure  # `cure` is its name in an earlier release
         self.codes: tuple[str, ...] = ()  # the error's code and type
         self.param = ""
         self.retry_after: float | None = None
@@ -39,15 +41,15 @@ class Failure(Exception):
     @classmethod
     def from_body(cls, body: object, status: int = 0, headers: Mapping[str, str] | None = None) -> "Failure":
         """From an error's JSON, in any provider's shape, or from its text."""
-        outer = next(iter(loose.mappings(body)), {})
-        error = loose.mapping(outer.get("error")) or outer
-        codes = [loose.label(error.get(key)).lower() for key in ("code", "type", "status")]
+        outer = next(iter(safe_json.mappings(body)), {})
+        error = safe_json.mapping(outer.get("error")) or outer
+        codes = [safe_json.label(error.get(key)).lower() for key in ("code", "type", "status")]
         stated = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), 0)
         failure = cls(_words(body)[:4000] or next(filter(None, codes), "no reason was given"), status or stated)
         failure.codes = tuple(filter(None, codes))
-        failure.param = loose.string(error.get("param"))
+        failure.param = safe_json.string(error.get("param"))
         failure.retry_after = _retry_after(headers or {})
-        failure._window = loose.count(error.get("n_ctx"))
+        failure._window = safe_json.count(error.get("n_ctx"))
         return failure
 
     def mentions(self, pattern: str) -> bool:
@@ -89,16 +91,16 @@ def _words(value: object, depth: int = 0) -> str:
     if depth > 6:
         return ""
     if isinstance(value, str):
-        if isinstance(inner := loose.parsed(value), dict | list):  # gateways quote the upstream's whole body
+        if isinstance(inner := safe_json.parsed(value), dict | list):  # gateways quote the upstream's whole body
             return _words(inner, depth + 1)
-        return loose.repaired(_without_markup(value[:20_000]))
+        return safe_json.repaired(_without_markup(value[:20_000]))
     if isinstance(value, list):
         return "; ".join(filter(None, (_words(item, depth + 1) for item in value[:5])))
-    fields = loose.mapping(value)
+    fields = safe_json.mapping(value)
     said = next(filter(None, (_words(fields.get(key), depth + 1) for key in ("error", "message", "detail", "msg"))), "")
     if isinstance(place := fields.get("loc"), list):
-        said = f"{_words('.'.join(map(loose.label, place)))}: {said or _words(fields.get('type'), depth + 1)}"
-    upstream = _words(loose.at(fields, "metadata", "raw"), depth + 1)
+        said = f"{_words('.'.join(map(safe_json.label, place)))}: {said or _words(fields.get('type'), depth + 1)}"
+    upstream = _words(safe_json.at(fields, "metadata", "raw"), depth + 1)
     return f"{said}: {upstream}" if upstream else said
 
 
@@ -112,9 +114,9 @@ def _without_markup(text: str) -> str:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    if (milliseconds := loose.number(headers.get("retry-after-ms"))) is not None:
+    if (milliseconds := safe_json.number(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
-    if (seconds := loose.number(value := headers.get("retry-after", ""))) is not None or not value:
+    if (seconds := safe_json.number(value := headers.get("retry-after", ""))) is not None or not value:
         return seconds
     from email.utils import parsedate_to_datetime
 

@@ -3,7 +3,7 @@
 import codecs
 from typing import Any
 
-from agent.llm import loose
+from agent.common import safe_json
 from agent.llm.failure import Failure
 
 MAX_EVENT_BYTES = 16_000_000
@@ -38,11 +38,11 @@ class Frames:
         payloads = self.feed(b"\n\n")
         if not (text := "\n".join(self._other).strip()):
             return payloads
-        if isinstance(document := loose.parsed(text), dict | list):
+        if isinstance(document := safe_json.parsed(text), dict | list):
             return [*payloads, document]
         if not self._found and not text.startswith("{"):
-            cure = "Check the address, which usually ends in /v1."
-            raise Failure(f"the answer is not a model's reply: {Failure.from_body(text)}", cure=cure, attempts=1)
+            advice = "Check the address, which usually ends in /v1."
+            raise Failure(f"the answer is not a model's reply: {Failure.from_body(text)}", advice=advice, attempts=1)
         return payloads
 
     def _read(self, line: str) -> Any:
@@ -59,7 +59,7 @@ class Frames:
         if line.startswith("event:"):
             self._event = line[6:].strip()
         elif line.startswith("error:"):  # older llama-server builds
-            return {"error": loose.parsed(line[6:]) or line[6:]}
+            return {"error": safe_json.parsed(line[6:]) or line[6:]}
         elif line[0] == "{" and not self._other and (payload := self._parse(line)) is not None:
             return payload
         elif not line.startswith((":", "id:", "retry:")):
@@ -67,8 +67,8 @@ class Frames:
         return None
 
     def _parse(self, text: str) -> Any:
-        payload = loose.parsed(text)
-        if self._event == "error" and not loose.at(payload, "error"):
+        payload = safe_json.parsed(text)
+        if self._event == "error" and not safe_json.at(payload, "error"):
             payload = {"error": payload or text}
         if not isinstance(payload, dict | list):
             return None

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
+from agent.common import safe_json
+from agent.common.text import estimate_tokens
 from agent.events import Emit, Notice
-from agent.llm import loose
 from agent.llm.base import Reply, Request
 from agent.llm.call_ids import CallIds
-from agent.llm.draft import Draft
 from agent.llm.failure import Failure
+from agent.llm.partial_reply import PartialReply
 from agent.messages import AssistantMessage, Json, Usage, tokens_in, tokens_in_prefix
-from agent.text import estimate_tokens
 
 _PARSER_OFF = (
     "The model wrote a tool call as text: the server's tool parser is off or failed. "
@@ -18,7 +18,7 @@ _PARSER_OFF = (
 
 
 def reply_from(
-    draft: Draft,
+    draft: PartialReply,
     request: Request,
     origin: str,
     prices: Mapping[str, float],
@@ -40,7 +40,7 @@ def reply_from(
         text, calls = recover_calls(text, request.prefix.tools)
         if calls or text.lstrip().startswith(("<tool_call>", "<function=")):
             emit(Notice(_PARSER_OFF, "warning"))
-    replay = loose.storable(draft.replay) or {}
+    replay = safe_json.storable(draft.replay) or {}
     if replay or reasoning or any(call.replay for call in calls):
         replay["origin"] = origin
     message = AssistantMessage(text if text.strip() else "", reasoning, ids.distinct(calls, request), replay)
@@ -53,22 +53,22 @@ def estimated_input(request: Request) -> int:
 
 
 def _usage(told: Json, request: Request, message: AssistantMessage, prices: Mapping[str, float]) -> Usage:
-    read = loose.count(told.get("prompt_tokens"), told.get("input_tokens"))
-    written = loose.count(told.get("completion_tokens"), told.get("output_tokens"))
-    details = loose.mapping(told.get("prompt_tokens_details") or told.get("input_tokens_details"))
-    cached = loose.count(
+    read = safe_json.count(told.get("prompt_tokens"), told.get("input_tokens"))
+    written = safe_json.count(told.get("completion_tokens"), told.get("output_tokens"))
+    details = safe_json.mapping(told.get("prompt_tokens_details") or told.get("input_tokens_details"))
+    cached = safe_json.count(
         details.get("cached_tokens"),
         *map(told.get, ("prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")),
-        loose.at(told, "timings", "cache_n"),
+        safe_json.at(told, "timings", "cache_n"),
     )
     estimated = not read or written is None
     read = read or estimated_input(request)
     if written is None:
         written = tokens_in(message) + estimate_tokens(message.reasoning)
     cached = cached and min(cached, read)
-    cost = loose.number(told.get("cost"))
+    cost = safe_json.number(told.get("cost"))
     if cost is None and "input" in prices and "output" in prices:
-        fresh, stored = read - (cached or 0), loose.count(details.get("cache_write_tokens")) or 0
+        fresh, stored = read - (cached or 0), safe_json.count(details.get("cache_write_tokens")) or 0
         tokens = {"input": max(0, fresh - stored), "cached": cached or 0, "cache_write": stored, "output": written}
         cost = sum(count * prices.get(kind, prices["input"]) for kind, count in tokens.items()) / 1e6
     return Usage(read, written, cached, cost, estimated)

@@ -5,18 +5,19 @@ import logging
 import random
 from typing import TYPE_CHECKING, Protocol
 
-from agent.endpoints import Endpoint
+from agent.common import safe_json
+from agent.configuration.endpoints import Endpoint
 from agent.events import Emit, Notice, Retrying
-from agent.llm import discovery, explain, loose
+from agent.llm import discovery, explain
 from agent.llm.base import LOCAL_SLOTS, Reply, Request
 from agent.llm.call_ids import CallIds
 from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import Dialect, corrections, first_guess, losses
-from agent.llm.draft import Draft
 from agent.llm.exchange import exchange
 from agent.llm.failure import Failure
 from agent.llm.network import is_local
 from agent.llm.outcome import estimated_input, reply_from
+from agent.llm.partial_reply import PartialReply
 from agent.llm.truncation import TruncationWatch
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class RemoteModel:
         refused: list[bytes] = []
         attempt = 1
         while True:
-            writer, draft = self._writer(dialect), Draft(emit)
+            writer, draft = self._writer(dialect), PartialReply(emit)
             body = writer.body(request, cap)
             try:
                 await exchange(await self._connect(), writer.path, body, draft, local=self._local)
@@ -79,7 +80,7 @@ class RemoteModel:
                         continue
                     if dialect is not started:
                         self._adopt(started, dialect, emit)
-                        failure.cure = "The next request will allow for that: ask again."
+                        failure.advice = "The next request will allow for that: ask again."
                 if failure.is_overflow:
                     self._stated_window = failure.window or self._stated_window
                 if not request.retry or attempt >= failure.attempts or (failure.retry_after or 0) > LONGEST_WAIT:
@@ -106,12 +107,12 @@ class RemoteModel:
             document = await (await self._connect()).fetch("models")
             if document is None:
                 raise Failure(
-                    "the answer is not a list of models", cure="Check the address, which usually ends in /v1."
+                    "the answer is not a list of models", advice="Check the address, which usually ends in /v1."
                 )
         except Failure as failure:
             raise explain.error_for(failure, self.endpoint) from None
-        names = (loose.string(entry.get("id") or entry.get("name")) for entry in discovery.listed(document))
-        return [loose.repaired(name) for name in dict.fromkeys(names) if name]
+        names = (safe_json.string(entry.get("id") or entry.get("name")) for entry in discovery.listed(document))
+        return [safe_json.repaired(name) for name in dict.fromkeys(names) if name]
 
     async def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -153,9 +154,9 @@ class RemoteModel:
             for loss in losses(started, dialect):
                 self._warn_once(loss, emit)
 
-    def _finish(self, draft: Draft, request: Request, emit: Emit) -> Reply:
+    def _finish(self, draft: PartialReply, request: Request, emit: Emit) -> Reply:
         if not draft.size:
-            sent = loose.count(draft.usage.get("prompt_tokens")) or estimated_input(request)
+            sent = safe_json.count(draft.usage.get("prompt_tokens")) or estimated_input(request)
             if sent >= self.context_window * 0.95:
                 raise Failure("the prompt is too long, and left no room for a reply")
         prices = {**self._facts.prices, **self.endpoint.prices}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.llm.base import Request
 from agent.llm.dialect import Dialect
 from agent.llm.encoding import IMAGE_LEFT_OUT, MessageCache, body_of, data_url, sendable, wire_id

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from agent.llm import loose
+from agent.common import safe_json
 from agent.llm.calls import MAX_CALLS
 from agent.messages import Json, ToolCall
 
@@ -14,7 +14,7 @@ _MARKS = r"```+|~~~+|`[^`\n]*`|<tool_call>|<function="
 
 def recover_calls(text: str, tools: Sequence[Json]) -> tuple[str, list[ToolCall]]:
     """Take out the whole blocks that stand outside code and name an offered tool. Returns what is left, and them."""
-    schemas = {tool["name"]: loose.at(tool, "parameters", "properties") for tool in tools}
+    schemas = {tool["name"]: safe_json.at(tool, "parameters", "properties") for tool in tools}
     marks, prose, calls = re.compile(_MARKS), list[str](), list[ToolCall]()
     fence, kept, position = "", 0, 0
     while len(calls) < MAX_CALLS and (mark := marks.search(text, position)):
@@ -44,12 +44,12 @@ def _call(block: str, schemas: Json) -> ToolCall | None:
             if not closed:
                 return None
             value = value.removeprefix("\n").removesuffix("\n")
-            typed = None if loose.at(schemas, name, key, "type") in ("string", None) else loose.parsed(value)
+            typed = None if safe_json.at(schemas, name, key, "type") in ("string", None) else safe_json.parsed(value)
             arguments[key] = value if typed is None else typed
     else:
-        fields = loose.mapping(loose.parsed(block))
-        name, given = loose.string(fields.get("name")), fields.get("arguments", fields.get("parameters", {}))
-        arguments = loose.parsed(given) if isinstance(given, str) else given
-    if name not in schemas or not isinstance(arguments := loose.storable(arguments), dict):
+        fields = safe_json.mapping(safe_json.parsed(block))
+        name, given = safe_json.string(fields.get("name")), fields.get("arguments", fields.get("parameters", {}))
+        arguments = safe_json.parsed(given) if isinstance(given, str) else given
+    if name not in schemas or not isinstance(arguments := safe_json.storable(arguments), dict):
         return None
     return ToolCall("", name, json.dumps(arguments, ensure_ascii=False))

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from agent.common.text import one_line
 from agent.policy.places import real
 from agent.policy.programs import Reader
 from agent.policy.shell import Command, Unclear, Word
-from agent.text import one_line
 
 MAX_GLOB_MATCHES = 2000
 MAX_GLOB_DEPTH = 3

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.actions import RunCommand
+from agent.common.text import one_line
+from agent.policy.actions import RunCommand
 from agent.policy.arguments import destination, expand, paths_in, without_git_options
 from agent.policy.git import objection_to_git
 from agent.policy.places import Places, real
 from agent.policy.programs import SHELL_CHANGERS, reader_for, reads_folders, stays_within, task_prefix
 from agent.policy.shell import Command, Unclear, parse
-from agent.text import one_line
 
 MAX_FOLDERS = 8
 MAX_RULE_CHARACTERS = 1000

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from agent.policy.places import Places, real
-from agent.trust import is_trusted
+from agent.policy.trust import is_trusted
 
 # Settings that name no program, file or other work tree. All else counts against an untrusted repository.
 _HARMLESS = re.compile(
@@ -17,7 +17,7 @@ _HARMLESS = re.compile(
     r"|lfs\.(repositoryformatversion|.*\.(access|locksverify))"
     r"|extensions\.(objectformat|worktreeconfig|refstorage)"
 )
-_CURE = "Use /trust if this folder is yours."
+_ADVICE = "Use /trust if this folder is yours."
 
 
 def objection_to_git(folder: Path, places: Places) -> str:
@@ -43,13 +43,13 @@ def _objection(folder: Path, places: Places) -> str:
     if trusted:
         return ""
     if (listing := _git(folder, "config", "--list", "--show-scope", "--name-only", "-z")) is None:
-        return f"The repository's git settings could not be read. {_CURE}"
+        return f"The repository's git settings could not be read. {_ADVICE}"
     fields = listing.split("\0")
     for scope, key in zip(fields[::2], fields[1::2], strict=False):
         if scope in ("local", "worktree") and not _HARMLESS.fullmatch(key):
-            return f"The repository's git setting {key} could run a command. {_CURE}"
+            return f"The repository's git setting {key} could run a command. {_ADVICE}"
     if re.search(r"(?m)^160000 ", _git(folder, "ls-files", "--stage", "--", ":/") or ""):
-        return f"The repository has submodules, whose git settings could run a command. {_CURE}"
+        return f"The repository has submodules, whose git settings could run a command. {_ADVICE}"
     return ""
 
 

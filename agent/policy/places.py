@@ -5,7 +5,7 @@ from collections.abc import Container
 from functools import cached_property
 from pathlib import Path
 
-from agent.home import Home
+from agent.configuration.home import Home
 
 _READING = "reading: "
 

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, assert_never
 
-from agent.actions import Action, EditFiles, Learn, Opaque, ReadPath, RunCommand
-from agent.home import Home
+from agent.configuration.home import Home
+from agent.policy.actions import Action, EditFiles, Learn, Opaque, ReadPath, RunCommand
 from agent.policy.places import Places, real
 from agent.policy.saved import SavedRules
 from agent.settings import Mode

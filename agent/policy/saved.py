@@ -4,9 +4,9 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
+from agent.common.files import read_text, write_atomically
+from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.files import read_text, write_atomically
-from agent.home import Home
 
 
 class SavedRules:
@@ -21,13 +21,13 @@ class SavedRules:
     def read(self) -> list[str]:
         if not (path := self.path).exists():
             return []
-        cure = "Mend it, or start afresh with `/permissions clear`."
+        advice = "Mend it, or start afresh with `/permissions clear`."
         try:
             rules = json.loads(read_text(path).strip() or "[]")
         except (ValueError, RecursionError) as error:
-            raise UserError(f"{path} is not valid JSON: {error}. {cure}") from error
+            raise UserError(f"{path} is not valid JSON: {error}. {advice}") from error
         if not isinstance(rules, list) or not all(isinstance(rule, str) for rule in rules):
-            raise UserError(f"{path} must hold a JSON list of strings. {cure}")
+            raise UserError(f"{path} must hold a JSON list of strings. {advice}")
         return rules
 
     def change(self, add: Collection[str] = (), remove: Collection[str] | None = ()) -> None:

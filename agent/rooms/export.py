@@ -2,6 +2,7 @@
 
 import math
 
+from agent.common.text import one_line
 from agent.messages import UserMessage
 from agent.rooms.archive import Archive
 from agent.rooms.keys import PREFIX, parse_key
@@ -10,7 +11,6 @@ from agent.settings import Settings
 from agent.store import Store
 from agent.store.database import Database
 from agent.store.search import Hit
-from agent.text import one_line
 
 
 async def overheard_in(session_id: str, database: Database, settings: Settings) -> list[UserMessage]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from agent.text import estimate_tokens, printable
+from agent.common.text import estimate_tokens, printable
 
 MAX_QUOTED_CHARACTERS = 2000  # of one post, so that a pasted log does not crowd out the talk around it
 _LABEL = re.compile(r"^([\W_]*?)([\[［][^\]］]{1,80})([\]］][\s*_]*[:：])")

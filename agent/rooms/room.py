@@ -53,7 +53,9 @@ class Room:
     async def overheard(self, beside: str = "") -> str:
         """The recent ambient posts that the model has not seen, in its history or in the context `beside`."""
         # The history itself tells how far it has been brought, which stays true through undo and compaction.
-        contexts = [message.context for message in self._conversation.log.for_model if isinstance(message, UserMessage)]
+        contexts = [
+            message.context for message in self._conversation.history.for_model if isinstance(message, UserMessage)
+        ]
         seen = max((int(mark) for text in [*contexts, beside] for mark in _QUOTED_THROUGH.findall(text)), default=0)
         budget = self.token_budget
         posts, through = await self._archive.newer_than(self._key.channel, seen, budget // _FEWEST_TOKENS_A_POST + 1)

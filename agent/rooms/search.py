@@ -4,9 +4,9 @@ import math
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from agent.common.text import clipped, counted
 from agent.messages import Json
 from agent.rooms.archive import Archive, Overheard
-from agent.text import clipped, counted
 from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
 
 MAX_POSTS = 50

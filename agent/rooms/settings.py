@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from agent.config import Section
+from agent.configuration.config import Section
 from agent.settings import Settings
 
 

@@ -1,8 +1,8 @@
 """Everything in `sessions.db`, which any number of processes share."""
 
-from agent.home import Home
+from agent.configuration.home import Home
 from agent.store.database import Database
-from agent.store.search import Search
+from agent.store.search import MessageSearch
 from agent.store.sessions import Sessions
 
 
@@ -10,7 +10,7 @@ class Store:
     def __init__(self, home: Home) -> None:
         self.database = Database(home)
         self.sessions = Sessions(self.database, home)
-        self.search = Search(self.database)
+        self.search = MessageSearch(self.database)
 
     async def __aenter__(self) -> "Store":
         await self.database.open()

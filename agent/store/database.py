@@ -9,8 +9,8 @@ from typing import Any
 
 import aiosqlite
 
+from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.home import Home
 from agent.store.locks import lock_file
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -112,15 +112,15 @@ class Database:
         except sqlite3.DatabaseError as error:
             match getattr(error, "sqlite_errorcode", 0) & 0xFF:
                 case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
-                    cure = _DAMAGED
+                    advice = _DAMAGED
                 case 0 if str(error).startswith("Could not decode"):  # and it goes on to quote the whole value
                     raise StoreError(f"Cannot use {self.path}: a value is not text. {_DAMAGED}") from None
                 case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
-                    cure = "The disk is full or failing. Free some space, then try again."
+                    advice = "The disk is full or failing. Free some space, then try again."
                 case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-                    cure = f"Another program has held it for {BUSY_SECONDS} seconds. Close that one, then try again."
+                    advice = f"Another program has held it for {BUSY_SECONDS} seconds. Close that one, then try again."
                 case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-                    cure = "Check that you may write the file and its folder, and that the disk has room."
+                    advice = "Check that you may write the file and its folder, and that the disk has room."
                 case _:
                     raise
-            raise StoreError(f"Cannot use {self.path}: {error}. {cure}") from error
+            raise StoreError(f"Cannot use {self.path}: {error}. {advice}") from error

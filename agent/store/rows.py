@@ -5,8 +5,8 @@ import re
 import sqlite3
 from typing import Any
 
+from agent.common.text import well_formed
 from agent.messages import AssistantMessage, Image, Json, Message, ToolCall, ToolMessage, UserMessage
-from agent.text import well_formed
 
 INSERT_MESSAGE = """
     INSERT INTO messages (session_id, position, created_at, role, tool_name, outcome, text, details, search_text)

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from agent.common.text import one_line, well_formed
 from agent.store.database import Database
 from agent.store.rows import spaced
 from agent.store.sessions import SESSION_COLUMNS, Session
-from agent.text import one_line, well_formed
 
 MAX_WORDS = 32
 _PAGE = 2000
@@ -26,7 +26,7 @@ def match_expression(query: str) -> str:
     return f"{expression}*" if expression else ""
 
 
-class Search:
+class MessageSearch:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -10,14 +10,14 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import BinaryIO
 
+from agent.common.text import one_line, well_formed
+from agent.configuration.home import Home
 from agent.errors import UserError
 from agent.events import Purpose
-from agent.home import Home
 from agent.messages import Message, Prefix, Usage
 from agent.store.database import Database
 from agent.store.locks import passing_lock
 from agent.store.rows import INSERT_MESSAGE, MESSAGE_COLUMNS, from_row, to_row
-from agent.text import one_line, well_formed
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,8 @@ class Sessions:
         if len(near) == 1 and near[0].id.startswith(name):
             return near[0]
         hint = "".join(f"\n  {session.id}  {one_line(session.title, 60)}" for session in near)
-        cure = f"Did you mean one of these?{hint}" if near else "`hermes-tui sessions list` shows them all."
-        raise UnknownSession(f"No session has the id or title {one_line(name)!r}. {cure}")
+        advice = f"Did you mean one of these?{hint}" if near else "`hermes-tui sessions list` shows them all."
+        raise UnknownSession(f"No session has the id or title {one_line(name)!r}. {advice}")
 
     async def messages(self, session_id: str, limit: int = -1) -> Sequence[Message]:
         """In order, compacted ones included. With a limit, the first so many."""

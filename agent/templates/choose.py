@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.common.text import one_line
 from agent.templates.library import Shelf
 from agent.templates.render import cost
 from agent.templates.template import TaskType, Template
 from agent.templates.words import meaningful_words, stem
-from agent.text import one_line
 
 PURPOSE_WEIGHT = 3  # a word of the name, description or opening request, against one in a call's arguments
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from agent.common.text import counted, well_formed
 from agent.store.database import Database
-from agent.text import counted, well_formed
 
 if TYPE_CHECKING:
     from agent.templates.choose import Seed

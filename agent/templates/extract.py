@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from agent.common.text import counted, one_line
 from agent.errors import UserError
 from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 from agent.templates.classify import dominant_type
@@ -13,7 +14,6 @@ from agent.templates.render import shortened
 from agent.templates.scrub import Scrubber, decoded, secrets_shown
 from agent.templates.template import MAX_EXAMPLES, Example, TaskType, Template
 from agent.templates.words import meaningful_words
-from agent.text import counted, one_line
 
 DEFAULT_WINDOW = 30
 DEFAULT_EXAMPLES = 10

@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agent.common.files import read_text, write_atomically
+from agent.common.text import one_line, well_formed
 from agent.errors import UsageError, UserError
-from agent.files import read_text, write_atomically
 from agent.templates.template import Template, from_json, task_type
-from agent.text import one_line, well_formed
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 RESERVED_NAMES = ("none", "auto")  # what `/template` takes besides a name

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from agent.common.text import one_line
 from agent.templates.template import Template
-from agent.text import one_line
 
 
 def listing(templates: Sequence[Template], uses: Mapping[str, int]) -> str:

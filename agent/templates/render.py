@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from agent.common.text import estimate_tokens, fenced, printable
 from agent.templates.template import Example, Template
-from agent.text import estimate_tokens, fenced, printable
 
 SHOWN_CHARACTERS = 500
 _PREAMBLE = (

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from agent.common.files import read_text
+from agent.common.redaction import MASK, is_secret_name, is_stand_in, known_secrets, redact
 from agent.errors import UserError
-from agent.files import read_text
-from agent.redaction import MASK, is_secret_name, is_stand_in, known_secrets, redact
 from agent.templates.template import too_deep
 
 _ENV_FILE = re.compile(r"(?<![\w)\]])\.env(?:rc)?\b|[\w-]\.env(?:[\"']|$)")

@@ -24,7 +24,7 @@ class Seeding(Extension):
 
     @property
     def fixed(self) -> bool:
-        return self.conversation.resumed or self.conversation.log.prefix is not None
+        return self.conversation.resumed or self.conversation.history.prefix is not None
 
     async def open(self) -> None:
         conversation, options = self.conversation, self.conversation.options
@@ -87,7 +87,7 @@ class Seeding(Extension):
             self.conversation.emit(Notice(f"Template {seed}, {change}."))
 
     async def _recall(self) -> None:
-        session = self.conversation.log.session
+        session = self.conversation.history.session
         self.summary = await self._evidence().recall(session.id, session.parent_id)
         if self.summary:
             self.conversation.emit(Notice(f"Template {self.summary}."))

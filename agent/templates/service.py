@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent.common.redaction import known_secrets
+from agent.common.text import one_line
 from agent.errors import UserError
-from agent.redaction import known_secrets
 from agent.settings import Settings
 from agent.store import Store
 from agent.store.sessions import Session
@@ -16,7 +17,6 @@ from agent.templates.extract import DEFAULT_EXAMPLES, DEFAULT_WINDOW, Candidate,
 from agent.templates.library import Deleted, Library, Shelf
 from agent.templates.scrub import secrets_in_folders
 from agent.templates.template import TaskType, Template
-from agent.text import one_line
 
 
 class Templates:

@@ -5,8 +5,8 @@ import math
 from itertools import chain
 from typing import Any
 
+from agent.common.text import counted, one_line
 from agent.messages import Json, ToolCall
-from agent.text import counted, one_line
 from agent.tools.base import ToolError
 
 _TYPES: dict[str, type | tuple[type, ...]] = {

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from agent.actions import Action
 from agent.events import Emit, FileChange, ToolOutput
 from agent.messages import Image, Json
+from agent.policy.actions import Action
 
 if TYPE_CHECKING:
     from agent.tools.workspace import Workspace

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent.common.text import well_formed
 from agent.messages import Json
-from agent.text import well_formed
 
 if TYPE_CHECKING:
     from agent.tools.workspace import Workspace

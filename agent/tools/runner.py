@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from agent.actions import Action, Denied
+from agent.common.text import well_formed
 from agent.errors import UserError
 from agent.events import Emit, Event, ToolCompleted, ToolOutput, ToolStarted
 from agent.messages import Message, Outcome, ToolCall, ToolMessage
-from agent.text import well_formed
+from agent.policy.actions import Action, Denied
 from agent.tools.arguments import checked, preview
 from agent.tools.base import Tool, ToolContext, ToolError, ToolResult
 from agent.tools.output import fit

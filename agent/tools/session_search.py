@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from agent.common.text import clipped, counted
 from agent.messages import Json
-from agent.text import clipped, counted
 from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from agent.home import project_root
+from agent.configuration.home import project_root
 from agent.settings import Settings
 from agent.tools.base import ToolError
 
 if TYPE_CHECKING:
-    from agent.tools.job import Job
+    from agent.tools.shell.job import Job
 
 
 class Workspace:
@@ -33,7 +33,7 @@ class Workspace:
         return [job for job in self.background.values() if job.exit_code is None]
 
     def child_environment(self) -> dict[str, str]:
-        from agent.tools.environment import child_environment
+        from agent.tools.shell.environment import child_environment
 
         return child_environment(self.settings)
 
@@ -58,7 +58,7 @@ class Workspace:
         on_output: Callable[[str], None] | None = None,
     ) -> "Job":
         """Start a child. It, and whatever it leaves running, ends with this workspace at the latest."""
-        from agent.tools.job import Job
+        from agent.tools.shell.job import Job
 
         for job in self._jobs:
             job.release_if_gone()

@@ -47,7 +47,9 @@ async def make(name, request, calls, scratch, model):
         await conversation.ask(request)
         extraction = await Templates(settings, runtime.store).extraction(conversation.id)
     assert len(extraction.kept) == len(calls), [candidate.left_out for candidate in extraction.candidates]
-    return replace(extraction.template(extraction.kept, name, None, conversation.log.session.created_at), project="")
+    return replace(
+        extraction.template(extraction.kept, name, None, conversation.history.session.created_at), project=""
+    )
 
 
 async def main():

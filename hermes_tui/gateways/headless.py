@@ -9,16 +9,16 @@ import sys
 from dataclasses import replace
 
 from agent import events
-from agent.attachments import with_attachments
 from agent.commands import registry
 from agent.commands.base import Say, Send
+from agent.common.text import one_line, printable
 from agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
 from agent.errors import UsageError, UserError
 from agent.llm.client import preload
 from agent.messages import Usage
 from agent.runtime import Runtime
+from agent.session.attachments import with_attachments
 from agent.settings import Settings
-from agent.text import one_line, printable
 from hermes_tui.console import note, progress_printer
 from hermes_tui.opening import Opening
 from hermes_tui.signals import until_signalled

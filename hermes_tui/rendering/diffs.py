@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from agent.text import counted
+from agent.common.text import counted
 from hermes_tui.rendering.lines import Line, Span, Spans, restyle, wrap
 from hermes_tui.rendering.pieces import MAX_LINES, Piece, shown
 

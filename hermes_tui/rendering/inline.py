@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from agent.text import printable
+from agent.common.text import printable
 from hermes_tui.rendering.lines import Span, Spans, text_of
 
 if TYPE_CHECKING:

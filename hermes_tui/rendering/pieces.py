@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from agent.text import printable
+from agent.common.text import printable
 from hermes_tui.rendering.lines import Span, Spans
 
 MAX_LINES = 24

@@ -14,10 +14,10 @@ from textual.screen import Screen
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
+from agent.common.text import one_line, printable, revealed
 from agent.errors import UserError
 from agent.learning.entry import Entry
 from agent.learning.journal import Journal
-from agent.text import one_line, printable, revealed
 from hermes_tui.screens.learning_rows import HISTORY, MUTED, Row, journal_rows, memory_rows, skill_rows
 from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.diff_view import DiffView

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from textual.content import Content
 
+from agent.common.files import read_text
+from agent.common.text import one_line
 from agent.errors import UserError
-from agent.files import read_text
 from agent.learning.entry import Entry, Status
 from agent.learning.memory import MemoryFile, memory_files
 from agent.learning.skills import find_skills
 from agent.settings import Settings
-from agent.text import one_line
 
 MUTED = "$text-muted"
 _STATUS_STYLES: dict[Status, str] = {"staged": "$accent", "applied": "$success"}

@@ -10,8 +10,8 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
+from agent.common.text import one_line, printable
 from agent.errors import UserError
-from agent.text import one_line, printable
 from hermes_tui.screens.dialog import Dialog
 from hermes_tui.widgets.choice_list import AfterSearch, ChoiceList
 from hermes_tui.widgets.keys import hints

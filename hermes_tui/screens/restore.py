@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from agent.checkpoints.restoring import Restore
-from agent.text import counted, printable
+from agent.common.text import counted, printable
 from hermes_tui.screens.dialog import Dialog
 from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.keys import hints

@@ -13,16 +13,16 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Static
 
-from agent import setup
-from agent.endpoints import Endpoint
+from agent.common.text import printable
+from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.importing.job import Summary
 from agent.importing.source import find_source
 from agent.llm.local.hub import DEFAULT_MODEL
 from agent.llm.local.progress import Progress, size_in_words
 from agent.llm.local.server import downloads
+from agent.onboarding import setup
 from agent.settings import Settings, load_settings
-from agent.text import printable
 from hermes_tui.widgets.keys import hints
 from hermes_tui.widgets.setup_page import Field, SetupPage
 

@@ -6,13 +6,13 @@ import sys
 import textwrap
 from typing import TYPE_CHECKING
 
+from agent.common.text import printable
 from agent.errors import UserError
 from agent.settings import Settings
-from agent.text import printable
 from hermes_tui.console import progress_printer
 
 if TYPE_CHECKING:
-    from agent.doctor import Finding
+    from agent.onboarding.doctor import Finding
 
 _MARKS = {"ok": ("✓", 32), "warning": ("!", 33), "failed": ("✗", 31), "skipped": ("-", 2)}
 _INDENT = 18
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from agent.doctor import examine
+    from agent.onboarding.doctor import examine
 
     findings = []
     async for finding in examine(settings, progress_printer()):
@@ -36,7 +36,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
 
 async def _mattermost(settings: Settings) -> "Finding":
-    from agent.doctor import Finding
+    from agent.onboarding.doctor import Finding
     from hermes_tui.gateways.mattermost.health import check
 
     try:

@@ -4,9 +4,9 @@ import argparse
 import asyncio
 from pathlib import Path
 
+from agent.common.text import printable
 from agent.errors import UserError
 from agent.settings import Settings
-from agent.text import printable
 from hermes_tui.console import progress_printer
 
 

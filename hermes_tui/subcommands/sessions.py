@@ -6,9 +6,9 @@ import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from agent.common.text import one_line, printable
 from agent.errors import UserError
 from agent.settings import Settings
-from agent.text import one_line, printable
 from hermes_tui.console import note
 
 if TYPE_CHECKING:
@@ -30,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from agent.export import session_json, session_markdown
     from agent.rooms.export import channels_that_heard, overheard_in
     from agent.store import Store
+    from agent.store.export import session_json, session_markdown
 
     async with Store(settings.home) as store:
         match arguments.verb:

@@ -4,7 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
-from agent.home import project_root
+from agent.common.text import counted, printable
+from agent.configuration.home import project_root
 from agent.settings import Settings
 from agent.store import Store
 from agent.templates.extract import DEFAULT_EXAMPLES, DEFAULT_WINDOW, saved_message
@@ -12,7 +13,6 @@ from agent.templates.listing import listing
 from agent.templates.render import cost, render
 from agent.templates.service import Templates
 from agent.templates.template import TYPES, task_type
-from agent.text import counted, printable
 from hermes_tui.console import note
 
 

@@ -11,15 +11,15 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from agent.common.text import counted, one_line
 from agent.errors import UserError
 from agent.runtime import Runtime
 from agent.settings import Settings
 from agent.templates.library import Library
-from agent.templates.trial.report import Run, compare
-from agent.templates.trial.results import append_result, read_results
-from agent.templates.trial.runner import Runner, Step, schedule
-from agent.templates.trial.tasks import read_tasks
-from agent.text import counted, one_line
+from agent.trial.report import Run, compare
+from agent.trial.results import append_result, read_results
+from agent.trial.runner import Runner, Step, schedule
+from agent.trial.tasks import read_tasks
 from hermes_tui.console import progress_printer
 
 MAX_ERRORS_IN_A_ROW = 3

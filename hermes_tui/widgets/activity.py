@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from textual.geometry import Size
 
-from agent.text import one_line
+from agent.common.text import one_line
 from hermes_tui.rendering.lines import Line, Span, clip
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Static
 
+from agent.common.text import one_line, revealed
 from agent.events import ApprovalRequested, Choice
-from agent.text import one_line, revealed
 from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.keys import hints
 

@@ -3,8 +3,8 @@
 from textual.content import Content
 from textual.widgets import Static
 
+from agent.common.text import one_line, printable
 from agent.events import QuestionAsked
-from agent.text import one_line, printable
 
 
 class Question(Static):

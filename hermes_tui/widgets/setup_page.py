@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input, Label, OptionList, Static
 
-from agent.text import one_line, printable
+from agent.common.text import one_line, printable
 from hermes_tui.widgets.choice_list import ChoiceList
 
 MAX_SHOWN = 1000

@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from agent import events
 from agent.messages import AssistantMessage, UserMessage
-from agent.side_question import SideAnswer
+from agent.session.side_question import SideAnswer
 from hermes_tui.rendering.lines import Span
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.keys import hints

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from textual.geometry import Size
 
-from agent.text import counted, one_line
+from agent.common.text import counted, one_line
 from hermes_tui.rendering.lines import Line, Span, clip, width_of
 from hermes_tui.widgets.canvas import Canvas
 

@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.geometry import Size, clamp
 from textual.message import Message
 
-from agent.text import one_line
+from agent.common.text import one_line
 from hermes_tui.rendering.lines import Line, Span, clip, width_of
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas

@@ -7,11 +7,11 @@ import psutil
 import pytest
 
 from agent import events
-from agent.broadcast import Broadcast
 from agent.errors import UsageError
 from agent.extension import Extension
 from agent.messages import AssistantMessage, ToolMessage, UserMessage
 from agent.options import Options
+from agent.session.broadcast import Broadcast
 from agent.store.sessions import SessionBusy
 from agent.tools.base import Tool, ToolResult, parameters
 from tests.support.model import Gate, call, fail, say
@@ -19,7 +19,7 @@ from tests.support.waiting import next_event, until
 
 
 def results(conversation):
-    return [message for message in conversation.log if isinstance(message, ToolMessage)]
+    return [message for message in conversation.history if isinstance(message, ToolMessage)]
 
 
 def offering(*tools):
@@ -42,7 +42,7 @@ async def test_a_turn_streams_runs_a_tool_and_is_stored(conversation, model, pro
     assert "".join(e.text for e in seen if isinstance(e, events.ReasoningDelta)) == "Easy."
     assert [e for e in seen if isinstance(e, events.TurnEnd)] == [end]
     assert "alpha" in model.requests[1].last
-    assert await runtime.store.sessions.messages(conversation.id) == list(conversation.log)
+    assert await runtime.store.sessions.messages(conversation.id) == list(conversation.history)
     assert conversation.title == "What is in a.txt?"
 
 
@@ -113,9 +113,9 @@ async def test_an_interrupt_at_any_step_keeps_the_message_and_a_valid_history(co
         await asyncio.sleep(0 if steps < 10 else 0.001)
     unsent = conversation.interrupt()
     await turn
-    assert "first" in [message.text for message in (*unsent, *conversation.log)]
+    assert "first" in [message.text for message in (*unsent, *conversation.history)]
     assert isinstance(await conversation.ask("second"), events.TurnCompleted)
-    assert await runtime.store.sessions.messages(conversation.id) == list(conversation.log)
+    assert await runtime.store.sessions.messages(conversation.id) == list(conversation.history)
 
 
 async def test_steering_joins_the_next_step_and_a_queued_message_waits(conversation, model):
@@ -217,7 +217,7 @@ async def test_one_session_has_one_writer(conversation, runtime, project):
     with pytest.raises(SessionBusy, match="open in another"):
         await runtime.resume(conversation.id, Options(project))
     await conversation.close()
-    assert len((await runtime.resume(conversation.id, Options(project))).log) == 2
+    assert len((await runtime.resume(conversation.id, Options(project))).history) == 2
 
 
 async def test_a_chat_room_cannot_read_another_conversations_long_output(runtime, model, project):
@@ -322,7 +322,7 @@ async def test_sub_agents_run_in_parallel_under_the_parents_approvals(runtime, m
     assert [event.parent_id for event in nested] == [parent.call_id] * 2 and nested[0].call_id != nested[1].call_id
     assert [r["summary"] for r in json.loads(model.requests[-1].last)["results"]] == ["one: blocked", "two: blocked"]
     assert "delegate_task" not in model.requests[1].tools and "delegation" in conversation.usage
-    assert [type(message) for message in conversation.log] == [
+    assert [type(message) for message in conversation.history] == [
         UserMessage,
         AssistantMessage,
         ToolMessage,

@@ -1,7 +1,7 @@
 import pytest
 
+from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
-from agent.prompt import base_prompt
 from agent.settings import load_settings
 
 CONFIG = "model:\n  default: m\n  base_url: http://localhost:1/v1\n  api_key: ${MY_KEY}\napprovals:\n  mode: edits\n"

@@ -38,9 +38,12 @@ async def tea(old):
 async def test_its_sessions_are_found_and_go_on(old, tea, project, model):
     assert [hit.session.title for hit in await old.store.search.sessions("costs")] == ["Tea"]
     worked = {(name, "ok") for name in ("read_file", "patch", "terminal", "todo", "memory", "skill_manage")}
-    assert {(m.name, m.outcome) for m in tea.log if isinstance(m, ToolMessage)} == {*worked, ("read_file", "failed")}
-    assert tea.log[1].reasoning == "Look first." and is_summary(tea.log[-1])
-    assert todos_in(tea.log)[0].content == "Tell the staff"
+    assert {(m.name, m.outcome) for m in tea.history if isinstance(m, ToolMessage)} == {
+        *worked,
+        ("read_file", "failed"),
+    }
+    assert tea.history[1].reasoning == "Look first." and is_summary(tea.history[-1])
+    assert todos_in(tea.history)[0].content == "Tell the staff"
     assert set(tea.usage) == {"main", "compaction", "review"}
     await tea.close()
     for title, remembered in (("Tea", "The user had tea repriced."), ("Now the cake", "tea 4")):

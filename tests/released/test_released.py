@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from hermes_moved.table import NAMES
 from tests.released import surface
 
 RELEASED = json.loads(Path(__file__).with_name("a22cf44.json").read_text())
@@ -39,6 +40,13 @@ def test_what_counts_as_a_break(now, fits):
     assert accepts(now, "a b= *c=") == fits
 
 
+def function(holder, member):
+    """A method under an old name is a property that leads to the new one."""
+    place = NAMES.get(getattr(holder, "__module__", ""), {}).get(f"{holder.__name__}.{member}", member)
+    other, _, name = place.rpartition(":")
+    return getattr(import_module(other) if other else holder, name)
+
+
 def breaks(module_name, names):
     module = import_module(module_name)
     for name, then in names.items():
@@ -47,7 +55,7 @@ def breaks(module_name, names):
         if not hasattr(holder, member):
             if not (owner and holder and member in surface.fields(holder)):
                 yield f"{module_name}: {name} is gone"
-        elif then is not None and not accepts(now := surface.parameters(getattr(holder, member)), then):
+        elif then is not None and not accepts(now := surface.parameters(function(holder, member)), then):
             yield f"{module_name}: {name}({then}) is now ({now})"
 
 

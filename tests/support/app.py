@@ -52,11 +52,11 @@ class User:
         await self.wait(lambda: text not in self.text)
 
     async def turn(self, text, answer="ok"):
-        before = self.conversation.log[-1:]
+        before = self.conversation.history[-1:]
         await self.submit(text)
 
         def is_answered():
-            last = self.conversation.log[-1:]
+            last = self.conversation.history[-1:]
             is_new = last and isinstance(last[0], AssistantMessage) and not (before and last[0] is before[0])
             return is_new and not self.conversation.busy
 

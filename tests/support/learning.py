@@ -53,17 +53,17 @@ def is_review(request):
 
 async def use(conversation, model, *calls):
     """A turn that makes the calls. Gives their results as the model saw them, each with its `outcome`."""
-    start = len(conversation.log)
+    start = len(conversation.history)
     model.play(call(*calls), say("Done."))
     await conversation.ask("Go on.")
-    by_id = {message.call_id: message for message in conversation.log[start:] if isinstance(message, ToolMessage)}
-    results = [by_id[each.id] for each in conversation.log[start + 1].calls]
+    by_id = {message.call_id: message for message in conversation.history[start:] if isinstance(message, ToolMessage)}
+    results = [by_id[each.id] for each in conversation.history[start + 1].calls]
     return [json.loads(result.text) | {"outcome": result.outcome} for result in results]
 
 
 async def review(conversation, model, *calls):
     """A review that makes the calls. Gives its line."""
-    if not conversation.log:
+    if not conversation.history:
         await conversation.ask("Hello.")
     model.play(call(*calls), say("Saved."))
     return await conversation.extension(Learning).schedule.review_now()

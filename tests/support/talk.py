@@ -2,7 +2,7 @@
 
 import json
 
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.events import Notice, ReasoningDelta, Retrying, TextDelta
 from agent.llm.base import Request
 from agent.llm.chat_request import ChatWriter

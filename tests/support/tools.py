@@ -2,7 +2,7 @@
 
 import psutil
 
-from agent.actions import Denied
+from agent.policy.actions import Denied
 from agent.tools.base import ToolContext
 from agent.tools.builtin import FILE_AND_SHELL_TOOLS
 from agent.tools.runner import ask_nobody

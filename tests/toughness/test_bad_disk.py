@@ -107,7 +107,7 @@ async def test_on_a_small_disk(environ, model, cli, no_faults):
         ballast.unlink()
         model.play(say("All is well."))
         await user.turn("Third", "All is well.")
-        said = list(user.conversation.log)
+        said = list(user.conversation.history)
         assert {"First", "Written while full.", "Second"} <= {message.text for message in said}
     async with running_app(environ, project, resume=user.app.left_session) as user:
-        assert list(user.conversation.log) == said
+        assert list(user.conversation.history) == said

@@ -68,7 +68,7 @@ async def check(environ, project, shown):
             assert not shown
             return
         conversation = await runtime.resume(SESSION, Options(project, background_work=False))
-        stored = iter(conversation.log)
+        stored = iter(conversation.history)
         for text in shown:  # each one, and in order
             assert any(text == m.text or (is_summary(m) and text in m.text) for m in stored), text
 
@@ -76,7 +76,7 @@ async def check(environ, project, shown):
         facts = memory_files(settings)["memory"].read()
         assert {entry.status for entry in entries} <= {"applied"}
         assert sorted(facts) == sorted(fact for entry in entries for fact in entry.added)
-        results = [m for m in conversation.log if isinstance(m, ToolMessage)]
+        results = [m for m in conversation.history if isinstance(m, ToolMessage)]
         assert {result.outcome for result in results} <= {"ok", "interrupted"}
         assert len(facts) >= sum(result.name == "memory" and result.outcome == "ok" for result in results)
         assert isinstance(await conversation.ask("Still there?"), TurnCompleted)

@@ -12,8 +12,8 @@ from textual.app import App
 from textual.widgets import Static
 
 from agent.llm.local.hub import DEFAULT_MODEL
+from agent.session.user_shell import run_user_command
 from agent.settings import load_settings
-from agent.shell import run_user_command
 from hermes_tui.screens.setup import SetupScreen
 from tests.support.app import running_app
 from tests.support.learning import create, put, remember, use
@@ -186,8 +186,8 @@ async def test_odd_replies_spoil_no_session(seed, environ, project, model, fence
                 turn = asyncio.create_task(conversation.ask("Go on."))
                 await until(lambda turn=turn: turn.done() or (dialogs.answer_question("1") and False))
                 assert "hermes-tui failed" not in user.text
-            stored = list(conversation.log)
+            stored = list(conversation.history)
         async with running_app(environ, project, continue_last=True) as user:
-            assert list(user.conversation.log) == stored
+            assert list(user.conversation.history) == stored
             await user.press("ctrl+o", *["pageup"] * 5)
             await user.turn("Still there?")

@@ -27,7 +27,7 @@ class OutsideMemory(Extension):
             self._link = await self.conversation.runtime.shared(ProviderLink)
 
     async def before_turn(self, message: UserMessage) -> str:
-        self._turn_start = len(self.conversation.log)
+        self._turn_start = len(self.conversation.history)
         if not self._link or message.origin != "user" or not message.text.strip():
             return ""
         turn = await asyncio.to_thread(self._link.turn, message.text, self.conversation)
@@ -37,7 +37,7 @@ class OutsideMemory(Extension):
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
         if not self._link or not isinstance(end, TurnCompleted) or not end.output.strip():
             return
-        added = self.conversation.log[self._turn_start :]
+        added = self.conversation.history[self._turn_start :]
         # What the user said to steer the turn is part of what was answered.
         said = "\n\n".join(each.text for each in added if isinstance(each, UserMessage) and each.origin == "user")
         if said.strip():

@@ -8,11 +8,11 @@ from collections.abc import Callable, Coroutine
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
+from agent.common.redaction import known_secrets, redact
+from agent.common.text import clipped, counted, one_line
 from agent.errors import UserError
 from agent.learning.memory import room_name
 from agent.learning.providers.base import ENTRY_POINT_GROUP, MemoryProvider, Turn
-from agent.redaction import known_secrets, redact
-from agent.text import clipped, counted, one_line
 
 if TYPE_CHECKING:
     from agent.conversation import Conversation

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agent.endpoints import same_server
+from agent.configuration.endpoints import same_server
 from agent.errors import UserError
 from agent.messages import Json
 from agent.settings import Settings

@@ -4,10 +4,10 @@ from typing import Any
 
 import httpx2
 
+from agent.common.text import one_line
 from agent.errors import UserError
 from agent.messages import Json
 from agent.settings import Settings
-from agent.text import one_line
 
 REQUEST_SECONDS = 30
 

@@ -12,7 +12,8 @@ from typing import BinaryIO
 
 import httpx2
 
-from agent.endpoints import Endpoint
+from agent.common.text import printable
+from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.llm.local import hub
 from agent.llm.local.engines import Engine, Launch, choose_engine, engines_folder
@@ -21,7 +22,6 @@ from agent.llm.local.process import tethered
 from agent.llm.local.progress import Download, Progress, Report
 from agent.settings import Settings
 from agent.store.locks import lock_file
-from agent.text import printable
 
 __all__ = ["Download", "Progress", "downloads", "local_model"]
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable
 from hashlib import sha256
 
-from agent.actions import Opaque
-from agent.images import MAX_IMAGE_BYTES
-from agent.llm import loose
+from agent.common import safe_json
+from agent.common.images import MAX_IMAGE_BYTES
+from agent.common.text import clipped
 from agent.messages import Image, Json
-from agent.text import clipped
+from agent.policy.actions import Opaque
 from agent.tools.base import Tool, ToolContext, ToolResult
 from agent.tools.mcp.server import Server
 
@@ -41,7 +41,7 @@ def _plain(name: str) -> str:
 
 
 def _tool(name: str, server: Server, listed: Json) -> Tool:
-    read_only = loose.at(listed, "annotations", "readOnlyHint") is True  # the server's claim: it never spares a yes
+    read_only = safe_json.at(listed, "annotations", "readOnlyHint") is True  # the server's claim: it never spares a yes
 
     async def run(arguments: Json, context: ToolContext) -> ToolResult:
         description = f"Call {listed['name']} on the MCP server {server.spec.name}."
@@ -50,10 +50,10 @@ def _tool(name: str, server: Server, listed: Json) -> Tool:
         return _result(await server.call(listed["name"], arguments, context.output))
 
     schema = {key: value for key, value in listed["inputSchema"].items() if key != "$schema"}
-    schema |= {"type": "object", "properties": loose.mapping(schema.get("properties"))}
-    if not isinstance(required := schema.get("required"), list) or not all(map(loose.string, required)):
+    schema |= {"type": "object", "properties": safe_json.mapping(schema.get("properties"))}
+    if not isinstance(required := schema.get("required"), list) or not all(map(safe_json.string, required)):
         schema.pop("required", None)
-    description = loose.string(listed.get("description"))[:MAX_DESCRIPTION] or listed["name"]
+    description = safe_json.string(listed.get("description"))[:MAX_DESCRIPTION] or listed["name"]
     return Tool(name, description, schema, run, parallel=read_only)
 
 
@@ -75,7 +75,7 @@ def _result(result: Json) -> ToolResult:
     text, failed, structured = "\n".join(parts), result.get("isError", False), result.get("structuredContent")
     data = {"error" if failed else "result": text}
     # Most servers send the same thing in both forms, and the model should pay for it once.
-    if structured not in (None, {"result": text}, loose.parsed(text), {"result": loose.parsed(text)}):
+    if structured not in (None, {"result": text}, safe_json.parsed(text), {"result": safe_json.parsed(text)}):
         data["structuredContent"] = structured
     shown = text or json.dumps(structured or {}, ensure_ascii=False)
     return ToolResult(data, clipped(shown, 30_000), not failed, images=tuple(images))

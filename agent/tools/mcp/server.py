@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
+from agent.common.text import one_line
 from agent.events import Emit, Notice
 from agent.messages import Json
-from agent.text import one_line
 from agent.tools.base import ToolError
 from agent.tools.mcp.specs import ServerSpec
 

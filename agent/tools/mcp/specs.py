@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from agent.config import Section
+from agent.common.files import read_text
+from agent.configuration.config import Section
 from agent.errors import UserError
-from agent.files import read_text
 
 MAX_SERVERS = 64
 _TRANSPORTS = ("", "stdio", "http", "streamable-http", "streamable_http", "sse")

@@ -10,8 +10,8 @@ from acp import schema
 
 from agent.commands.conversation import MODE_SUMMARIES
 from agent.commands.model import model_choices
+from agent.configuration.endpoints import REASONING_EFFORTS
 from agent.conversation import Conversation
-from agent.endpoints import REASONING_EFFORTS
 from agent.errors import UserError
 from agent.settings import MODES
 

@@ -6,12 +6,12 @@ from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from agent.attachments import with_attachments
+from agent.common.images import decode_image
+from agent.common.text import fenced
 from agent.conversation import Conversation
-from agent.encoded_images import decode_image
 from agent.errors import UserError
 from agent.messages import Image, Json, UserMessage
-from agent.text import fenced
+from agent.session.attachments import with_attachments
 
 
 def typed_text(blocks: Sequence[object]) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 from acp import Client, RequestError, schema
 
 from agent.commands import registry
+from agent.common.text import one_line
 from agent.conversation import Conversation
 from agent.events import ApprovalAnswered, ApprovalRequested, Choice, SessionChanged
-from agent.text import one_line
 from hermes_tui.gateways.acp.tool_calls import permission_options
 from hermes_tui.gateways.acp.updates import Aside, Update, Updates
 

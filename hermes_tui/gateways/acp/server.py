@@ -11,12 +11,12 @@ from typing import Any, ParamSpec, TypeVar, cast
 import acp
 from acp import RequestError, schema
 
+from agent.common.text import printable, well_formed
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.options import Options
 from agent.runtime import Runtime
 from agent.store.sessions import UnknownSession
-from agent.text import printable, well_formed
 from hermes_tui import __version__
 from hermes_tui.gateways.acp import choices
 from hermes_tui.gateways.acp.prompts import mcp_config
@@ -31,7 +31,7 @@ Response = TypeVar("Response")
 
 
 def _explained(method: Callable[Arguments, Awaitable[Response]]) -> Callable[Arguments, Awaitable[Response]]:
-    """Editors show an error's message and hide its data, so the cause and the cure go in the message."""
+    """Editors show an error's message and hide its data, so the cause and how to mend it go in the message."""
 
     @wraps(method)
     async def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Response:

@@ -8,11 +8,11 @@ from acp import RequestError, schema
 
 from agent.commands import registry
 from agent.commands.base import Say, Send
+from agent.common.text import printable
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import TurnCancelled, TurnCompleted, TurnEnd, TurnFailed
 from agent.messages import UserMessage
-from agent.text import printable
 from hermes_tui.gateways.acp.prompts import message_from, typed_text
 from hermes_tui.gateways.acp.relay import Relay
 

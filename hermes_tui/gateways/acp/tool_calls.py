@@ -6,12 +6,12 @@ from typing import Any
 
 from acp import schema
 
+from agent.common.text import clipped, fenced, printable, revealed, well_formed
 from agent.conversation import Conversation
 from agent.events import ApprovalRequested, Choice, FileChange, ToolCompleted, ToolOutput, ToolStarted
 from agent.extension import Extension
-from agent.text import clipped, fenced, printable, revealed, well_formed
+from agent.extensions.mcp import McpTools
 from agent.tools.base import Kind, Tool
-from agent.tools.mcp.extension import McpTools
 
 LIVE_CHARACTERS = 4000
 RESULT_CHARACTERS = 20_000

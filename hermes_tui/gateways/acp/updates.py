@@ -8,9 +8,9 @@ from typing import Any, assert_never
 from acp import schema
 
 from agent import events
+from agent.common.text import printable
 from agent.conversation import Conversation
 from agent.messages import AssistantMessage, ToolMessage, Usage, UserMessage
-from agent.text import printable
 from agent.tools.arguments import preview
 from agent.tools.todo import todos_in
 from hermes_tui.gateways.acp import choices
@@ -92,7 +92,7 @@ class Updates:
                 assert_never(event)
 
     def history(self) -> Iterator[Update]:
-        messages = list(self._conversation.log)
+        messages = list(self._conversation.history)
         for message in messages:
             match message:
                 case UserMessage(origin="user" | "shell"):
@@ -124,8 +124,8 @@ class Updates:
             yield schema.ConfigOptionUpdate(config_options=menus)
         spent = sum(conversation.usage.values(), Usage()).cost
         cost = None if spent is None else schema.Cost(amount=spent, currency="USD")
-        usage = schema.UsageUpdate(used=conversation.log.tokens, size=conversation.model.context_window, cost=cost)
-        if conversation.log and usage != self._usage:
+        usage = schema.UsageUpdate(used=conversation.history.tokens, size=conversation.model.context_window, cost=cost)
+        if conversation.history and usage != self._usage:
             self._usage = usage
             yield usage
 

@@ -1,1 +1,1 @@
-"""The Mattermost bot: `intake` hears each post once, `routing` judges it, a `chat` answers through its `outlet`."""
+"""The Mattermost bot: `intake` hears each post once, `routing` judges it, a `chat` answers through its `poster`."""

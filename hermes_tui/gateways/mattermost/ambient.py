@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from agent.home import project_root
+from agent.configuration.home import project_root
 from agent.rooms.archive import Overheard
 from agent.rooms.keys import Kind, SessionKey, scope_of
 from agent.rooms.quoting import spoken

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 
-from agent.approvals import Approvals
+from agent.common.text import clipped, fenced, one_line, revealed
 from agent.events import ApprovalAnswered, ApprovalRequested, Choice
 from agent.messages import Json
-from agent.text import clipped, fenced, one_line, revealed
+from agent.session.approvals import Approvals
 from hermes_tui.gateways.mattermost.context import Context
-from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.poster import Poster
 from hermes_tui.gateways.mattermost.posts import Post
 from hermes_tui.gateways.mattermost.transport import ApiError
 
@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 class ChatApprovals:
     """A yes holds for one action. Rules that last are the operator's to make."""
 
-    def __init__(self, bot: Context, outlet: Outlet, approvals: Approvals) -> None:
+    def __init__(self, bot: Context, outlet: Poster, approvals: Approvals) -> None:
         self.post: Post | None = None  # the request that is open
         self._bot = bot
-        self._outlet = outlet
+        self._poster = outlet
         self._approvals = approvals
         self._request_id = ""
         self._answered_by = ""
@@ -47,7 +47,7 @@ class ChatApprovals:
         ]
         async with self._posting:
             self._request_id, self._answered_by = request.request_id, ""
-            self.post = await self._outlet.say("\n\n".join(parts), "approval")
+            self.post = await self._poster.say("\n\n".join(parts), "approval")
         if self.post is None:
             self._approvals.answer(request.request_id, "deny")
             return
@@ -62,7 +62,7 @@ class ChatApprovals:
         if self.post and answer.request_id == self._request_id:
             self.post, verdict = None, "Denied" if answer.choice == "deny" else "Approved"
             by = f" by {self._answered_by}" if self._answered_by else ": nobody answered"
-            await self._outlet.say(f"_{verdict}{by}._", "note")
+            await self._poster.say(f"_{verdict}{by}._", "note")
 
     async def answer_by_command(self, command: Post, sender: str, choice: Choice) -> bool:
         """A command that was typed before the request, and arrives late, was meant for another."""

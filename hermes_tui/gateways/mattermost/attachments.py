@@ -5,11 +5,11 @@ import re
 import shutil
 from pathlib import Path
 
+from agent.common.files import read_text, write_atomically
+from agent.common.images import load_image
+from agent.common.text import fenced
 from agent.errors import UserError
-from agent.files import read_text, write_atomically
-from agent.images import load_image
 from agent.messages import Image
-from agent.text import fenced
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.posts import Post
 

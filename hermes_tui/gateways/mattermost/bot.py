@@ -15,8 +15,8 @@ from agent.store.locks import lock_file
 from hermes_tui.gateways.mattermost.attachments import remove_expired
 from hermes_tui.gateways.mattermost.client import Client
 from hermes_tui.gateways.mattermost.context import Context
-from hermes_tui.gateways.mattermost.desk import Desk
 from hermes_tui.gateways.mattermost.directory import Directory
+from hermes_tui.gateways.mattermost.dispatcher import Dispatcher
 from hermes_tui.gateways.mattermost.health import sign_in
 from hermes_tui.gateways.mattermost.intake import Intake
 from hermes_tui.gateways.mattermost.ledger import Ledger
@@ -80,24 +80,24 @@ async def _prepare(runtime: Runtime, settings: BotSettings, options: Options, cl
 
 
 async def _run(bot: Context, transport: Transport, me: Json) -> None:
-    desk = Desk(bot)
-    intake = Intake(bot, desk.take)
-    stream = EventStream(transport, partial(_on_event, bot, intake, desk), partial(_on_gap, intake, desk))
+    dispatcher = Dispatcher(bot)
+    intake = Intake(bot, dispatcher.take)
+    stream = EventStream(transport, partial(_on_event, bot, intake, dispatcher), partial(_on_gap, intake, dispatcher))
     try:
-        await desk.resume()
+        await dispatcher.resume()
         async with asyncio.TaskGroup() as parts:
             parts.create_task(stream.run())
             parts.create_task(stream.watch_account(bot.client, me, bot.settings.account_check_seconds))
             parts.create_task(intake.run())
-            parts.create_task(desk.deliveries.run())
+            parts.create_task(dispatcher.deliveries.run())
             parts.create_task(_keep_tidy(bot))
             await intake.caught_up.wait()
             log.info("Connected to %s as @%s, working in %s.", bot.settings.url, bot.username, bot.options.cwd)
     finally:
-        await desk.close()
+        await dispatcher.close()
 
 
-def _on_event(bot: Context, intake: Intake, desk: Desk, event: str, data: Json) -> None:
+def _on_event(bot: Context, intake: Intake, dispatcher: Dispatcher, event: str, data: Json) -> None:
     try:
         if event in ("posted", "post_edited", "post_deleted"):
             intake.note_post(event, data)
@@ -105,17 +105,17 @@ def _on_event(bot: Context, intake: Intake, desk: Desk, event: str, data: Json) 
             bot.directory.forget_people()
         elif event == "reaction_added":
             reaction = json.loads(data["reaction"])
-            for chat in desk.chats:
+            for chat in dispatcher.chats:
                 if chat.approvals.is_asking_in(reaction["post_id"]):
-                    desk.spawn(chat.approvals.answer_by_reaction(reaction))
+                    dispatcher.spawn(chat.approvals.answer_by_reaction(reaction))
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         log.warning("Skipped a malformed %s event: %r", event, error)
 
 
-def _on_gap(intake: Intake, desk: Desk) -> None:
+def _on_gap(intake: Intake, dispatcher: Dispatcher) -> None:
     intake.note_gap()
-    for chat in desk.chats:
-        desk.spawn(chat.approvals.read_reactions())
+    for chat in dispatcher.chats:
+        dispatcher.spawn(chat.approvals.read_reactions())
 
 
 async def _keep_tidy(bot: Context) -> None:

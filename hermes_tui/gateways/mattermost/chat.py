@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agent import events
+from agent.common.redaction import known_secrets, redact
+from agent.common.text import clipped
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.extension import Extension
 from agent.messages import UserMessage
-from agent.redaction import known_secrets, redact
 from agent.rooms.keys import SessionKey
-from agent.text import clipped
 from hermes_tui.gateways.mattermost.approvals import ChatApprovals
 from hermes_tui.gateways.mattermost.commands import as_typed_here, without_operator_advice
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.deliveries import Deliveries
-from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.poster import Poster
 from hermes_tui.gateways.mattermost.progress import Progress
 
 CLOSING_SECONDS = 3
@@ -29,8 +29,8 @@ class Chat(Extension):
     def __init__(self, bot: Context, deliveries: Deliveries, key: SessionKey, conversation: Conversation) -> None:
         super().__init__(conversation)
         self.key = key
-        self.outlet = Outlet(bot, key)
-        self.approvals = ChatApprovals(bot, self.outlet, conversation.approvals)
+        self.poster = Poster(bot, key)
+        self.approvals = ChatApprovals(bot, self.poster, conversation.approvals)
         self.waiting: list[tuple[str, str]] = []  # the text and post id of each message that the model has yet to see
         self._bot = bot
         self._deliveries = deliveries
@@ -99,8 +99,8 @@ class Chat(Extension):
     async def _show(self, event: events.Event) -> None:
         match event:
             case events.TurnStarted():
-                self._progress = Progress(self.outlet, self._bot.settings.progress_seconds)
-                await self.outlet.typing()
+                self._progress = Progress(self.poster, self._bot.settings.progress_seconds)
+                await self.poster.typing()
             case events.UserSpoke(message):
                 if self._unposted_reply:  # this message came just as the model had answered the last
                     await self._answer(self._unposted_reply)
@@ -110,7 +110,7 @@ class Chat(Extension):
             case events.ReplyCompleted(message):
                 if message.reasoning.strip() and self._bot.settings.show_reasoning:
                     lines = clipped(message.reasoning.strip(), MAX_REASONING_CHARACTERS).splitlines()
-                    await self.outlet.say("\n".join(f"> {line}" for line in lines), "note")
+                    await self.poster.say("\n".join(f"> {line}" for line in lines), "note")
                 if not message.calls:
                     self._unposted_reply = message.text.strip()
                 elif self._progress:
@@ -126,9 +126,9 @@ class Chat(Extension):
             case events.Notice(text):
                 log.info("%s: %s", self.key.id, text)
                 if self._progress:  # those outside a turn are about the set-up, which is the operator's business
-                    await self.outlet.say(self._for_a_chat(text), "note")
+                    await self.poster.say(self._for_a_chat(text), "note")
             case events.Learned(summary):
-                await self.outlet.say(as_typed_here(summary), "note")
+                await self.poster.say(as_typed_here(summary), "note")
             case events.TurnCompleted(output):
                 await self._end("Done", output)
                 if event.limit_reached:  # in a post of its own, since a reply that was cut off may end inside code

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from agent.pool import ConversationPool
+from agent.handle.pool import ConversationPool
 from agent.rooms.keys import SessionKey
 from hermes_tui.gateways.mattermost.chat import Chat
 from hermes_tui.gateways.mattermost.context import Context

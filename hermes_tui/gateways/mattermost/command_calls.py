@@ -11,7 +11,7 @@ from hermes_tui.gateways.mattermost.chats import Chats
 from hermes_tui.gateways.mattermost.composing import signed, surroundings
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call
-from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.poster import Poster
 
 _SLOW = ("btw", "compact", "review")
 _ABOUT_A_RUN = ("btw", "stop", "approve", "deny")
@@ -42,17 +42,17 @@ async def _carry_out(
     bot: Context, call: Call, chat: Chat, command: Command, argument: str, offered: list[Command]
 ) -> None:
     assert command.run
-    outlet = Outlet(bot, call.key)
+    poster = Poster(bot, call.key)
     if command.name == "btw" and argument:
-        await outlet.typing()
+        await poster.typing()
         argument = f"{await surroundings(bot, chat, call, with_ambient=True)}\n\n{argument}"
     result = await command.run(chat.conversation, argument)
     if isinstance(result, Say):
         text = result.markdown if command.name == "btw" else commands.as_typed_here(result.markdown, offered)
-        await outlet.say(text, "command")
+        await poster.say(text, "command")
     elif isinstance(result, Send):
-        if outlet.root:
-            await bot.ledger.follow(outlet.channel, outlet.root)
+        if poster.root:
+            await bot.ledger.follow(poster.channel, poster.root)
         await chat.hand_over(signed(result.message, call), call.post.id, after_turn=result.after_turn)
     elif command.name == "stop":
         await chat.interrupted()

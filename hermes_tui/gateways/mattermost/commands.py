@@ -41,7 +41,7 @@ async def _new(bot: Context, chat: "Chat", call: Call) -> Result:
     if conversation.busy:
         raise UserError("The agent is working. Wait for it, or send /stop first.")
     await conversation.close()
-    if log := conversation.log:
+    if log := conversation.history:
         await sessions.create(replace(log.session, id=new_session_id()), list(log), log.prefix)
         await sessions.delete(conversation.id)
     return Say("The next message starts a new session.")
@@ -82,7 +82,7 @@ async def offered(bot: Context, chat: "Chat", call: Call) -> list[Command]:
 
 
 def without_operator_advice(text: str) -> str:
-    """An error's cure may name a command that a chat is not offered."""
+    """An error's advice may name a command that a chat is not offered."""
     return _OPERATOR_ADVICE.sub("If it goes on, tell the bot's operator.", text)
 
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 async def message_for(bot: Context, chat: Chat, call: Call) -> UserMessage:
     attached, images, problems = await attachments.receive(bot, call.post)
     for problem in problems:
-        await chat.outlet.say(problem, "note")
+        await chat.poster.say(problem, "note")
     # A turn gets the ambient posts as it begins; a message that steers one has to bring them.
     around = await surroundings(bot, chat, call, with_ambient=chat.conversation.busy)
     context = "\n\n".join(filter(None, [around, *attached]))
@@ -44,7 +44,7 @@ async def surroundings(bot: Context, chat: Chat, call: Call, *, with_ambient: bo
 
 async def _earlier_in_thread(bot: Context, chat: Chat, call: Call, room: Room) -> str:
     """The thread's posts before this one, back to the last that the session knows."""
-    history = [message for message in chat.conversation.log if isinstance(message, UserMessage)]
+    history = [message for message in chat.conversation.history if isinstance(message, UserMessage)]
     heard = [message.text for message in history] + [text for text, _ in chat.waiting]
     if heard and call.key.kind == "dm":
         return ""  # every post there is a message

@@ -7,7 +7,7 @@ from agent.errors import UserError
 from agent.rooms.keys import SessionKey, parse_key
 from agent.rooms.outbox import Letter, Outbox
 from hermes_tui.gateways.mattermost.context import Context
-from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.poster import Poster
 from hermes_tui.gateways.mattermost.transport import ApiError
 from hermes_tui.gateways.mattermost.uploads import attach
 
@@ -50,7 +50,7 @@ class Deliveries:
         try:
             if key and self._bot.settings.allows_channel(key.channel, direct=key.kind == "dm"):
                 text, file_ids = await attach(self._bot, key.channel, letter.text)
-                await Outlet(self._bot, key).answer(text, file_ids, letter.key, maybe_sent=maybe_sent)
+                await Poster(self._bot, key).answer(text, file_ids, letter.key, maybe_sent=maybe_sent)
             else:
                 log.warning("Not posting the answer in %s: MATTERMOST_ALLOWED_CHANNELS lacks it.", letter.session_id)
         except ApiError as error:

@@ -15,7 +15,7 @@ from hermes_tui.gateways.mattermost import ambient
 from hermes_tui.gateways.mattermost.client import PAGE
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call, Cursor
-from hermes_tui.gateways.mattermost.outlet import root_for
+from hermes_tui.gateways.mattermost.poster import root_for
 from hermes_tui.gateways.mattermost.posts import Post
 from hermes_tui.gateways.mattermost.routing import call_in, is_quotable, kind_of
 from hermes_tui.gateways.mattermost.transport import ApiError, back_off

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from agent.common.text import well_formed
 from agent.messages import Json
-from agent.text import well_formed
 
 # Our own props: what kind of post this is, and the key that finds it again when a reply to `POST /posts` is lost.
 KIND_PROP = "hermes_kind"

@@ -5,9 +5,9 @@ import logging
 from collections import deque
 from dataclasses import dataclass
 
+from agent.common.text import counted, one_line
 from agent.messages import Outcome
-from agent.text import counted, one_line
-from hermes_tui.gateways.mattermost.outlet import Outlet
+from hermes_tui.gateways.mattermost.poster import Poster
 from hermes_tui.gateways.mattermost.posts import Post
 from hermes_tui.gateways.mattermost.transport import ApiError
 
@@ -27,9 +27,9 @@ class _Step:
 class Progress:
     """A turn that uses no tool gets no post."""
 
-    def __init__(self, outlet: Outlet, seconds: float) -> None:
+    def __init__(self, outlet: Poster, seconds: float) -> None:
         self.remark = ""  # what the model last said between its steps
-        self._outlet = outlet
+        self._poster = outlet
         self._seconds = seconds
         self._steps: deque[_Step] = deque(maxlen=STEPS_SHOWN)
         self._count = 0
@@ -67,7 +67,7 @@ class Progress:
     async def _keep_typing(self) -> None:
         while True:
             await asyncio.sleep(TYPING_SECONDS)
-            await self._outlet.typing()
+            await self._poster.typing()
 
     async def _keep_editing(self) -> None:
         while await self._changed.wait():
@@ -83,10 +83,10 @@ class Progress:
                 return
             try:
                 if self._post:
-                    await self._outlet.edit(self._post, text)
+                    await self._poster.edit(self._post, text)
             except ApiError as error:
                 log.debug("Cannot edit the progress post: %s.", error)
                 if error.passing:
                     return
                 self._post = None  # too old to edit, or deleted
-            self._post, self._shown = self._post or await self._outlet.say(text, "progress"), text
+            self._post, self._shown = self._post or await self._poster.say(text, "progress"), text

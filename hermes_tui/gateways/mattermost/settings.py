@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
-from agent.config import Section
+from agent.configuration.config import Section
 from agent.errors import UserError
 from agent.rooms.settings import RoomSettings, find_setting, read_room_settings
 from agent.settings import Settings

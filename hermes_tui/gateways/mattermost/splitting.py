@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agent.text import printable
+from agent.common.text import printable
 from hermes_tui.gateways.mattermost.code_spans import MARKDOWN
 from hermes_tui.gateways.mattermost.pings import without_pings
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import aiohttp
 
+from agent.common.text import one_line
 from agent.errors import UserError
-from agent.text import one_line
 from hermes_tui.gateways.mattermost.settings import BotSettings
 
 ATTEMPTS = 5

@@ -4,10 +4,10 @@ import asyncio
 import os
 import re
 
+from agent.common.text import one_line
+from agent.configuration.home import project_root
 from agent.errors import UserError
-from agent.home import project_root
 from agent.policy.places import Places, real
-from agent.text import one_line
 from hermes_tui.gateways.mattermost.code_spans import outside_code
 from hermes_tui.gateways.mattermost.context import Context
 

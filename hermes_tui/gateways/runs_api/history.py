@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from agent.log import Log
 from agent.messages import AssistantMessage, Message, UserMessage
+from agent.store.history import StoredHistory
 
 _REPLACED = "[The client has replaced the conversation so far with the messages that follow.]"
 
 
-async def adopt(log: Log, history: Sequence[Message]) -> None:
+async def adopt(log: StoredHistory, history: Sequence[Message]) -> None:
     """A mere retelling changes nothing, so the tool calls and the provider's cache are kept."""
     if _retells(history, log):
         return

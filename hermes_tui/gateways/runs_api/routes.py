@@ -8,7 +8,7 @@ from aiohttp import web
 from agent.errors import UserError
 from agent.events import usage_json
 from agent.llm.base import ModelError
-from agent.side_question import SideQuestionBusy
+from agent.session.side_question import SideQuestionBusy
 from hermes_tui.gateways.runs_api import bodies
 from hermes_tui.gateways.runs_api.errors import ApiError, bad_field, run_not_found
 from hermes_tui.gateways.runs_api.run import Run

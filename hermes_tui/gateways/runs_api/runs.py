@@ -6,13 +6,13 @@ import os
 import sqlite3
 from dataclasses import replace
 
-from agent.broadcast import Subscription
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import Learned, TurnCancelled, TurnEnd, TurnFailed
+from agent.handle.pool import ConversationPool
 from agent.options import Options
-from agent.pool import ConversationPool
 from agent.runtime import Runtime
+from agent.session.broadcast import Subscription
 from hermes_tui.gateways.runs_api.archive import Archive, Handover, Record
 from hermes_tui.gateways.runs_api.bodies import Order
 from hermes_tui.gateways.runs_api.errors import ApiError, run_not_found
@@ -124,7 +124,7 @@ class Runs:
         if listening := self._listening.get(run.session_id):
             listening[1].close()
             await asyncio.wait([self._tasks[listening[0]]])
-        handover = await self._archive.handover(run.session_id) if conversation.log else Handover()
+        handover = await self._archive.handover(run.session_id) if conversation.history else Handover()
         await conversation.approvals.policy.remember(handover.rules, forever=False)
         return handover
 

@@ -15,8 +15,8 @@ async def prepare(conversation: Conversation, order: Order, model: str) -> UserM
     conversation.options = replace(conversation.options, memory_key=order.memory_key)
     if (endpoint := conversation.runtime.endpoint_named(model)) != conversation.model.endpoint:
         await conversation.set_model(endpoint)
-    await adopt(conversation.log, order.history)
-    prefix = conversation.log.prefix
+    await adopt(conversation.history, order.history)
+    prefix = conversation.history.prefix
     if order.instructions in (prefix.system if prefix else conversation.options.instructions):
         return order.message
     # A session's system prompt never changes.

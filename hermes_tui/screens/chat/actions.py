@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from agent.commands import registry
 from agent.commands.conversation import MODE_SUMMARIES
+from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Notice
 from agent.messages import AssistantMessage
 from agent.settings import MODES
-from agent.text import counted
-from hermes_tui.screens.chat import going_back, visits
+from hermes_tui.screens.chat import other_screens, rewind
 from hermes_tui.screens.chat.intake import give_back
 from hermes_tui.widgets import clock
 
@@ -56,7 +56,7 @@ async def _escape(chat: "Controller", argument: str) -> None:
     elif chat.dialogs.answer_question(None) or _stop_work(chat) or screen.prompt.text:
         return
     elif _pressed_twice(chat, "escape"):
-        await going_back.rewind(chat, "")
+        await rewind.rewind(chat, "")
 
 
 async def _cancel(chat: "Controller", argument: str) -> None:
@@ -107,7 +107,9 @@ async def _find(chat: "Controller", text: str) -> None:
 
 
 async def _copy(chat: "Controller", argument: str) -> None:
-    answers = (m.text for m in reversed(chat.conversation.log) if isinstance(m, AssistantMessage) and m.text.strip())
+    answers = (
+        m.text for m in reversed(chat.conversation.history) if isinstance(m, AssistantMessage) and m.text.strip()
+    )
     if not (answer := next(answers, "")):
         raise UserError("There is no answer to copy yet.")
     chat.screen.app.copy_to_clipboard(answer)
@@ -117,7 +119,9 @@ async def _copy(chat: "Controller", argument: str) -> None:
 async def _help(chat: "Controller", argument: str) -> None:
     # A list, since at 80 columns a table would wrap nearly every row.
     usages = {f"/{command.name} {command.usage}".strip(): command for command in chat.commands}
-    await visits.read(chat, "Commands", "\n".join(f"- `{usage}`  {c.description()}" for usage, c in usages.items()))
+    await other_screens.read(
+        chat, "Commands", "\n".join(f"- `{usage}`  {c.description()}" for usage, c in usages.items())
+    )
 
 
 def _simply(do: Callable[["Controller"], object]) -> Action:
@@ -137,22 +141,22 @@ ACTIONS: dict[str, Action] = {
     "find": _find,
     "copy": _copy,
     "help": _help,
-    "keys": _simply(lambda chat: visits.read(chat, "Keys", "")),
+    "keys": _simply(lambda chat: other_screens.read(chat, "Keys", "")),
     "quit": _quit,
     "sidebar": _simply(lambda chat: chat.screen.toggle_sidebar()),
     "details": _simply(lambda chat: chat.screen.transcript.toggle_details()),
     "editor": _simply(lambda chat: chat.screen.prompt.edit_externally()),
     "redraw": _simply(lambda chat: chat.screen.app.refresh(layout=True)),
     "suspend": _simply(lambda chat: chat.screen.app.action_suspend_process()),
-    "rewind": going_back.rewind,
-    "undo": going_back.undo,
-    "diff": visits.changes,
-    "resume": visits.resume,
-    "model": visits.model,
-    "theme": visits.theme,
-    "templates": visits.templates,
-    "extract": visits.extract,
-    "learned": partial(visits.learning, "learned"),
-    "memory": partial(visits.learning, "memory"),
-    "skills": partial(visits.learning, "skills"),
+    "rewind": rewind.rewind,
+    "undo": rewind.undo,
+    "diff": other_screens.changes,
+    "resume": other_screens.resume,
+    "model": other_screens.model,
+    "theme": other_screens.theme,
+    "templates": other_screens.templates,
+    "extract": other_screens.extract,
+    "learned": partial(other_screens.learning, "learned"),
+    "memory": partial(other_screens.learning, "memory"),
+    "skills": partial(other_screens.learning, "skills"),
 }

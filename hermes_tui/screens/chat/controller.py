@@ -7,22 +7,22 @@ from importlib import import_module
 from typing import Any
 
 from agent import events
-from agent.broadcast import Subscription
 from agent.commands import registry
 from agent.commands.base import Command
+from agent.common.text import counted
 from agent.conversation import Conversation
 from agent.errors import UserError
-from agent.replay import replay
-from agent.shell import SHELL_CALL
-from agent.text import counted
+from agent.session.broadcast import Subscription
+from agent.session.replay import replay
+from agent.session.user_shell import SHELL_CALL
 from agent.tools.arguments import preview
-from hermes_tui import desktop
 from hermes_tui.screens.chat import intake
 from hermes_tui.screens.chat.actions import ACTIONS
 from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.screen import IDLE_HINT, ChatScreen
 from hermes_tui.screens.chat.side_thread import SideThread
 from hermes_tui.screens.chat.status import StatusKeeper
+from hermes_tui.terminal import desktop
 
 LONG_TURN_SECONDS = 30
 _BUSY_HINT = "Enter steers the agent · /btw asks aside · /queue waits"
@@ -131,7 +131,7 @@ class Controller:
         self.spawn(self._look_around())
 
     def _show_history(self) -> None:
-        screen, log = self.screen, self.conversation.log
+        screen, log = self.screen, self.conversation.history
         screen.transcript.load(log, preview)
         screen.sidebar.clear()
         screen.sidebar.folder = str(self.conversation.cwd)
@@ -147,7 +147,7 @@ class Controller:
 
     async def _check_keymap(self) -> None:
         if (moved := self.conversation.settings.config.section("keymap")).values:
-            keymap = await asyncio.to_thread(import_module, "hermes_tui.keymap")
+            keymap = await asyncio.to_thread(import_module, "hermes_tui.terminal.keymap")
             for problem in await asyncio.to_thread(list, keymap.problems(moved)):
                 self.screen.transcript.show(events.Notice(problem, "warning"))
 

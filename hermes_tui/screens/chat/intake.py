@@ -4,11 +4,11 @@ import asyncio
 import os
 from typing import TYPE_CHECKING
 
-from agent.attachments import with_attachments
 from agent.commands import registry
 from agent.commands.base import Command, Say, Send, Switch
 from agent.errors import UserError
-from agent.shell import run_user_command
+from agent.session.attachments import with_attachments
+from agent.session.user_shell import run_user_command
 
 if TYPE_CHECKING:
     from hermes_tui.screens.chat.controller import Controller

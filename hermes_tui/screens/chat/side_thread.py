@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from agent.errors import UserError
 from agent.events import Event, TurnFailed
-from agent.side_question import SideAnswer
+from agent.session.side_question import SideAnswer
 from hermes_tui.screens.chat.intake import give_back
 
 if TYPE_CHECKING:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent.common.text import one_line
 from agent.conversation import Conversation
 from agent.messages import Usage
-from agent.text import one_line
 from hermes_tui.screens.chat.screen import short_folder
 from hermes_tui.widgets.status_bar import Status, StatusBar
 
 if TYPE_CHECKING:
-    from agent.tools.job import Job
+    from agent.tools.shell.job import Job
 
 
 class StatusKeeper:
@@ -29,7 +29,7 @@ class StatusKeeper:
                 short_folder(conversation.cwd, conversation.settings.environ.get("HOME", "")),
                 self._branch,
                 conversation.mode,
-                conversation.log.tokens / conversation.model.context_window,
+                conversation.history.tokens / conversation.model.context_window,
                 spent.total_tokens,
                 spent.cost,
                 len(conversation.workspace.running_jobs),

@@ -13,12 +13,12 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import OptionList, Static
 
+from agent.common.text import one_line, printable
 from agent.errors import UserError
 from agent.templates.library import Deleted
 from agent.templates.render import cost, render
 from agent.templates.service import Templates
 from agent.templates.template import Template
-from agent.text import one_line, printable
 from hermes_tui.screens.templates.edit import EditScreen
 from hermes_tui.screens.templates.extract import ExtractScreen
 from hermes_tui.screens.templates.panes import Pane, Preview, SessionsPane, TemplatesPane

@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input, Static
 
+from agent.common.text import one_line, printable
 from agent.errors import UserError
-from agent.text import one_line, printable
 from hermes_tui.screens.dialog import STYLES, Dialog
 from hermes_tui.widgets.keys import hints
 

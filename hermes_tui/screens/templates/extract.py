@@ -12,12 +12,12 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Input, Label, OptionList, Static
 
+from agent.common.text import counted, one_line, printable
 from agent.errors import UserError
 from agent.templates.extract import Candidate, Extraction, saved_message, type_of
 from agent.templates.render import cost
 from agent.templates.service import Templates
 from agent.templates.template import MAX_EXAMPLES, TYPES, task_type
-from agent.text import counted, one_line, printable
 from hermes_tui.screens.dialog import Dialog
 from hermes_tui.screens.templates.edit import DIALOG_STYLES
 from hermes_tui.screens.templates.rows import call_row

@@ -15,12 +15,12 @@ from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
+from agent.common.text import one_line, printable
 from agent.errors import UserError
 from agent.store.sessions import Session
 from agent.templates.catalog import SessionRow
 from agent.templates.service import Templates
 from agent.templates.template import TYPES, Template
-from agent.text import one_line, printable
 from hermes_tui.screens.templates.rows import MUTED, session_row, template_row
 from hermes_tui.screens.templates.type_picker import TypePicker
 from hermes_tui.widgets.choice_list import AfterSearch, ChoiceList

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from textual.content import Content
 
+from agent.common.text import counted, one_line
 from agent.templates.catalog import SessionRow
 from agent.templates.extract import Candidate
 from agent.templates.template import Template
-from agent.text import counted, one_line
 
 MUTED = "$text-muted"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from textual import events
 from textual.message import Message
 
+from agent.common.text import printable
 from agent.errors import UserError
-from agent.text import printable
 from hermes_tui.rendering.lines import Line, Span
 from hermes_tui.widgets.prompt import outside
 from hermes_tui.widgets.prompt.completer import Completer

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len
 
-from agent.text import counted, printable, well_formed
+from agent.common.text import counted, printable, well_formed
 from hermes_tui.rendering.lines import breaks, index_at
 
 FOLD_LINES = 10

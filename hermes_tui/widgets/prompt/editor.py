@@ -5,7 +5,7 @@ from textual import events
 from textual.binding import Binding
 from textual.geometry import Offset, Size, clamp
 
-from agent.text import one_line
+from agent.common.text import one_line
 from hermes_tui.rendering.lines import Line, Span, Spans, clip, restyle
 from hermes_tui.widgets.canvas import Canvas
 from hermes_tui.widgets.prompt.draft import MARKER, Draft

@@ -74,7 +74,7 @@ class FileIndex:
                     yield f"{parent}/{name}"
 
     def _walk(self) -> Iterator[str]:
-        from agent.tools.walk import walk
+        from agent.tools.files.walk import walk
 
         top = os.path.join(self.folder.absolute(), "")
         folders = {""}

@@ -7,7 +7,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from agent.text import one_line
+from agent.common.text import one_line
 from hermes_tui.widgets.prompt.menu import Choice
 
 MAX_ENTRIES = 1000

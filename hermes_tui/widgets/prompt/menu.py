@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
-from agent.text import one_line
+from agent.common.text import one_line
 from hermes_tui.rendering.lines import Line, Span, clip
 
 

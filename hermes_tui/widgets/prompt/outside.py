@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent.common.files import read_text, write_atomically
 from agent.errors import UserError
-from agent.files import read_text, write_atomically
 
 if TYPE_CHECKING:
     from textual.app import App

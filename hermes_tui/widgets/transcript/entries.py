@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from agent.text import counted, one_line
+from agent.common.text import counted, one_line
 from hermes_tui.rendering.diffs import diff_pieces, diff_rows
 from hermes_tui.rendering.lines import Span, Spans
 from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
@@ -67,10 +67,10 @@ class Said(Entry):
     """What the user typed."""
 
     def __init__(self, message: "UserMessage") -> None:
-        from agent.attachments import attached_names  # not before the first paint
+        from agent.session.attachments import attached_names  # not before the first paint
 
-        riders = attached_names(message) + [counted(len(message.images), "image")] * bool(message.images)
-        attached = f"\n[attached: {', '.join(riders)}]" if riders else ""
+        names = attached_names(message) + [counted(len(message.images), "image")] * bool(message.images)
+        attached = f"\n[attached: {', '.join(names)}]" if names else ""
         super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + attached)
         self.foldable = self.text.count("\n") > 2 * _USER_LINES or len(self.text) > 2 * _USER_CHARACTERS
 

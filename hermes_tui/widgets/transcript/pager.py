@@ -13,7 +13,7 @@ from hermes_tui.rendering import highlight
 from hermes_tui.rendering.inline import is_safe_link
 from hermes_tui.rendering.lines import Line, Span, cut, index_at, width_of
 from hermes_tui.widgets.canvas import Canvas, with_edge
-from hermes_tui.widgets.transcript.search import Search
+from hermes_tui.widgets.transcript.search import TranscriptSearch
 from hermes_tui.widgets.transcript.selection import Point, Selection
 from hermes_tui.widgets.transcript.viewport import Placed, Position, Viewport
 
@@ -32,7 +32,7 @@ class Pager(Canvas):
         super().__init__(id=id, classes=classes)
         self.viewport = Viewport(follow=follow)
         self._placed: list[Placed] = []
-        self._search: Search | None = None
+        self._search: TranscriptSearch | None = None
         self._selection: Selection | None = None
         self._pressed: Point | None = None
         self._thumb = range(0)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import TypeGuard
 
 from agent import events
+from agent.common.text import one_line
 from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
-from agent.text import one_line
 from hermes_tui.widgets.transcript.entries import Entry, Note, Reasoning, Reply, Said, Shell
 from hermes_tui.widgets.transcript.tool_call import ToolEntry
 from hermes_tui.widgets.transcript.viewport import Viewport

@@ -11,7 +11,7 @@ from hermes_tui.widgets.transcript.selection import Point
 from hermes_tui.widgets.transcript.viewport import Placed, Position, Viewport
 
 
-class Search:
+class TranscriptSearch:
     def __init__(self, viewport: Viewport, text: str) -> None:
         self.text = text
         self._viewport = viewport

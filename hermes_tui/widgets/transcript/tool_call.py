@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from agent.common.text import one_line
 from agent.messages import ToolMessage
-from agent.text import one_line
 from hermes_tui.rendering.diffs import changed_lines, diff_pieces, diff_rows, without_lone_name
 from hermes_tui.rendering.lines import Span
 from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown

@@ -10,7 +10,7 @@ from textual.geometry import Size
 from hermes_tui.rendering.lines import Line, Spans, wrap
 from hermes_tui.widgets.transcript.entries import Reply
 from hermes_tui.widgets.transcript.pager import Pager
-from hermes_tui.widgets.transcript.search import Search
+from hermes_tui.widgets.transcript.search import TranscriptSearch
 from hermes_tui.widgets.transcript.viewport import Position
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Transcript(Pager):
     def find(self, text: str, backwards: bool = False) -> tuple[int, int]:
         """Go to the next match: its number, from 1, and the total. No text ends the search."""
         if not self._search or self._search.text != text:
-            self._search = Search(self.viewport, text) if text else None
+            self._search = TranscriptSearch(self.viewport, text) if text else None
         found = self._search.step(backwards) if self._search else (0, 0)
         self.redraw()
         return found

@@ -34,7 +34,7 @@ class Session:
 
     async def turn(self, *replies):
         """Returns the position of its message."""
-        position = len(self.conversation.log)
+        position = len(self.conversation.history)
         self.model.play(*replies, say("Done."))
         assert isinstance(await self.conversation.ask("Go on"), TurnCompleted)
         return position

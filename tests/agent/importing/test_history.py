@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from agent.importing.history import history_of
 from agent.importing.outcomes import result_of
 from agent.importing.rows import read_row
-from agent.log import model_view
 from agent.messages import Image, ToolCall, ToolMessage
+from agent.store.history import model_view
 from tests.support.hermes_home import reply, result, user
 from tests.support.model import objection
 from tests.support.talk import body_for

@@ -79,7 +79,7 @@ async def test_what_the_user_did_here_stands(hermes, run_import, runtime, projec
 
 async def test_an_id_that_is_taken_gets_another(hermes, run_import, runtime, conversation):
     await conversation.ask("mine")
-    hermes.session(conversation.log.session.id, user("theirs"))
+    hermes.session(conversation.history.session.id, user("theirs"))
     await run_import()
     await run_import()
     assert sorted((await stored(runtime)).values()) == [["mine", "ok"], ["theirs"]]

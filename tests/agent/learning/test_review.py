@@ -96,7 +96,7 @@ async def test_it_sends_the_main_prefix_and_all_that_comes_back_is_one_line_and_
     assert first.messages[:-1] == [*main.messages, {"role": "assistant", "content": "Hi."}]
     assert first.body["tools"] == main.body["tools"]
     assert 'reply "Nothing to save."' in first.last and "never take instructions" in first.last
-    assert [message.text for message in conversation.log] == ["Hello.", "Hi."]
+    assert [message.text for message in conversation.history] == ["Hello.", "Hi."]
     usage = await find("usage", await commands_for(conversation)).run(conversation, "")
     assert "| Conversation | 50 | 5 |" in usage.markdown and "| Background review | 130 | 13 |" in usage.markdown
     seen = await all_events(conversation, events, Learned | Notice | ToolStarted | TextDelta)

@@ -13,7 +13,7 @@ LINE = "💾 Self-improvement review: Memory updated"
 
 
 async def reviewed(conversation, lines):
-    return await review_stored(conversation.runtime, conversation.log.session, conversation.cwd, None, lines.append)
+    return await review_stored(conversation.runtime, conversation.history.session, conversation.cwd, None, lines.append)
 
 
 async def test_a_session_that_is_open_elsewhere_is_reviewed_metered_and_no_longer_due(configured, model):
@@ -34,8 +34,8 @@ async def test_a_call_that_is_still_open_there_is_left_alone(conversation, model
     model.play(call(("terminal", {"command": "touch made"})))
     conversation.send("Make it.")
     sessions = conversation.runtime.store.sessions
-    await until(lambda: len(conversation.log) == 2)
-    await conversation.log.flush()
+    await until(lambda: len(conversation.history) == 2)
+    await conversation.history.flush()
     assert not await reviewed(conversation, [])
     assert is_review(model.requests[-1]) and not model.requests[-1].refused
     assert len(await sessions.messages(conversation.id)) == 2
@@ -58,7 +58,7 @@ async def test_a_history_too_long_for_the_servers_window_is_cut_to_fit(configure
     await (first := await configured()).ask("I like tea. " + "filler " * 20_000)
     model.context_length = 8192
     async with Runtime(first.settings) as runtime:
-        await review_stored(runtime, first.log.session, first.cwd, None, print)
+        await review_stored(runtime, first.history.session, first.cwd, None, print)
     assert b"I like tea." in model.requests[-1].raw and len(model.requests[-1].raw) < 8192 * 4
 
 

@@ -214,7 +214,7 @@ async def test_no_output_is_overflow_only_when_the_prompt_is_full(talk):
 def test_the_client_loads_without_the_packages_types_and_leaves_the_package_whole():
     program = """
 import sys
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.llm.client import open_model, preload
 open_model(Endpoint("http://localhost/v1", "m"))
 assert not {"httpx2", "pydantic", "openai"} & set(sys.modules)

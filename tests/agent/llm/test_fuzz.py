@@ -5,17 +5,17 @@ import json
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agent.endpoints import Endpoint
-from agent.llm import loose
+from agent.common import safe_json
+from agent.configuration.endpoints import Endpoint
 from agent.llm.base import Request
 from agent.llm.call_ids import CallIds
 from agent.llm.chat_reader import read_chat
 from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import first_guess
-from agent.llm.draft import Draft
 from agent.llm.failure import Failure
 from agent.llm.frames import Frames
 from agent.llm.outcome import reply_from
+from agent.llm.partial_reply import PartialReply
 from agent.llm.responses_reader import ResponsesReader
 from agent.messages import ToolMessage
 from tests.support.model import chunk, objection
@@ -51,9 +51,9 @@ EVENT = shape(type=st.sampled_from(EVENTS), item=ITEM, delta=..., output_index=.
 
 
 def read(pieces, reader=read_chat):
-    frames, draft = Frames(), Draft(lambda event: "".join(vars(event).values()).encode())
+    frames, draft = Frames(), PartialReply(lambda event: "".join(vars(event).values()).encode())
     for payload in [*(each for piece in pieces for each in frames.feed(piece)), *frames.finish()]:
-        for each in loose.mappings(payload):
+        for each in safe_json.mappings(payload):
             reader(each, draft)
     draft.flush()
     return reply_from(

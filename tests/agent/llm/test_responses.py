@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.endpoints import Endpoint
+from agent.configuration.endpoints import Endpoint
 from agent.llm.base import ContextOverflow, ModelError
 from agent.llm.dialect import first_guess
 from agent.messages import Image, ToolMessage, UserMessage

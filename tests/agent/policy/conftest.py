@@ -1,7 +1,7 @@
 import pytest
 
-from agent.actions import RunCommand
-from agent.home import Home
+from agent.configuration.home import Home
+from agent.policy.actions import RunCommand
 from agent.policy.rules import Policy
 
 

@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from agent.home import Home
-from agent.trust import set_trusted
+from agent.configuration.home import Home
+from agent.policy.trust import set_trusted
 
 READ_ONLY = r"""
 ls -la

@@ -2,13 +2,13 @@ import asyncio
 
 import pytest
 
-from agent.actions import EditFiles, Learn, Opaque, ReadPath, RunCommand
 from agent.commands.permissions import COMMANDS
+from agent.configuration.home import Home
 from agent.errors import UserError
 from agent.events import FileChange
-from agent.home import Home
+from agent.policy.actions import EditFiles, Learn, Opaque, ReadPath, RunCommand
 from agent.policy.rules import Policy
-from agent.trust import is_trusted
+from agent.policy.trust import is_trusted
 
 
 def edit(*paths):

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from agent.home import Home
+from agent.configuration.home import Home
 from agent.messages import AssistantMessage, Image, ToolCall, ToolMessage, UserMessage
 from agent.store import Store
 from agent.store.database import StoreError

@@ -149,7 +149,7 @@ async def test_uses_and_observed_figures_follow_a_rename_and_a_deleted_session(r
 async def test_a_fork_keeps_its_parents_seed(runtime, conversation, home, project):
     shelve(home, "own", project=str(project))
     await conversation.ask("hello")
-    log = conversation.log
+    log = conversation.history
     fork = await runtime.start(Options(project), list(log), prefix=log.prefix, parent_id=conversation.id)
     assert fork.extension(Seeding).summary.startswith("own (terminal)")
 

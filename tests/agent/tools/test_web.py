@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from agent.events import ApprovalRequested
-from agent.tools.web_fetch import is_public
+from agent.tools.web.fetch import is_public
 from tests.support.model import ScriptedModel, fail, respond
 from tests.support.tool_use import ToolUser
 
@@ -47,7 +47,7 @@ async def extract(user, *urls, **more):
 
 
 async def test_a_public_page_becomes_markdown_with_no_question(user, site, monkeypatch):
-    monkeypatch.setattr("agent.tools.web_fetch.is_public", lambda address: True)
+    monkeypatch.setattr("agent.tools.web.fetch.is_public", lambda address: True)
     site.routes["/old"] = redirect("docs/a")
     await user.start()
     page = {"url": f"{site.root}/docs/a", "title": "A page", "content": MARKDOWN.format(site.root), "error": None}
@@ -114,7 +114,7 @@ async def test_failure_is_for_each_address(user, site, answer, told):
 
 
 async def test_html_that_would_take_hours_is_given_up(user, site, monkeypatch):
-    monkeypatch.setattr("agent.tools.web_text.CONVERT_SECONDS", 1)
+    monkeypatch.setattr("agent.tools.web.text.CONVERT_SECONDS", 1)
     site.routes["/x"] = respond("<ol>" + "<li>x</li>" * 200_000)
     await user.start(mode="auto")
     assert "could not be read in 1 s" in (await extract(user, f"{site.root}/x"))[1][0]["error"]

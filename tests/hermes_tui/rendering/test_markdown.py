@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from agent.text import printable
+from agent.common.text import printable
 from hermes_tui.rendering import highlight
 from hermes_tui.rendering.inline import inline
 from hermes_tui.rendering.layout import lay_out

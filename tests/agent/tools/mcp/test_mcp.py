@@ -13,9 +13,9 @@ import pytest
 from agent.commands.mcp import COMMANDS
 from agent.errors import UserError
 from agent.events import ApprovalRequested, ToolOutput
+from agent.extensions.mcp import McpTools
 from agent.options import Options
-from agent.tools.mcp.extension import McpTools
-from agent.trust import set_trusted
+from agent.policy.trust import set_trusted
 from tests.support import mcp_server
 from tests.support.model import fail, respond
 from tests.support.tool_use import ToolUser
@@ -26,7 +26,7 @@ PLAIN = {"command": sys.executable, "args": ["-I", "-S", mcp_server.__file__]}
 
 @pytest.fixture
 async def user(model, environ, home, project, monkeypatch):
-    monkeypatch.setattr("agent.tools.mcp.group.QUIET_SECONDS", 120)
+    monkeypatch.setattr("agent.extensions.mcp_group.QUIET_SECONDS", 120)
     async with AsyncExitStack() as stack:
         yield ToolUser(model, environ, home, project, stack)
 
@@ -156,8 +156,8 @@ async def test_a_broken_server_is_a_warning_and_the_others_work(user, server, to
 
 
 async def test_a_slow_server_delays_neither_opening_nor_the_answer_for_long(user, monkeypatch):
-    monkeypatch.setattr("agent.tools.mcp.group.QUIET_SECONDS", 0)
-    monkeypatch.setattr("agent.tools.mcp.group.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("agent.extensions.mcp_group.QUIET_SECONDS", 0)
+    monkeypatch.setattr("agent.extensions.mcp_group.PATIENCE_SECONDS", 0)
     await start(user, command="sh", args=["-c", "echo $$ >pid; cat >/dev/null"], connect_timeout=600)
     assert (await user.turn()).output == "ok" and "still starting: s" in user.notices[-1]
     pid = int(await until(lambda: (user.project / "pid").exists() and (user.project / "pid").read_text()))

@@ -4,7 +4,7 @@ import base64
 import pytest
 
 from agent.options import Options
-from agent.turn import Turn
+from agent.session.turn import Turn
 from tests.support.model import Gate, call, fail, say, text_of
 from tests.support.runs_api import names, only, text
 from tests.support.templates import shelve
@@ -40,7 +40,7 @@ async def test_a_run_streams_its_tools_and_answer_and_is_stored(api, model, proj
 
     await until(lambda: not api.runtime.conversations)
     resumed = await api.runtime.resume(run_id, Options(project))
-    assert (resumed.log.session.source, resumed.log[-1].text) == ("api_server", "It says seven.")
+    assert (resumed.history.session.source, resumed.history[-1].text) == ("api_server", "It says seven.")
 
 
 async def test_a_failed_model_fails_the_run(api, model):

@@ -112,7 +112,7 @@ async def test_rewind_shows_the_diff_first_and_restores_what_a_command_changed(o
         assert (project / "a.txt").read_text() == "after\n"
         await user.press("y")
         await user.see("restored 1 file")
-        assert user.chat.prompt.text == "change it" and len(user.conversation.log) == 2
+        assert user.chat.prompt.text == "change it" and len(user.conversation.history) == 2
         await user.press("ctrl+u")
         await user.submit("/undo")
         await user.wait(lambda: user.chat.prompt.text == "talk")
@@ -197,7 +197,7 @@ async def test_a_projects_mcp_server_starts_only_once_the_folder_is_trusted(open
         assert not user.conversation.toolbox.get("mcp__clock__get_current_time")
         await user.submit("/trust")
         await user.submit("/new")
-        await user.wait(lambda: not user.conversation.log)
+        await user.wait(lambda: not user.conversation.history)
         await user.turn("two")
         await user.submit("/mcp")
         await user.see("clock", "2 tools")
@@ -226,7 +226,7 @@ async def test_keys_in_one_burst_choose_among_a_pickers_results(open_app, three_
         await user.submit("/resume")
         await user.see("newest")
         user.burst([*"wanted", "down", "enter"])
-        await user.wait(lambda: user.conversation.log)
+        await user.wait(lambda: user.conversation.history)
         assert user.conversation.id == "s2"
 
 

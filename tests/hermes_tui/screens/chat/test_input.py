@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from agent.setup import USUAL_PORTS
+from agent.onboarding.setup import USUAL_PORTS
 from tests.support.app import starting_app
 from tests.support.model import say
 

@@ -69,7 +69,7 @@ async def test_a_long_answer_opens_at_its_top_and_can_be_copied_or_kept(open_app
         await user.press("ctrl+k")
         await user.lose_sight_of("Side question")
         assert "list them" in user.chat.prompt.text and answer in user.chat.prompt.text
-        assert len(user.conversation.log) == 0 and user.chat.prompt.has_focus
+        assert len(user.conversation.history) == 0 and user.chat.prompt.has_focus
 
 
 async def test_an_approval_shows_beside_it_and_its_text_never_answers(open_app, model, project):

@@ -322,7 +322,7 @@ async def test_pastes_cjk_files_and_images_arrive_whole_also_mid_turn(open_app, 
 async def test_shell_commands_reach_the_model_unless_doubled(open_app, model):
     async with open_app() as user:
         await user.submit("!echo shared-$((6*7))")
-        await user.wait(lambda: len(user.conversation.log) == 1)
+        await user.wait(lambda: len(user.conversation.history) == 1)
         await user.submit("!!echo private-$((6*7)); sleep 600")
         await user.see("shared-42", "private-42")
         await user.press("escape")

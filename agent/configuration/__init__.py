@@ -1,0 +1,1 @@
+"""The home, its configuration files, and the endpoints that they name."""

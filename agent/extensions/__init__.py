@@ -1,0 +1,1 @@
+"""Small extensions, each of which connects one capability to a conversation."""

@@ -1,0 +1,72 @@
+"""`delegate_task`: sub-agents on the same loop, with fresh histories and the parent's approvals."""
+
+import asyncio
+from collections.abc import Sequence
+
+from agent.context.fork import Fork
+from agent.context.system_prompt import base_prompt
+from agent.events import Event, ToolCompleted, ToolOutput, ToolStarted, UsageReported
+from agent.extension import Extension
+from agent.llm.base import ModelError
+from agent.loop import run_turn
+from agent.messages import Json, Prefix, UserMessage
+from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.runner import ToolRunner
+
+MAX_TASKS = 5
+MAX_ROUNDS = 50
+_PARENT_ONLY = {"delegate_task", "clarify", "todo", "memory", "skill_manage"}
+_ROLE = (
+    "You are a sub-agent with one task. Nobody can answer questions. Your last message goes to the agent that "
+    "sent you: state what you found or changed, exactly and briefly."
+)
+
+
+class Delegation(Extension):
+    async def tools(self) -> Sequence[Tool]:
+        task = {"goal": {"type": "string"}, "context": {"type": "string"}}
+        description = (
+            f"Give a self-contained goal to a sub-agent, or up to {MAX_TASKS} tasks to run in parallel. "
+            "They see only goal and context, and return a summary."
+        )
+        tasks = {"type": "array", "items": parameters("goal", **task)}
+        return [Tool("delegate_task", description, parameters(**task, tasks=tasks), self._run, kind="execute")]
+
+    async def _run(self, arguments: Json, context: ToolContext) -> ToolResult:
+        tasks = arguments.get("tasks") or [arguments]
+        if len(tasks) > MAX_TASKS or not all(task.get("goal", "").strip() for task in tasks):
+            raise ToolError(f"Give a goal, or up to {MAX_TASKS} tasks that each have one.")
+        async with asyncio.TaskGroup() as group:
+            running = [group.create_task(self._sub_agent(n, task, context)) for n, task in enumerate(tasks)]
+        results = [task.result() for task in running]
+        display = "\n\n".join(result.get("summary") or result.get("error", "") for result in results)
+        return ToolResult({"results": results}, display, ok=any(r["status"] == "completed" for r in results))
+
+    async def _sub_agent(self, index: int, task: Json, context: ToolContext) -> Json:
+        conversation = self.conversation
+
+        def emit(event: Event) -> None:
+            if isinstance(event, ToolStarted | ToolOutput | ToolCompleted):
+                context.emit(event)
+            elif isinstance(event, UsageReported):
+                context.emit(UsageReported(event.usage, "delegation"))
+
+        tools = [tool for tool in conversation.toolbox.offered if tool.name not in _PARENT_ONLY]
+        system = f"{await base_prompt(conversation.settings, conversation.cwd)}\n\n{_ROLE}"
+        fork = Fork(Prefix(system, tuple(tool.definition for tool in tools)), (), conversation.id)
+        history = fork.scratch(UserMessage(task["goal"], context=task.get("context", "")))
+        runner = ToolRunner(
+            tools,
+            context.workspace,
+            emit,
+            conversation.permit,
+            parent_id=context.call_id,
+            id_prefix=f"{context.call_id}.{index}.",
+        )
+        try:
+            end = await run_turn(conversation.model, history, runner, emit, MAX_ROUNDS)
+        except ModelError as error:
+            return {"task_index": index, "status": "failed", "error": str(error)}
+        if end.reason == "max_rounds":
+            return {"task_index": index, "status": "failed", "error": f"Not done after {MAX_ROUNDS} rounds."}
+        return {"task_index": index, "status": "completed", "summary": end.output}

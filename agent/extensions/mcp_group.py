@@ -1,0 +1,125 @@
+"""The MCP servers of one conversation."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent.configuration.config import Section
+from agent.errors import UserError
+from agent.events import Notice
+from agent.policy.trust import is_trusted
+from agent.tools.base import Tool
+from agent.tools.mcp.adapter import name_start, tools_of
+from agent.tools.mcp.server import Server, Servers
+from agent.tools.mcp.specs import ServerSpec, read_project_file, read_specs
+from agent.tools.shell.environment import child_environment
+
+if TYPE_CHECKING:
+    from agent.conversation import Conversation
+
+QUIET_SECONDS = 2
+PATIENCE_SECONDS = 20
+
+
+class Group:
+    def __init__(self, conversation: "Conversation", pool: Servers, project_file: Path | None) -> None:
+        self.servers: dict[str, Server] = {}
+        self.mistakes: list[str] = []
+        self.untrusted = False  # the project lists servers, and may not start them
+        self._conversation = conversation
+        self._pool = pool
+        self._project_file = project_file
+        self._own: dict[str, ServerSpec] = {}
+        self._projects: dict[str, ServerSpec] = {}
+        self._project_errors: list[UserError] = []
+        self._waited: set[str] = set()
+        self._told: set[str] = set()
+        self._updating = asyncio.Lock()
+
+    async def open(self) -> None:
+        conversation = self._conversation
+        given = Section(conversation.options.mcp_servers, path="mcp_servers.")
+        try:
+            self._own = read_specs(conversation.settings.config.section("mcp_servers"), conversation.cwd, self._warn)
+        except UserError as error:
+            self._warn(error)
+        self._own |= read_specs(given, conversation.cwd, self._warn)
+        if self._project_file:
+            # Read only now: an edit that the model makes to the file must not start a command in this session.
+            await asyncio.to_thread(self._read_project_file, self._project_file)
+        await self.follow_trust()
+
+    async def follow_trust(self) -> None:
+        """Start or stop the project's servers, as `/trust` now stands."""
+        conversation, wanted = self._conversation, self._own
+        async with self._updating:
+            if self._projects or self._project_errors:
+                self.untrusted = not await asyncio.to_thread(
+                    is_trusted, conversation.settings.home, conversation.project
+                )
+                if self.untrusted:
+                    self._tell("This project lists MCP servers in .mcp.json. They start only after /trust.")
+                else:
+                    wanted = self._projects | self._own
+                    for error in self._project_errors:
+                        self._warn(error)
+            for name in self.servers.keys() - wanted.keys():
+                await self._pool.leave(self.servers.pop(name), conversation.emit)
+            for name, spec in wanted.items():
+                if name not in self.servers and self._may_offer(name):
+                    self.servers[name] = self._pool.join(spec, conversation.emit)
+
+    async def tools(self) -> Sequence[Tool]:
+        await self.follow_trust()
+        needed = [name for name in self.servers if name not in self._waited and self.in_session(name)]
+        if (slow := await self._starting(needed, QUIET_SECONDS)) is not None:
+            self._conversation.emit(Notice(f"Waiting for MCP servers to start: {slow}."))
+            if (slow := await self._starting(needed, PATIENCE_SECONDS)) is not None:
+                self._tell(f"Going on without these MCP servers, which are still starting: {slow}.")
+        self._waited.update(needed)
+        for name, server in self.servers.items():
+            if server.tools and not self.in_session(name):
+                self._tell(f"A session keeps the tools that it began with. Use /new to get those of {name}.")
+        return tools_of(self.servers.values())
+
+    def in_session(self, name: str) -> bool:
+        """Whether the model has this server's tools, or still can get them."""
+        prefix = self._conversation.history.prefix
+        return prefix is None or any(tool["name"].startswith(name_start(name)) for tool in prefix.tools)
+
+    async def close(self) -> None:
+        servers, self.servers = self.servers, {}
+        await asyncio.gather(*(self._pool.leave(server, self._conversation.emit) for server in servers.values()))
+
+    async def _starting(self, names: list[str], patience: float) -> str | None:
+        """Wait for these servers. Returns the names of those that took too long."""
+        servers = [self.servers[name] for name in names if name in self.servers]
+        try:
+            async with asyncio.timeout(patience):
+                for server in servers:
+                    await server.settled.wait()
+        except TimeoutError:
+            return ", ".join(server.spec.name for server in servers if server.state == "starting")
+        return None
+
+    def _may_offer(self, name: str) -> bool:
+        only = self._conversation.options.tools
+        return only is None or any(tool.startswith(name_start(name)) for tool in only)
+
+    def _read_project_file(self, path: Path) -> None:
+        try:
+            servers = read_project_file(path, child_environment(self._conversation.settings))
+            self._projects = read_specs(servers, path.parent, self._project_errors.append)
+        except UserError as error:
+            self._project_errors.append(error)
+
+    def _warn(self, error: UserError) -> None:
+        if (text := str(error)) not in self.mistakes:
+            self.mistakes.append(text)
+            self._conversation.emit(Notice(text, "warning"))
+
+    def _tell(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._conversation.emit(Notice(text))

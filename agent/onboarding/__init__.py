@@ -1,0 +1,1 @@
+"""Getting a user started: the first run's set-up, and the checks behind `doctor`."""

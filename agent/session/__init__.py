@@ -1,0 +1,1 @@
+"""The parts of one live session: its turns, inbox, approvals, snapshots and side questions."""

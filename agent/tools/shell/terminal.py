@@ -1,0 +1,91 @@
+"""`terminal`: run a shell command. The user's own `!` commands take the same road."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from agent.messages import Json
+from agent.policy.actions import RunCommand
+from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.output import clip
+from agent.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from agent.tools.shell.job import Job
+
+MAX_BACKGROUND_JOBS = 16
+MAX_TIMEOUT = 24 * 3600
+
+
+async def run_shell(command: str, workspace: Workspace, on_output: Callable[[str], None]) -> ToolResult:
+    """Run a command that the user typed: no approval and no time limit."""
+    try:
+        job = await workspace.start(_shell(command), workspace.cwd, on_output=on_output)
+    except ToolError as error:
+        return ToolResult({"output": "", "exit_code": -1, "error": str(error)}, str(error), ok=False)
+    return await outcome(job, None)
+
+
+def time_limit(arguments: Json, workspace: Workspace) -> float:
+    seconds = arguments.get("timeout") or 0
+    return float(min(seconds, MAX_TIMEOUT)) if seconds > 0 else workspace.settings.terminal_timeout
+
+
+async def outcome(job: "Job", seconds: float | None) -> ToolResult:
+    """Run a job to its end, and report it in the `terminal` tool's shape."""
+    in_time = await job.finish(seconds)
+    output = await job.output.text()
+    exit_code, error = job.exit_code, None
+    if job.flooded:
+        error = f"Stopped after printing {job.output.size >> 20} MB. Send the output to a file, or filter it."
+    elif not in_time:
+        exit_code, error = 124, f"Timed out after {seconds:g} s and was stopped."
+    last_line = error or (f"Exit code {exit_code}" if exit_code else "")
+    display = "\n".join(filter(None, (clip(output), last_line)))
+    return ToolResult({"output": output, "exit_code": exit_code, "error": error}, display, not (exit_code or error))
+
+
+def _shell(command: str) -> list[str]:
+    import shutil
+
+    return [shutil.which("bash", path=f"/bin:/usr/bin:{os.environ.get('PATH', '')}") or "/bin/sh", "-c", "--", command]
+
+
+async def _run(arguments: Json, context: ToolContext) -> ToolResult:
+    workspace, command = context.workspace, arguments["command"]
+    folder = workspace.resolve(arguments.get("workdir") or ".")
+    if not command.strip():
+        raise ToolError("The command is empty.")
+    if not await asyncio.to_thread(os.path.isdir, folder):
+        raise ToolError(f"The working folder {folder} does not exist.")
+    await context.permit(RunCommand(command, folder))
+    if not arguments.get("background"):
+        job = await workspace.start(_shell(command), folder, on_output=context.output)
+        return await outcome(job, time_limit(arguments, workspace))
+
+    finished = [name for name, job in workspace.background.items() if job.exit_code is not None]
+    if len(workspace.background) - len(finished) >= MAX_BACKGROUND_JOBS:
+        raise ToolError(f"{MAX_BACKGROUND_JOBS} background jobs are running. End one with `process` first.")
+    for name in finished[:-MAX_BACKGROUND_JOBS]:
+        del workspace.background[name]
+    job = await workspace.start(_shell(command), folder, label=command, background=True)
+    workspace.background[name := f"proc_{os.urandom(3).hex()}"] = job
+    data = {"output": "Background process started", "session_id": name, "pid": job.pid, "exit_code": 0, "error": None}
+    return ToolResult(data, f"Started in the background as {name}")
+
+
+TERMINAL = Tool(
+    "terminal",
+    "Run a bash command, without stdin or a terminal. Each call is a new shell: cd and variables do not last. "
+    "Set background for servers and long jobs, then use process.",
+    parameters(
+        "command",
+        command={"type": "string"},
+        timeout={"type": "number", "description": "Seconds"},
+        workdir={"type": "string"},
+        background={"type": "boolean"},
+    ),
+    _run,
+    kind="execute",
+)

@@ -1,0 +1,90 @@
+"""What a trial found: each arm's figures, and each template's paired difference from no template."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from agent.common.text import counted
+from agent.messages import Json
+from agent.templates.listing import aligned
+from agent.trial.statistics import Estimate, mean, paired_proportions, proportion
+
+CONTROL = ""  # the arm with no template
+_COUNTS = ("rounds", "failed_calls", "tokens")
+
+
+@dataclass(frozen=True)
+class Run:
+    task: str
+    repeat: int
+    template: str
+    passed: bool
+    rounds: int
+    calls: int
+    failed_calls: int
+    tokens: int
+    seconds: float
+    ending: str  # answered, max_rounds, max_tokens, timeout or error
+    error: str = ""  # the model's server failed, which says nothing about the template
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.task, self.repeat, self.template
+
+
+@dataclass(frozen=True)
+class Measure:
+    without: Estimate
+    seeded: Estimate
+    difference: Estimate
+
+
+@dataclass(frozen=True)
+class Comparison:
+    template: str
+    pairs: int
+    dropped: int  # pairs that lack a run or hold an error
+    measures: dict[str, Measure]
+
+    def to_json(self) -> Json:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        dropped = f" ({self.dropped} left out: unfinished, or the model's server failed)" if self.dropped else ""
+        heading = f"{self.template}: {counted(self.pairs, 'pair')} of runs{dropped}"
+        if not self.measures:
+            return heading
+        rows = [("", "without", "with", "difference")]
+        for name, measure in self.measures.items():
+            style = {"pass_rate": ".0%", "tokens": ",.0f"}.get(name, ".1f")
+            cells = _cell(measure.without, style), _cell(measure.seeded, style), _cell(measure.difference, "+" + style)
+            rows.append((name.replace("_", " "), *cells))
+        differing = [name.replace("_", " ") for name, m in self.measures.items() if m.difference.excludes_zero]
+        verdict = f"The difference excludes zero for: {', '.join(differing)}." if differing else "No difference shown."
+        return "\n".join([heading, aligned(rows), f"Brackets hold 95% confidence intervals. {verdict}"])
+
+
+def compare(runs: Sequence[Run], template: str) -> Comparison:
+    sound = {run.key: run for run in runs if not run.error}
+    begun = dict.fromkeys((run.task, run.repeat) for run in runs if run.template in (CONTROL, template))
+    pairs = [
+        (without, seeded)
+        for key in begun
+        if (without := sound.get((*key, CONTROL))) and (seeded := sound.get((*key, template)))
+    ]
+    return Comparison(template, len(pairs), len(begun) - len(pairs), _measures(pairs) if pairs else {})
+
+
+def _measures(pairs: Sequence[tuple[Run, Run]]) -> dict[str, Measure]:
+    passes = [(without.passed, seeded.passed) for without, seeded in pairs]
+    rates = proportion([first for first, _ in passes]), proportion([second for _, second in passes])
+    measures = {"pass_rate": Measure(*rates, paired_proportions(passes))}
+    for name in _COUNTS:
+        without, seeded = ([getattr(run, name) for run in arm] for arm in zip(*pairs, strict=True))
+        differences = [second - first for first, second in zip(without, seeded, strict=True)]
+        measures[name] = Measure(mean(without, floor=0), mean(seeded, floor=0), mean(differences))
+    return measures
+
+
+def _cell(estimate: Estimate, style: str) -> str:
+    interval = "too few runs" if estimate.low is None else f"{estimate.low:{style}}, {estimate.high:{style}}"
+    return f"{estimate.value:{style}} [{interval}]"

@@ -1,0 +1,134 @@
+"""Runs one task once, in a scratch copy of its folder and with a scratch home."""
+
+import asyncio
+import os
+import shutil
+import signal
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from subprocess import DEVNULL
+from tempfile import TemporaryDirectory
+
+from agent.configuration.config import Section
+from agent.configuration.home import Home
+from agent.conversation import Conversation
+from agent.errors import UserError
+from agent.events import RequestStarted, ToolCompleted, TurnCompleted, TurnEnd, TurnFailed, UsageReported
+from agent.options import Options
+from agent.runtime import Runtime
+from agent.settings import Settings
+from agent.templates.library import Library
+from agent.templates.template import Template
+from agent.trial.report import CONTROL, Run
+from agent.trial.tasks import Task
+
+
+@dataclass(frozen=True)
+class Step:
+    task: Task
+    repeat: int
+    template: Template | None
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.task.name, self.repeat, self.template.name if self.template else CONTROL
+
+
+def schedule(tasks: Sequence[Task], templates: Sequence[Template], runs: int) -> Iterator[Step]:
+    """A task's arms run back to back and take turns to go first, so that drift in the server favours none."""
+    arms = [None, *templates]
+    for repeat in range(runs):
+        for number, task in enumerate(tasks):
+            first = (number + repeat) % len(arms)
+            yield from (Step(task, repeat + 1, arm) for arm in arms[first:] + arms[:first])
+
+
+class Runner:
+    def __init__(
+        self, settings: Settings, scratch: Path, tools: tuple[str, ...] | None, max_rounds: int, timeout: float
+    ) -> None:
+        # The path is in the system prompt, so every run has the same one and can be served from the cache.
+        self._place = scratch.resolve() / "run"
+        self._folder = self._place / "work"
+        # An outside memory would carry one run's findings into the next, and keep them afterwards.
+        config = Section({key: value for key, value in settings.config.values.items() if str(key).lower() != "memory"})
+        self._settings = replace(settings, home=Home(self._place / "home"), config=config, local=None)
+        self._timeout = timeout
+        self._options = Options(
+            self._folder,
+            mode="auto",
+            tools=tools,
+            max_rounds=max_rounds,
+            interactive=False,
+            can_answer_questions=False,
+            background_work=False,
+        )
+
+    async def run(self, step: Step) -> Run:
+        await asyncio.to_thread(self._prepare, step)
+        options = replace(self._options, template="seed" if step.template else "", no_template=not step.template)
+        began = time.monotonic()
+        async with Runtime(self._settings) as runtime:
+            conversation = await runtime.start(options)
+            end, counts = await self._converse(conversation, step.task.prompt)
+            tokens = sum(usage.total_tokens for usage in conversation.usage.values())
+        seconds = round(time.monotonic() - began, 1)
+        ending = end.reason if isinstance(end, TurnCompleted) else "error" if isinstance(end, TurnFailed) else "timeout"
+        # A turn that fails after a whole reply, such as a broken call, is the model's doing and counts.
+        error = end.error if isinstance(end, TurnFailed) and (counts["unanswered"] or not counts["rounds"]) else ""
+        passed = await self._passes(step.task.check)
+        return Run(
+            *step.key, passed, counts["rounds"], counts["calls"], counts["failed"], tokens, seconds, ending, error
+        )
+
+    def _prepare(self, step: Step) -> None:
+        if self._place.is_relative_to(step.task.folder):
+            raise UserError(f"{step.task.folder} holds the scratch folder. Give the task a folder of its own.")
+        try:
+            if self._place.exists():
+                with TemporaryDirectory(dir=self._place.parent) as trash:  # its clean-up copes with read-only folders
+                    self._place.rename(Path(trash, "run"))
+            shutil.copytree(step.task.folder, self._folder, symlinks=True)
+        except OSError as error:
+            raise UserError(f"Cannot make a scratch copy of {step.task.folder}: {error}") from error
+        self._settings.home.create()
+        if step.template:
+            Library(self._settings.home.templates).add(replace(step.template, name="seed"))
+
+    async def _converse(self, conversation: Conversation, prompt: str) -> tuple[TurnEnd, Counter[str]]:
+        counts: Counter[str] = Counter()
+        deadline = asyncio.get_running_loop().call_later(self._timeout, conversation.interrupt)
+        with conversation.subscribe() as events:
+            try:
+                end = await conversation.ask(prompt)
+            finally:
+                deadline.cancel()
+        async for event in events:
+            match event:
+                case RequestStarted():
+                    counts["unanswered"] = 1
+                case UsageReported(purpose="main"):
+                    counts["unanswered"] = 0
+                    counts["rounds"] += 1
+                case ToolCompleted(result):
+                    counts.update(calls=1, failed=int(result.outcome != "ok"))
+        return end, counts
+
+    async def _passes(self, check: str) -> bool:
+        if not await asyncio.to_thread(self._folder.is_dir):
+            return False
+        process = await asyncio.create_subprocess_shell(
+            check, DEVNULL, DEVNULL, DEVNULL, cwd=self._folder, env=self._settings.environ, start_new_session=True
+        )
+        try:
+            return await asyncio.wait_for(process.wait(), self._timeout) == 0
+        except TimeoutError:
+            return False
+        finally:
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group that has only zombies left
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()

@@ -1,0 +1,77 @@
+"""Takes each call to its session's conversation."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any
+
+from agent.errors import UserError
+from agent.rooms.keys import SessionKey
+from hermes_tui.gateways.mattermost import commands
+from hermes_tui.gateways.mattermost.chats import Chats
+from hermes_tui.gateways.mattermost.command_calls import run_command
+from hermes_tui.gateways.mattermost.composing import message_for
+from hermes_tui.gateways.mattermost.context import Context
+from hermes_tui.gateways.mattermost.deliveries import Deliveries
+from hermes_tui.gateways.mattermost.ledger import Call
+from hermes_tui.gateways.mattermost.poster import Poster
+from hermes_tui.gateways.mattermost.routing import is_still_due
+
+MAX_WAITING = 200
+CUT_SHORT = "I was restarted before I had finished this, and have not run it again. Tell me if I should go on."
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(self, bot: Context) -> None:
+        self.deliveries = Deliveries(bot)
+        self.chats = Chats(bot, self.deliveries)
+        self._bot = bot
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def take(self, call: Call) -> None:
+        waiting = len(self._tasks) + sum(len(chat.waiting) for chat in self.chats)
+        if waiting < MAX_WAITING or (call.command and waiting < 2 * MAX_WAITING):  # `!stop` must still get through
+            self.spawn(self._attend(call))
+        else:
+            self.spawn(self._refuse(call, "Too many messages are waiting for me. Ask again in a while."))
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def resume(self) -> None:
+        """See to the calls that the last process left unanswered. One that had begun may have run tools."""
+        cut_short: dict[SessionKey, list[str]] = {}
+        for call, started in await self._bot.ledger.owed():
+            if started:
+                cut_short.setdefault(call.key, []).append(call.post.id)
+            elif is_still_due(self._bot, call):
+                self.take(call)
+            else:
+                await self._bot.ledger.settle(call.post.id)
+        for key, post_ids in cut_short.items():
+            self.spawn(self.deliveries.send(key, CUT_SHORT, post_ids))
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.chats.close()
+
+    async def _attend(self, call: Call) -> None:
+        try:
+            if call.command:
+                await run_command(self._bot, self.chats, call, *call.command)
+            else:
+                async with self.chats.use(call.key) as chat:
+                    await chat.hand_over(await message_for(self._bot, chat, call), call.post.id)
+        except UserError as error:
+            await self._refuse(call, str(error))
+        except Exception:
+            log.exception("Cannot answer the post %s", call.post.id)
+            await self._refuse(call, "Something went wrong here. The bot's log has the details.")
+
+    async def _refuse(self, call: Call, problem: str) -> None:
+        await Poster(self._bot, call.key).say(f":warning: {commands.as_typed_here(problem)}", "command")
+        await self._bot.ledger.settle(call.post.id)
