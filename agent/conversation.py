@@ -1,62 +1,93 @@
 """One live conversation, which a front end holds: it takes messages, runs turns in order and tells subscribers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar
 
+from agent.common.tasks import Tasks
 from agent.common.text import well_formed
 from agent.configuration.endpoints import Endpoint
 from agent.context.fork import Fork
+from agent.context.notices import Notices
 from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
 from agent.events import (
+    Emit,
     Event,
-    Notice,
+    JobEnded,
     Purpose,
+    ReasoningDelta,
     Rewound,
     SessionChanged,
+    Status,
+    StatusChanged,
+    TextDelta,
+    ToolOutput,
     TurnCancelled,
     TurnEnd,
     TurnStarted,
     UsageReported,
     UserSpoke,
+    warn_of_failure,
 )
-from agent.extension import Extension
+from agent.extension import Feature, Services
 from agent.extensions.window import WindowWatch
-from agent.features import FEATURES, call_each
+from agent.features import FEATURES
 from agent.llm.base import Model
-from agent.messages import Prefix, ToolCall, Usage, UserMessage
+from agent.messages import Message, Prefix, ToolCall, Usage, UserMessage
 from agent.options import Options
 from agent.policy.actions import Action
 from agent.policy.rules import Policy
 from agent.session.approvals import Approvals, Questions
 from agent.session.broadcast import Broadcast, Subscription
+from agent.session.extensions import Extensions, call_each
+from agent.session.feed import Feed
 from agent.session.inbox import Inbox, Waiting
 from agent.session.side_question import SideQuestions
 from agent.session.turn import Turn
+from agent.session.user_shell import run_user_command
 from agent.settings import Mode
 from agent.store.history import StoredHistory
 from agent.store.sessions import Session
+from agent.tools.base import Tool
 from agent.tools.builtin import FILE_AND_SHELL_TOOLS
 from agent.tools.clarify import CLARIFY
+from agent.tools.runner import ToolRunner
 from agent.tools.todo import todo_tool
 from agent.tools.toolbox import Toolbox
 from agent.tools.workspace import Workspace
 
 if TYPE_CHECKING:
-    from agent.runtime import Runtime
+    from agent.tools.job import Job
 
 Result = TypeVar("Result")
-Feature = TypeVar("Feature", bound=Extension)
 MAX_MESSAGE_CHARACTERS = 10_000_000
+
+
+class Opener(Services, Protocol):
+    """The `Runtime`, as a conversation and its commands see it."""
+
+    @property
+    def conversations(self) -> set["Conversation"]: ...
+    def endpoint_named(self, name: str) -> Endpoint: ...
+    async def resume(self, session_id: str, options: Options) -> "Conversation": ...
+    async def start(
+        self,
+        options: Options,
+        history: Sequence[Message] = (),
+        *,
+        prefix: Prefix | None = None,
+        parent_id: str | None = None,
+        title: str = "",
+    ) -> "Conversation": ...
 
 
 class Conversation:
     """Get one from `Runtime.start` or `Runtime.resume`."""
 
-    def __init__(self, runtime: "Runtime", session: Session, options: Options, model: Model, lock: BinaryIO) -> None:
+    def __init__(self, runtime: Opener, session: Session, options: Options, model: Model, lock: BinaryIO) -> None:
         self.runtime = runtime
         self.settings = runtime.settings
         self.options = options
@@ -67,7 +98,7 @@ class Conversation:
         self.history = StoredHistory(runtime.store.sessions, session)
         self.usage: dict[Purpose, Usage] = {}
         home = self.settings.home.for_scope(options.scope)
-        self.workspace = Workspace(self.cwd, replace(self.settings, home=home))
+        self.workspace = Workspace(self.cwd, replace(self.settings, home=home), self._watch_job)
         self.project: Path = self.workspace.project
         self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.history), CLARIFY], options.tools)
         self.inbox = Inbox(self.emit)
@@ -77,15 +108,20 @@ class Conversation:
         self.side_questions = SideQuestions(
             self.frozen_copy, lambda: (self.model, self.model_for("side_question")), self.emit
         )
+        self.notices = Notices()  # for the model
+        self.feed = Feed()  # for screens
+        self.extensions = Extensions(self.emit)
         self.resumed = False
         self.closed = False
         self._lock = lock
         self._broadcast = Broadcast()
-        self._extensions: list[Extension] = []
         self._turn: Turn | None = None
         self._work: asyncio.Task[Any] | None = None  # what Esc cancels
         self._working = asyncio.Lock()
-        self._background: set[asyncio.Task[None]] = set()
+        self._background = Tasks(warn_of_failure(self.emit))
+        self._user_commands = Tasks(warn_of_failure(self.emit))
+        self._job_watchers = Tasks()
+        self._status: Status | None = None  # as last published
 
     @property
     def title(self) -> str:
@@ -98,18 +134,44 @@ class Conversation:
     @property
     def has_background_work(self) -> bool:
         working = self.busy or self._working.locked() or self.side_questions.busy
-        return working or any(extension.working for extension in self._extensions)
+        return working or any(extension.working for extension in self.extensions)
+
+    @property
+    def waits_for_model(self) -> bool:
+        return self._turn is not None and not (self._turn.runner and self._turn.runner.latest_output)
+
+    @property
+    def status(self) -> Status:
+        return Status(
+            session_id=self.id,
+            title=self.title,
+            cwd=str(self.cwd),
+            project=str(self.project),
+            model=self.model.endpoint.model,
+            reasoning_effort=self.model.endpoint.reasoning_effort,
+            mode=self.mode,
+            context_tokens=self.history.tokens,
+            context_window=self.model.context_window,
+            usage=sum(self.usage.values(), Usage()),
+            jobs=tuple(job.label for job in self.workspace.running_jobs),
+            busy=self.busy,
+            stored=self.history.stored,
+        )
 
     def subscribe(self) -> Subscription:
-        return self._broadcast.subscribe()
+        """The events from now on, after the start of a reply that is streaming."""
+        return self._broadcast.subscribe(self.feed.partial_reply())
 
     def emit(self, event: Event) -> None:
         if isinstance(event, UsageReported):
             self.usage[event.purpose] = self.usage.get(event.purpose, Usage()) + event.usage
             if event.purpose == "main":
                 self.history.counted(event.usage.input_tokens)
-            self._spawn(self.runtime.store.sessions.add_usage(self.id, {event.purpose: event.usage}))
+            self._background.spawn(self.runtime.store.sessions.add_usage(self.id, {event.purpose: event.usage}))
         self._broadcast.publish(event)
+        self.feed.publish(event)
+        if not isinstance(event, TextDelta | ReasoningDelta | ToolOutput):
+            self._publish_status()
 
     def send(self, message: UserMessage | str) -> None:
         """Start a turn, or steer the running one at its next step."""
@@ -131,17 +193,28 @@ class Conversation:
             self._work.cancel()
         return self.inbox.clear()
 
+    def run_user_command(self, command: str, *, share: bool) -> None:
+        """Start one of the user's `!` commands, beside any turn."""
+        self._user_commands.spawn(run_user_command(self, command, share=share))
+
+    def stop_user_commands(self) -> bool:
+        """Was any running?"""
+        self._user_commands.cancel()
+        return bool(self._user_commands)
+
     async def exclusively(self, work: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
         """Run something that changes the history between turns. `interrupt` stops it."""
         if self.busy:
             raise UserError("The agent is working. Wait for it, or interrupt it first.")
         async with self._working:
             self._work = task = asyncio.create_task(work())
+            self._publish_status()
             try:
                 await asyncio.wait([task])
             finally:
                 self._work = None
                 task.cancel()
+                self._publish_status()
         if task.cancelled():
             raise UserError("Interrupted.")
         return task.result()
@@ -153,8 +226,9 @@ class Conversation:
             self.emit(UserSpoke(message))
 
     async def rewind(self, position: int) -> None:
-        """Go back to just before the user's message at `position` in the log."""
+        """Go back to just before the user's message at `position` in the history."""
         await self.exclusively(lambda: self.history.rewind(position))
+        self.feed.restart(position)
         self.emit(Rewound(position))
 
     async def frozen_copy(self) -> Fork:
@@ -187,24 +261,29 @@ class Conversation:
 
     async def permit(self, call: ToolCall, action: Action) -> None:
         if not (await self.approvals.permit(call, action)).read_only:
-            await self.each_extension(lambda extension: extension.before_change(call.id, action))
+            await self.extensions.each(lambda extension: extension.before_change(call.id, action), may_deny=True)
+
+    def sub_agent_runner(self, tools: Sequence[Tool], emit: Emit, parent_id: str, index: int) -> ToolRunner:
+        """It runs calls under this conversation's approvals and hooks."""
+        id_prefix = f"{parent_id}.{index}."
+        return ToolRunner(
+            tools, self.workspace, emit, self.permit, parent_id=parent_id, id_prefix=id_prefix, hooks=self.extensions
+        )
 
     def extension(self, kind: type[Feature]) -> Feature:
-        return next(extension for extension in self._extensions if isinstance(extension, kind))
-
-    async def each_extension(self, hook: Callable[[Extension], Awaitable[Result]]) -> list[Result]:
-        return await call_each(self._extensions, hook, self.emit)
+        return next(extension for extension in self.extensions if isinstance(extension, kind))
 
     async def refresh_tools(self) -> None:
-        added = await self.each_extension(lambda extension: extension.tools())
+        added = await self.extensions.each(lambda extension: extension.tools())
         self.toolbox.refresh((tool for tools in added for tool in tools), self.history.prefix)
 
     async def open(self, *, stored: bool) -> None:
         if stored:
             await self.history.load()
             self.usage = await self.runtime.store.sessions.usage(self.id)
-        self._extensions = [make(self) for make in (*FEATURES, *self.options.extensions)]
-        for extension in self._extensions:
+        self.feed.restart(len(self.history))
+        self.extensions += [make(self) for make in (*FEATURES, *self.options.extensions)]
+        for extension in self.extensions:
             await extension.open()
         if self.options.tools:
             await self.refresh_tools()
@@ -217,21 +296,26 @@ class Conversation:
         self.closed = True
         self.interrupt()
         try:
+            await self._user_commands.close()
             async with self._working:
-                await call_each(reversed(self._extensions), lambda extension: extension.close(), self.emit)
+                await call_each(reversed(self.extensions), lambda extension: extension.close(), self.emit)
                 await self.workspace.close()
-            await asyncio.gather(*self._background)
+            await self._job_watchers.close()
+            await self._background.wait()
             await self.history.flush()
         finally:
             self._lock.close()
             self._broadcast.close()
+            self.feed.close()
             self.runtime.conversations.discard(self)
 
     def _accept(self, waiting: Waiting, *, steers: bool) -> None:
         if self.closed:
             raise UserError("This conversation is closed. Resume its session to carry on.")
+        if not waiting.message.source:
+            waiting = replace(waiting, message=replace(waiting.message, source=self.options.source))
         self.inbox.add(waiting, steers=steers, starts_now=not (self.inbox or self._working.locked()))
-        self._spawn(self._next_turn())
+        self._background.spawn(self._next_turn())
 
     async def _next_turn(self) -> None:
         async with self._working:
@@ -239,23 +323,27 @@ class Conversation:
                 return  # it steered an earlier turn, or was withdrawn
             self._turn = turn = Turn(self, waiting.message)
             self._work = task = asyncio.create_task(turn.run())
+            self.feed.restart(len(self.history))
             self.emit(TurnStarted(turn.message))
             await asyncio.wait([task])
             end = await turn.tidy(TurnCancelled() if task.cancelled() else task.result())
             self._turn = self._work = None
             self.emit(end)
-            await self.each_extension(lambda extension: extension.after_turn(turn.message, end))
+            await self.extensions.each(lambda extension: extension.after_turn(turn.message, end))
             waiting.end(end)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        async def reported() -> None:
-            try:
-                await work
-            except UserError as error:
-                self.emit(Notice(str(error), "warning"))
+    def _watch_job(self, name: str, job: "Job") -> None:
+        async def report_its_end() -> None:
+            await job.wait(None)
+            if not self.closed:
+                self.emit(JobEnded(name, job.label, job.exit_code or 0))
 
-        self._background.add(task := asyncio.create_task(reported()))
-        task.add_done_callback(self._background.discard)
+        self._job_watchers.spawn(report_its_end())
+
+    def _publish_status(self) -> None:
+        if (status := self.status) != self._status:
+            self._status = status
+            self.feed.publish(StatusChanged(status))
 
 
 def _as_message(message: UserMessage | str) -> UserMessage:

@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class UsageError(UserError):
     """A wrong flag, name or argument: exit status 2."""
+
+
+class ToolError(Exception):
+    """A tool's call failed in a way that the model can act on. The message says how."""

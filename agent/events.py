@@ -5,7 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Literal, assert_never
 
-from agent.messages import AssistantMessage, Json, ToolMessage, Usage, UserMessage
+from agent.common.tasks import log_failure
+from agent.errors import UserError
+from agent.messages import AssistantMessage, Json, SideAnswer, ToolMessage, Usage, UserMessage
+from agent.settings import Mode
 
 Choice = Literal["once", "session", "always", "deny"]
 Purpose = Literal["main", "side_question", "review", "compaction", "delegation"]
@@ -23,6 +26,25 @@ class Todo:
     id: str
     content: str
     status: Literal["pending", "in_progress", "completed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Status:
+    """The facts about a session that a screen keeps in view."""
+
+    session_id: str
+    title: str
+    cwd: str
+    project: str
+    model: str
+    reasoning_effort: str
+    mode: Mode
+    context_tokens: int
+    context_window: int
+    usage: Usage  # for all purposes together
+    jobs: tuple[str, ...]  # the commands that are running in the background
+    busy: bool
+    stored: bool  # False until the first message is on disk
 
 
 @dataclass(frozen=True)
@@ -132,6 +154,11 @@ class QuestionAsked:
     question: str
     choices: tuple[str, ...]
 
+    def meant(self, typed: str) -> str:
+        """The choice that has the typed number, or else the typed words."""
+        numbered = {str(number): choice for number, choice in enumerate(self.choices, 1)}
+        return numbered.get(typed.strip(), typed)
+
 
 @dataclass(frozen=True)
 class QuestionAnswered:
@@ -181,6 +208,37 @@ class SessionChanged:
 
 
 @dataclass(frozen=True)
+class StatusChanged:
+    status: Status
+
+
+@dataclass(frozen=True)
+class JobEnded:
+    job_id: str
+    command: str
+    exit_code: int
+
+
+@dataclass(frozen=True)
+class SideQuestionAsked:
+    question: str
+    waits_its_turn: bool  # the server has one slot, and the main turn is using it
+
+
+@dataclass(frozen=True)
+class SideAnswerDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class SideQuestionEnded:
+    """With neither an answer nor an error, it was cancelled."""
+
+    answer: SideAnswer | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
 class Rewound:
     """The history now ends before the message that was at `position`."""
 
@@ -213,6 +271,7 @@ class TurnCancelled:
 
 
 TurnEnd = TurnCompleted | TurnFailed | TurnCancelled
+SideEvent = SideQuestionAsked | SideAnswerDelta | SideQuestionEnded
 Event = (
     TurnStarted
     | UserSpoke
@@ -237,10 +296,18 @@ Event = (
     | Learned
     | Notice
     | SessionChanged
+    | StatusChanged
+    | JobEnded
+    | SideEvent
     | Rewound
     | TurnEnd
 )
 Emit = Callable[[Event], None]
+
+
+def warn_of_failure(emit: Emit) -> Callable[[BaseException], None]:
+    """For background tasks: an expected failure becomes a warning, and any other goes to the log."""
+    return lambda error: emit(Notice(str(error), "warning")) if isinstance(error, UserError) else log_failure(error)
 
 
 def to_json(event: Event, run_id: str) -> Json | None:
@@ -319,9 +386,11 @@ def _name_and_fields(event: Event) -> tuple[str, Json] | None:
             return "run.failed", {"error": error}
         case TurnCancelled():
             return "run.cancelled", {}
-        case (
-            TurnStarted() | UserSpoke() | InboxChanged() | RequestStarted() | CallBegun() | SessionChanged() | Rewound()
-        ):
+        case TurnStarted() | UserSpoke() | InboxChanged() | RequestStarted() | CallBegun() | Rewound():
+            return None
+        case SessionChanged() | StatusChanged() | JobEnded():
+            return None
+        case SideQuestionAsked() | SideAnswerDelta() | SideQuestionEnded():
             return None
         case _:
             assert_never(event)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeGuard
 
 from agent.common.text import estimate_tokens
@@ -12,6 +12,7 @@ Outcome = Literal["ok", "failed", "denied", "interrupted"]
 # user: typed by a person. shell: a `!` command and its output. notice: ours, to the model. summary: a compaction.
 Origin = Literal["user", "shell", "notice", "summary"]
 IMAGE_TOKENS = 1500
+NOTHING_RUN = "Nothing was run: the model asked for a tool, but side questions have none."
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,16 @@ class UserMessage:
     sender_id: str = ""
     sender_name: str = ""
     keeps_from: int = 0  # for a summary: the position of the first message that the model still gets whole
+    source: str = field(default="", compare=False)  # the front end that it came through, named as `Options.source` is
 
     @property
     def content(self) -> str:
         """What the model reads."""
         return f"{self.context}\n\n{self.text}" if self.context else self.text
+
+    def with_more(self, context: str, images: Sequence[Image] = ()) -> "UserMessage":
+        joined = "\n\n".join(filter(None, [self.context, context]))
+        return replace(self, context=joined, images=(*self.images, *images))
 
 
 @dataclass(frozen=True)
@@ -112,8 +118,27 @@ class Usage:
         return f"{self.cached_tokens / self.input_tokens:.0%}"
 
 
+@dataclass(frozen=True)
+class SideAnswer:
+    question: str
+    text: str
+    usage: Usage
+    seconds: float
+    asked_for_tool: bool = False
+
+    @property
+    def markdown(self) -> str:
+        """The answer as a front end shows it."""
+        return f"{self.text}\n\n*{NOTHING_RUN}*".strip() if self.asked_for_tool else self.text
+
+
 def is_summary(message: Message) -> TypeGuard[UserMessage]:
     return isinstance(message, UserMessage) and message.origin == "summary"
+
+
+def typed_messages(messages: Sequence[Message]) -> list[tuple[int, UserMessage]]:
+    """What the user typed, each with its position: the places that one can go back to."""
+    return [(n, m) for n, m in enumerate(messages) if isinstance(m, UserMessage) and m.origin == "user"]
 
 
 def unanswered_calls(messages: Sequence[Message]) -> list[ToolCall]:
@@ -125,6 +150,12 @@ def unanswered_calls(messages: Sequence[Message]) -> list[ToolCall]:
             return [call for call in calls if call.id not in answered]
         answered.add(message.call_id)
     return []
+
+
+def interrupted_result(call: ToolCall) -> ToolMessage:
+    """The result of a call whose end nobody saw."""
+    error = "Interrupted before it finished. It may have partly run, and was not run again: check before repeating it."
+    return ToolMessage(call.id, call.name, json.dumps({"error": error, "status": "interrupted"}), "interrupted")
 
 
 def tokens_in(message: Message) -> int:

@@ -3,13 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent.settings import Mode
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
-    from agent.extension import Extension
 
 
 @dataclass(frozen=True)
@@ -32,4 +28,4 @@ class Options:
     background_work: bool = True  # False: the process ends with the turn, so no review starts
     max_rounds: int = 0  # 0: the settings' limit
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # beside the config's, in the same shape
-    extensions: tuple[Callable[["Conversation"], "Extension"], ...] = ()  # the front end's own
+    extensions: tuple[Callable[[Any], Any], ...] = ()  # the front end's own: each makes an `Extension`

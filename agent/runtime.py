@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from agent.configuration.endpoints import Endpoint, with_model
 from agent.configuration.home import project_root
 from agent.conversation import Conversation
 from agent.errors import UserError
+from agent.extension import Shared
 from agent.llm.base import Model
 from agent.llm.client import open_model
 from agent.messages import Message, Prefix
@@ -22,13 +23,6 @@ from agent.store.sessions import Session, UnknownSession, new_session_id
 
 if TYPE_CHECKING:
     from agent.llm.local.server import Progress
-
-
-class Closable(Protocol):
-    async def close(self) -> None: ...
-
-
-Shared = TypeVar("Shared", bound=Closable)
 
 
 class LocalModelError(UserError):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, Protocol, get_args
 
 from agent.configuration.config import Section, read_config, read_dotenv
 from agent.configuration.endpoints import Endpoint, read_endpoint, read_main_endpoint, read_providers, with_model
@@ -45,6 +45,10 @@ class Settings:
     def auxiliary(self, task: str, main: Endpoint) -> Endpoint:
         """The endpoint under `auxiliary.<task>`; equal to `main` when none is set."""
         return read_endpoint(self.config.section("auxiliary").section(task), self.env, self.providers, main)
+
+
+class HasSettings(Protocol):
+    settings: Settings
 
 
 def load_settings(

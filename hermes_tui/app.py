@@ -1,49 +1,40 @@
 """The full-screen app. It paints first, then loads the core behind the prompt, and owns the runtime's life."""
 
 import asyncio
-import gc
 import shlex
-import signal
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from textual import events
-from textual.app import App
 from textual.binding import Binding
 
 from agent.settings import Settings, load_settings
-from hermes_tui import theme
+from hermes_tui import garbage, theme
 from hermes_tui.opening import Opening
 from hermes_tui.screens.chat.screen import ChatScreen
 from hermes_tui.terminal import desktop
-from hermes_tui.terminal.driver import TerminalDriver
-from hermes_tui.terminal.key_order import KeyOrder
+from hermes_tui.terminal.app import TerminalApp
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
 
 
-class HermesApp(App[None], inherit_bindings=False):
+class HermesApp(TerminalApp, inherit_bindings=False):
     TITLE = "hermes-tui"
     CSS_PATH = "screens/chat/chat.tcss"  # Textual does not load a default screen's own sheet
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True, id="app.quit")]
 
     def __init__(self, settings: Settings, opening: Opening) -> None:
-        super().__init__(driver_class=TerminalDriver)
+        moved = settings.config.section("keymap")
+        keymap = {name.lower(): ",".join(moved.items(name)).lower() for name in moved if moved.get(name)}
+        super().__init__(keymap, lambda: self.chat.settled())
         self.settings = settings
-        self.failure: Exception | None = None  # why the app ended by itself
         self.left_session = ""  # the stored session that was open at the end
         self.chat = ChatScreen(settings, opening.options.cwd)
         if opening.prompt.strip():
             self.chat.submitted.put_nowait(opening.prompt)
         self._opening = opening
         self._life: asyncio.Task[None] | None = None
-        self._key_order = KeyOrder(self, self.chat.settled)
-        moved = settings.config.section("keymap")
-        self._keymap = self._normalize_keymap(
-            {name.lower(): ",".join(moved.items(name)).lower() for name in moved if moved.get(name)}
-        )
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         self.theme = theme.chosen(settings, self.available_themes)
@@ -51,34 +42,6 @@ class HermesApp(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> ChatScreen:
         return self.chat
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.MouseDown) and not event.is_forwarded:
-            pressed, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
-            if pressed and not pressed.is_attached:
-                return  # it is still painted, but has been removed; Textual would crash selecting its text
-        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
-            await super().on_event(event)
-        elif self._key_order.admit(event):
-            await super().on_event(event)
-            self._key_order.delivered(event)
-
-    def on_mount(self) -> None:
-        if not self.is_headless:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
-            # After `fg` the terminal's screen is blank, and Textual would paint only what has changed.
-            self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
-
-    def _signalled(self, number: int) -> None:
-        # Ctrl+C in the user's editor reaches us too.
-        if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and self._driver.is_ours):
-            self.exit(return_code=130)
-
-    def _fatal_error(self) -> None:
-        """Textual's own report prints every frame's variables, and an API key may be among them."""
-        self.failure = self._exception
-        self._close_messages_no_wait()
 
     def on_ready(self) -> None:
         self._life = asyncio.create_task(self._live())
@@ -100,7 +63,7 @@ class HermesApp(App[None], inherit_bindings=False):
                 from agent.runtime import LocalModelError, Runtime
 
                 if self.settings.local is not None:
-                    gc.enable()  # a download can take an hour
+                    garbage.resume()  # a download can take an hour
                 try:
                     async with Runtime(self.settings, self.chat.show_progress) as runtime:
                         await self._converse(runtime)
@@ -114,28 +77,26 @@ class HermesApp(App[None], inherit_bindings=False):
         self.exit()
 
     async def _converse(self, runtime: "Runtime") -> None:
+        from agent.handle.local import LocalHandle
         from agent.llm.client import preload
-        from hermes_tui.screens.chat.controller import Controller
+        from hermes_tui.screens.chat.controller import ChatController
 
-        controller = Controller(self.chat, await self._opening.open(runtime))
+        controller = ChatController(self.chat, LocalHandle(await self._opening.open(runtime)), runtime)
         try:
-            controller.start()
+            await controller.begin()
             await self.chat.wait_for_refresh()  # a resumed history is shown first
             await asyncio.to_thread(preload)
-            if not gc.isenabled():
-                gc.freeze()  # what start-up made lives on, so no collection need look at it again
-                gc.enable()
+            garbage.resume()
             await asyncio.Future()
         finally:
             await controller.close()
-            self.left_session = (
-                shlex.quote(controller.conversation.id) if controller.conversation.history.stored else ""
-            )
+            status = (await controller.session.attach())[0].status
+            self.left_session = shlex.quote(status.session_id) if status.stored else ""
 
     async def _set_up(self, fault: str = "") -> bool:
         from hermes_tui.screens.setup import SetupScreen
 
-        gc.enable()
+        garbage.resume()
         if not await self.run_worker(self.push_screen_wait(SetupScreen(self.settings, fault=fault))).wait():
             return False
         self.settings = load_settings(self.settings.environ, mode=self.settings.mode)

@@ -1,16 +1,17 @@
 """From parsed arguments to a running front end, and from how it ends to an exit status."""
 
 import argparse
-import gc
 import io
 import os
 import sys
+
+from hermes_tui import garbage
 
 MAX_LOG_BYTES = 5_000_000
 
 
 def launch(arguments: argparse.Namespace) -> int:
-    gc.disable()  # start-up makes many objects and no garbage; each front end turns it back on
+    garbage.pause()
     from agent.common.text import printable
     from agent.errors import UsageError, UserError
 
@@ -43,7 +44,7 @@ def _run(arguments: argparse.Namespace) -> int:
     settings = load_settings(model=flags["model"] or "", mode=flags["mode"], local=flags["local"])
     _log_to(settings.home.logs / "hermes-tui.log")
     if arguments.run:
-        gc.enable()
+        garbage.resume()
         status: int = asyncio.run(arguments.run(arguments, settings))
         return status
 
@@ -68,5 +69,5 @@ def _log_to(path: "os.PathLike[str]") -> None:
         os.replace(path, f"{path}.1")
     handler = logging.FileHandler(path, encoding="utf-8", errors="replace", delay=True)
     logging.basicConfig(handlers=[handler], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
-    logging.captureWarnings(True)
+    logging.captureWarnings(capture=True)
     logging.raiseExceptions = False  # on a full disk, a traceback for each lost line would wreck the screen

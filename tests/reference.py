@@ -21,9 +21,9 @@ from agent.tools.mcp.specs import read_specs
 from hermes_tui import cli, theme
 from hermes_tui.gateways.mattermost.settings import read_bot_settings
 from hermes_tui.gateways.runs_api.settings import read_api_settings
+from hermes_tui.keymap import binding_classes
+from hermes_tui.screens.chat.help import CHAT_PARTS, keys_markdown
 from hermes_tui.screens.chat.screen import ChatScreen
-from hermes_tui.screens.help import CHAT_PARTS, keys_markdown
-from hermes_tui.terminal.keymap import binding_classes
 from tests.support.model import ScriptedModel, call
 
 ROOT = Path(__file__).parent.parent

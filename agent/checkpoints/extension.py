@@ -7,33 +7,30 @@ import asyncio
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from agent.common.tasks import Tasks
 from agent.errors import UserError
-from agent.events import Notice, ToolCompleted, TurnEnd
-from agent.extension import Extension
-from agent.messages import UserMessage
+from agent.events import Notice, TurnEnd, warn_of_failure
+from agent.extension import Extension, Host
+from agent.messages import ToolCall, ToolMessage, UserMessage
 from agent.policy.actions import Action, EditFiles
 
 if TYPE_CHECKING:
     from agent.checkpoints.recorder import Recorder
     from agent.checkpoints.restoring import Restore
-    from agent.conversation import Conversation
-    from agent.session.broadcast import Subscription
 
 
 class Checkpoints(Extension):
-    def __init__(self, conversation: "Conversation") -> None:
+    def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
         self._lock = asyncio.Lock()
         self._recording = False
         self._used = False
-        self._calls: dict[str, asyncio.Task[None]] = {}  # those that may be changing files now
-        self._settling: set[asyncio.Task[None]] = set()
+        self._calls: dict[str, set[str]] = {}  # those that may be changing files now, each with the jobs before it
+        self._following = Tasks()
+        self._settling = Tasks(warn_of_failure(conversation.emit))
 
     async def before_change(self, call_id: str, action: Action) -> None:
-        if call_id not in self._calls:
-            known_jobs = set(self.conversation.workspace.background)
-            following = self._follow(call_id, self.conversation.subscribe(), known_jobs)
-            self._calls[call_id] = asyncio.create_task(following)
+        self._calls.setdefault(call_id, set(self.conversation.workspace.background))
         paths = [change.path for change in action.changes] if isinstance(action, EditFiles) else None
         rows = await self.conversation.runtime.store.database.fetch(
             "SELECT coalesce(max(id), 0) FROM messages WHERE session_id = ?", (self.conversation.id,)
@@ -43,6 +40,10 @@ class Checkpoints(Extension):
             warning = await asyncio.to_thread(lambda: self._recorder.begin(rows[0][0], paths))
         if warning:
             self.conversation.emit(Notice(warning, "warning"))
+
+    async def after_tool(self, call: ToolCall, result: ToolMessage) -> None:
+        if call.id in self._calls:
+            self._following.spawn(self._settle_after(call.id, self._calls[call.id]))
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
         await self._stop_following()
@@ -90,27 +91,18 @@ class Checkpoints(Extension):
         conversation = self.conversation
         return Recorder(conversation.settings.home, conversation.project, conversation.id)
 
-    async def _follow(self, call_id: str, events: "Subscription", known_jobs: set[str]) -> None:
-        """Wait for the end of a call, and of any background job that it started."""
-        with events:
-            async for event in events:
-                if isinstance(event, ToolCompleted) and event.result.call_id == call_id:
-                    break
+    async def _settle_after(self, call_id: str, known_jobs: set[str]) -> None:
+        """A call's changes are whole once any background job that it started has ended too."""
         for name, job in list(self.conversation.workspace.background.items()):
             if name not in known_jobs:
                 await job.wait(None)
-        self._settling.add(task := self._calls.pop(call_id))
-        task.add_done_callback(self._settling.discard)
-        try:
-            await self._settle()
-        except UserError as error:
-            self.conversation.emit(Notice(str(error), "warning"))
+        self._calls.pop(call_id, None)
+        self._settling.spawn(self._settle())
 
     async def _stop_following(self) -> None:
-        calls, self._calls = self._calls, {}
-        for task in calls.values():
-            task.cancel()
-        await asyncio.gather(*calls.values(), *self._settling, return_exceptions=True)
+        self._calls.clear()
+        await self._following.close()
+        await self._settling.wait()
         await self._settle()
 
     async def _settle(self, *, recover: bool = False) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agent.checkpoints.disk import Reader, is_file, put
 from agent.checkpoints.merge import merge
+from agent.checkpoints.preview import Kept
 from agent.checkpoints.shadow import ABSENT, FOLDER, UNSAVED, Change, Shadow, State, Transaction
 from agent.common.diffs import unified_diff
 from agent.common.text import well_formed
@@ -16,12 +17,6 @@ from agent.tools.files.text_file import looks_binary, unix_text
 
 MAX_DIFF_CHARACTERS = 2_000_000
 Namer = Callable[[Path], str]
-
-
-@dataclass(frozen=True)
-class Kept:
-    path: str
-    reason: str  # a clause, such as "you have edited the same lines since"
 
 
 @dataclass(frozen=True)

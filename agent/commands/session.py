@@ -11,16 +11,11 @@ from agent.common.text import fenced, one_line, well_formed
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import Notice
-from agent.messages import UserMessage
+from agent.messages import typed_messages
 from agent.options import Options
 from agent.store.export import session_json, session_markdown
 
 MAX_TITLE_CHARACTERS = 100
-
-
-def spoken_messages(conversation: Conversation) -> list[tuple[int, UserMessage]]:
-    """What the user typed, each with its position in the log: the places that one can go back to."""
-    return [(n, m) for n, m in enumerate(conversation.history) if isinstance(m, UserMessage) and m.origin == "user"]
 
 
 async def start_afresh(conversation: Conversation, template: str = "") -> Conversation:
@@ -87,7 +82,7 @@ async def _status(conversation: Conversation, argument: str) -> Result:
 
 
 async def _retry(conversation: Conversation, argument: str) -> Result:
-    if not (spoken := spoken_messages(conversation)):
+    if not (spoken := typed_messages(conversation.history)):
         raise UserError("There is no message to retry yet.")
     position, message = spoken[-1]
     await conversation.rewind(position)
@@ -123,7 +118,16 @@ async def _export(conversation: Conversation, name: str) -> Result:
 
 COMMANDS = (
     Command("new", "Start a new session", _new, aliases=("clear", "reset"), switches=True),
-    Command("resume", "Carry on another session", _resume, "[ID_OR_TITLE]", ("sessions",), "resume", True, True),
+    Command(
+        "resume",
+        "Carry on another session",
+        _resume,
+        "[ID_OR_TITLE]",
+        aliases=("sessions",),
+        action="resume",
+        operator_only=True,
+        switches=True,
+    ),
     Command("fork", "Carry on in a copy of this session", _fork, "[TITLE]", aliases=("branch",), switches=True),
     Command("title", "Show or set this session's title", _title, "[TITLE]", aliases=("rename",)),
     Command("status", "Show this session's id, folder, model and mode", _status, operator_only=True),

@@ -4,8 +4,6 @@ import json
 import math
 from typing import Any
 
-from agent.messages import Json
-
 _decode = json.JSONDecoder(strict=False).decode
 
 
@@ -17,11 +15,11 @@ def parsed(data: str | bytes) -> Any:
         return None
 
 
-def mapping(value: object) -> Json:
+def mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def mappings(value: object) -> list[Json]:
+def mappings(value: object) -> list[dict[str, Any]]:
     """The objects in a list. A lone object counts as a list of one."""
     return [item for item in (value if isinstance(value, list) else (value,)) if isinstance(item, dict)]
 

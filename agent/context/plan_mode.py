@@ -1,4 +1,4 @@
-"""Tells the model about plan mode. The system prompt never changes, so the word rides on the user's message."""
+"""The notices that tell the model about plan mode."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,17 @@ _OFF = "[Plan mode has ended: you may make changes.]"
 
 
 def note(mode: Mode, earlier: Sequence[Message]) -> str:
-    """What must lead the next message's context, if anything."""
-    if mode == "plan":
-        return _ON
-    told = (m.context for m in reversed(earlier) if isinstance(m, UserMessage) and m.context.startswith((_ON, _OFF)))
-    return _OFF if next(told, "").startswith(_ON) else ""
+    """What must lead the context of the message that opens a turn, if anything."""
+    return _ON if mode == "plan" else change(mode, earlier)
+
+
+def change(mode: Mode, earlier: Sequence[Message]) -> str:
+    """The notice that plan mode has begun or ended since the model last heard of it, if it has."""
+    said = (m.text if m.origin == "notice" else m.context for m in reversed(earlier) if isinstance(m, UserMessage))
+    was_planning = next((text for text in said if text.startswith((_ON, _OFF))), "").startswith(_ON)
+    if was_planning == (mode == "plan"):
+        return ""
+    return _OFF if was_planning else _ON
 
 
 def without_note(context: str) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from agent.context.fork import Fork
 from agent.context.system_prompt import base_prompt
+from agent.errors import ToolError
 from agent.events import Event, ToolCompleted, ToolOutput, ToolStarted, UsageReported
 from agent.extension import Extension
 from agent.llm.base import ModelError
 from agent.loop import run_turn
 from agent.messages import Json, Prefix, UserMessage
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
-from agent.tools.runner import ToolRunner
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 MAX_TASKS = 5
 MAX_ROUNDS = 50
@@ -55,14 +55,7 @@ class Delegation(Extension):
         system = f"{await base_prompt(conversation.settings, conversation.cwd)}\n\n{_ROLE}"
         fork = Fork(Prefix(system, tuple(tool.definition for tool in tools)), (), conversation.id)
         history = fork.scratch(UserMessage(task["goal"], context=task.get("context", "")))
-        runner = ToolRunner(
-            tools,
-            context.workspace,
-            emit,
-            conversation.permit,
-            parent_id=context.call_id,
-            id_prefix=f"{context.call_id}.{index}.",
-        )
+        runner = conversation.sub_agent_runner(tools, emit, context.call_id, index)
         try:
             end = await run_turn(conversation.model, history, runner, emit, MAX_ROUNDS)
         except ModelError as error:

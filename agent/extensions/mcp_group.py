@@ -3,27 +3,24 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agent.configuration.config import Section
 from agent.errors import UserError
 from agent.events import Notice
+from agent.extension import Host
 from agent.policy.trust import is_trusted
 from agent.tools.base import Tool
+from agent.tools.environment import child_environment
 from agent.tools.mcp.adapter import name_start, tools_of
 from agent.tools.mcp.server import Server, Servers
 from agent.tools.mcp.specs import ServerSpec, read_project_file, read_specs
-from agent.tools.shell.environment import child_environment
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 QUIET_SECONDS = 2
 PATIENCE_SECONDS = 20
 
 
 class Group:
-    def __init__(self, conversation: "Conversation", pool: Servers, project_file: Path | None) -> None:
+    def __init__(self, conversation: Host, pool: Servers, project_file: Path | None) -> None:
         self.servers: dict[str, Server] = {}
         self.mistakes: list[str] = []
         self.untrusted = False  # the project lists servers, and may not start them

@@ -1,21 +1,17 @@
 """Keeps the model's context window known, without making the first request wait for it."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from agent.events import SessionChanged, TurnEnd
-from agent.extension import Extension
+from agent.extension import Extension, Host
 from agent.llm.base import Model
 from agent.messages import UserMessage
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 PATIENCE_SECONDS = 2
 
 
 class WindowWatch(Extension):
-    def __init__(self, conversation: "Conversation") -> None:
+    def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
         self._probing: asyncio.Task[None] | None = None
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 from agent.importing.compactions import untangled
 from agent.importing.outcomes import result_of
 from agent.importing.rows import Row
-from agent.messages import AssistantMessage, Message, ToolCall, UserMessage
-from agent.tools.runner import interrupted_result
+from agent.messages import AssistantMessage, Message, ToolCall, UserMessage, interrupted_result
 
 _LEAKED_REVIEW = "Review the conversation above and"
 _SKILL = re.compile(r'\[IMPORTANT: The user has invoked the "?([^"\n]*)')

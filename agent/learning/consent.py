@@ -12,8 +12,8 @@ from agent.learning.skills import files_in
 
 async def needs_consent(learner: Learner, entry: Entry) -> bool:
     if entry.kind != "skill":
-        return learner.settings.config.section("memory").flag("write_approval", False)
-    if learner.scope or learner.settings.config.section("skills").flag("write_approval", False):
+        return learner.settings.config.section("memory").flag("write_approval", default=False)
+    if learner.scope or learner.settings.config.section("skills").flag("write_approval", default=False):
         return True
     # A skill tool must be no way around the approval that a file outside the home would need.
     if not await asyncio.to_thread(_inside, entry.edits, learner.settings.home.skills):

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from agent.errors import UserError
 from agent.events import Notice, TurnCompleted, TurnEnd
-from agent.extension import Extension
+from agent.extension import Extension, Host
 from agent.learning.learner import Learner
 from agent.learning.memory import DELIMITER
 from agent.learning.schedule import Schedule
@@ -15,9 +14,6 @@ from agent.messages import AssistantMessage, UserMessage
 from agent.tools.base import Tool
 from agent.tools.session_search import session_search_tool
 
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
-
 MAX_WARNINGS = 10
 _IN_A_TURN = "Saved during a turn"
 _HEADINGS = {"memory": "## Your notes from earlier sessions", "user": "## About the user"}
@@ -25,7 +21,7 @@ _SKILLS_HEADING = "## Skills\n\nWhen one fits the task, read it with skill_view 
 
 
 class Learning(Extension):
-    def __init__(self, conversation: "Conversation") -> None:
+    def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
         self.learner = Learner(conversation.runtime, conversation.history.session, conversation.cwd, "turn", _IN_A_TURN)
         self.schedule = Schedule(conversation)

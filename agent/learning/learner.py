@@ -4,13 +4,13 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from agent.extension import Services
 from agent.learning.memory import memory_files
 from agent.learning.skills import Catalogue, find_skills
 
 if TYPE_CHECKING:
     from agent.learning.entry import Entry
     from agent.learning.journal import Journal
-    from agent.runtime import Runtime
     from agent.store.sessions import Session
 
 
@@ -18,7 +18,7 @@ class Learner:
     """It keeps no hold on the conversation, so a review that is given one cannot reach the history."""
 
     def __init__(
-        self, runtime: "Runtime", session: "Session", cwd: Path, author: Literal["turn", "review"], reason: str
+        self, runtime: Services, session: "Session", cwd: Path, author: Literal["turn", "review"], reason: str
     ) -> None:
         self.settings = runtime.settings
         self.cwd = cwd

@@ -47,8 +47,8 @@ def memory_files(settings: Settings, scope: str = "") -> dict[Target, MemoryFile
     """The operator's two files, or a chat room's own."""
     config = settings.config.section("memory")
     folder = settings.home.memories / "rooms" / room_name(scope) if scope else settings.home.memories
-    notes = config.integer("memory_char_limit", 2200, minimum=1), config.flag("memory_enabled", True)
-    profile = config.integer("user_char_limit", 1375, minimum=1), config.flag("user_profile_enabled", True)
+    notes = config.integer("memory_char_limit", 2200, minimum=1), config.flag("memory_enabled", default=True)
+    profile = config.integer("user_char_limit", 1375, minimum=1), config.flag("user_profile_enabled", default=True)
     return {
         "memory": MemoryFile("memory", folder / "MEMORY.md", *notes),
         "user": MemoryFile("user", folder / "USER.md", *profile),

@@ -18,7 +18,7 @@ class ReviewSettings:
     def read(cls, config: Section) -> "ReviewSettings":
         own = config.section("auxiliary").section("background_review")
         return cls(
-            enabled=own.flag("enabled", True),
+            enabled=own.flag("enabled", default=True),
             turns=config.section("memory").integer("nudge_interval", 10),
             rounds=config.section("skills").integer("creation_nudge_interval", 10),
             max_rounds=own.integer("max_rounds", 8, minimum=1),

@@ -3,19 +3,16 @@
 import asyncio
 import logging
 import re
-from typing import TYPE_CHECKING
 
 from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Learned
+from agent.extension import Host
 from agent.learning.counters import add_to_counters, reset_counters
 from agent.learning.learner import Learner
 from agent.learning.review_settings import ReviewSettings
 from agent.learning.tools import WRITING_TOOLS
 from agent.llm.base import ModelError
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 ON_REQUEST = "Review on request"
 NOT_IN_PLAN_MODE = "Plan mode changes nothing, so a review could save nothing. Change the mode first."
@@ -23,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Schedule:
-    def __init__(self, conversation: "Conversation") -> None:
+    def __init__(self, conversation: Host) -> None:
         self._conversation = conversation
         self._database = conversation.runtime.store.database
         self._settings = ReviewSettings.read(conversation.settings.config)

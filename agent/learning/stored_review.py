@@ -8,19 +8,19 @@ from agent.context.fork import Fork
 from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
 from agent.events import Event, UsageReported
+from agent.extension import Services
 from agent.learning.counters import reset_counters
 from agent.learning.entry import review_line
 from agent.learning.learner import Learner
 from agent.learning.review import review
 from agent.learning.schedule import NOT_IN_PLAN_MODE, ON_REQUEST
 from agent.messages import Prefix, Usage, tokens_in, tokens_in_prefix
-from agent.runtime import Runtime
 from agent.store.history import model_view
 from agent.store.sessions import Session
 
 
 async def review_stored(
-    runtime: Runtime, session: Session, cwd: Path, only: tuple[str, ...] | None, announce: Callable[[str], None]
+    runtime: Services, session: Session, cwd: Path, only: tuple[str, ...] | None, announce: Callable[[str], None]
 ) -> bool:
     """Whether it saved anything. `announce` gets its line, also when it fails or is interrupted after a write."""
     settings, sessions = runtime.settings, runtime.store.sessions

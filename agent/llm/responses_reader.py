@@ -25,7 +25,7 @@ class ResponsesReader:
                 draft.add_reasoning("\n\n")
             case "output_item.added" | "output_item.done" as kind:
                 self._read_item(
-                    event.get("output_index"), safe_json.mapping(event.get("item")), kind[-4:] == "done", draft
+                    event.get("output_index"), safe_json.mapping(event.get("item")), draft, done=kind.endswith("done")
                 )
             case "function_call_arguments.delta":
                 self._streamed.add(f"call {event.get('output_index')}")
@@ -37,7 +37,7 @@ class ResponsesReader:
             case kind if kind == "error" or event.get("error"):
                 raise Failure.from_body(event)
 
-    def _read_item(self, index: object, item: Json, done: bool, draft: PartialReply) -> None:
+    def _read_item(self, index: object, item: Json, draft: PartialReply, *, done: bool) -> None:
         kind = safe_json.string(item.get("type"))
         if kind == "function_call":
             arguments = item.get("arguments") if done and f"call {index}" not in self._streamed else ""
@@ -62,6 +62,6 @@ class ResponsesReader:
         if response.get("error") or response.get("status") == "failed":
             raise Failure.from_body(response.get("error"))
         for index, item in list(enumerate(safe_json.mappings(response.get("output"))))[self._finished :]:
-            self._read_item(index, item, True, draft)
+            self._read_item(index, item, draft, done=True)
         draft.usage = safe_json.mapping(response.get("usage"))
         draft.finish_reason = safe_json.string(safe_json.at(response, "incomplete_details", "reason")) or "stop"

@@ -1,8 +1,8 @@
 """What one conversation knows of the chat that it belongs to."""
 
 import re
-from typing import TYPE_CHECKING
 
+from agent.extension import Host
 from agent.messages import UserMessage
 from agent.rooms.archive import Archive
 from agent.rooms.keys import SessionKey
@@ -12,9 +12,6 @@ from agent.rooms.search import channel_search_tool, posted_at, with_posts
 from agent.rooms.settings import read_room_settings
 from agent.tools.base import Tool
 from agent.tools.session_search import session_search_tool
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 _HABITS = """\
 ## This chat
@@ -27,7 +24,7 @@ _FEWEST_TOKENS_A_POST = 3
 
 
 class Room:
-    def __init__(self, conversation: "Conversation", key: SessionKey) -> None:
+    def __init__(self, conversation: Host, key: SessionKey) -> None:
         self._conversation = conversation
         self._key = key
         self._settings = read_room_settings(conversation.settings)

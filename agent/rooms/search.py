@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from agent.common.text import clipped, counted
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.rooms.archive import Archive, Overheard
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 MAX_POSTS = 50
 POSTS_BESIDE_SESSIONS = 10

@@ -74,6 +74,11 @@ class Questions:
         self._options = options
         self._emit = emit
         self._waiting: dict[str, asyncio.Future[str | None]] = {}
+        self._last: QuestionAsked | None = None
+
+    def answer_with(self, typed: str) -> bool:
+        """Answer the open question with a choice's number or in the user's own words. False when none is open."""
+        return bool(self._last and self.answer(self._last.request_id, self._last.meant(typed)))
 
     def answer(self, request_id: str, answer: str | None) -> bool:
         """None declines to answer. False when that question is no longer waiting."""
@@ -87,7 +92,8 @@ class Questions:
             return None
         request_id, answer = os.urandom(8).hex(), None
         self._waiting[request_id] = asyncio.get_running_loop().create_future()
-        self._emit(QuestionAsked(request_id, question, tuple(choices)))
+        self._last = QuestionAsked(request_id, question, tuple(choices))
+        self._emit(self._last)
         try:
             answer = await _within(self._waiting[request_id], self._options.approval_timeout)
         finally:

@@ -1,20 +1,16 @@
-"""`@path` in a message the user typed: the file rides along, as text or as an image, or the folder as a list."""
+"""`@path` in a message the user typed: the file is sent with it, as text or as an image, or the folder as a list."""
 
 import asyncio
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agent.common.files import read_text
 from agent.common.text import fenced, well_formed
-from agent.errors import UserError
+from agent.errors import ToolError, UserError
 from agent.events import Notice
+from agent.extension import Host
 from agent.messages import Image, UserMessage
-from agent.tools.base import ToolError
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 MAX_FILE_BYTES = 100_000
 MAX_EXCERPTED_BYTES = 10_000_000
@@ -25,7 +21,7 @@ _HEADING = re.compile(r"^The (?:file|folder) (.+):\n(`{3,})\n(?s:.*?)\n\2$", re.
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|(\S{1,1000}))')
 
 
-async def with_attachments(text: str, conversation: "Conversation") -> UserMessage:
+async def with_attachments(text: str, conversation: Host) -> UserMessage:
     """A word such as `@alice`, which names no file, stays as it is."""
     if "@" not in text:
         return UserMessage(text)
@@ -40,7 +36,7 @@ def attached_names(message: UserMessage) -> list[str]:
 
 
 def _attach(text: str, cwd: Path) -> tuple[UserMessage, list[str]]:
-    from agent.common.images import load_image
+    from agent.tools.images import load_image
 
     files: dict[tuple[Path, range | None], str] = {}
     for quoted, bare in dict.fromkeys(_MENTION.findall(text)):

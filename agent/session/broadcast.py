@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterable
 
-from agent.events import Event, ReasoningDelta, TextDelta, ToolOutput
+from agent.events import Event, ReasoningDelta, SideAnswerDelta, TextDelta, ToolOutput
 
 MAX_WAITING_OUTPUT = 64_000  # characters of one call's output held for a subscriber that lags
 _MERGE_BEYOND = 256
+_MAX_EARLY = 100
 
 
 class Subscription:
@@ -51,7 +53,7 @@ class Subscription:
 
     def _merge(self, event: Event) -> bool:
         last = self._events[-1]
-        if isinstance(event, TextDelta | ReasoningDelta) and isinstance(last, type(event)):
+        if isinstance(event, TextDelta | ReasoningDelta | SideAnswerDelta) and isinstance(last, type(event)):
             self._events[-1] = type(event)(last.text + event.text)
             return True
         if isinstance(event, ToolOutput):
@@ -68,12 +70,15 @@ class Subscription:
 class Broadcast:
     def __init__(self) -> None:
         self._subscribers: set[Subscription] = set()
-        self._early: deque[Event] | None = deque(maxlen=100)
+        self._early: deque[Event] | None = deque(maxlen=_MAX_EARLY)
 
-    def subscribe(self) -> Subscription:
-        """The first subscriber also gets what happened while the conversation opened."""
+    def subscribe(self, missed: Iterable[Event] = ()) -> Subscription:
+        """It starts with `missed` or, for the first subscriber, with what happened while the conversation opened."""
         subscription = Subscription(self._subscribers)
-        for event in self._early or ():
+        early = list(self._early or ())
+        if len(early) == _MAX_EARLY:  # some were dropped, so the reply among them may lack its start
+            early = [*(event for event in early if not isinstance(event, TextDelta | ReasoningDelta)), *missed]
+        for event in early or missed:
             subscription.put(event)
         self._early = None
         return subscription

@@ -3,18 +3,16 @@
 import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from agent.common.text import clipped, well_formed
 from agent.context.fork import Fork
 from agent.errors import UserError
 from agent.events import Emit, Event, Notice, TextDelta, UsageReported
 from agent.llm.base import Model, ModelError, Request
-from agent.messages import Usage, UserMessage, tokens_in
+from agent.messages import SideAnswer, UserMessage, tokens_in
 
 MAX_QUESTION_CHARACTERS = 100_000
 ANSWER_TOKENS = 1024  # room kept free in the window
-NOTHING_RUN = "Nothing was run: the model asked for a tool, but side questions have none."
 _RULES = (
     "This is a side question from the user, apart from the task, which goes on without you. Answer it briefly, from "
     "the conversation so far and what you know. You cannot use tools here: call none, and do not carry on the task. "
@@ -23,20 +21,6 @@ _RULES = (
 _CALL_AS_TEXT = re.compile(
     r"^[ \t]*<(tool_call>|function=).*?(</tool_call>|</function>(\s*</tool_call>)?|\Z)", re.S | re.M
 )
-
-
-@dataclass(frozen=True)
-class SideAnswer:
-    question: str
-    text: str
-    usage: Usage
-    seconds: float
-    asked_for_tool: bool = False
-
-    @property
-    def markdown(self) -> str:
-        """The answer as a front end shows it."""
-        return f"{self.text}\n\n*{NOTHING_RUN}*".strip() if self.asked_for_tool else self.text
 
 
 class SideQuestionBusy(UserError):

@@ -3,40 +3,54 @@
 import asyncio
 import logging
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from agent.common.text import well_formed
 from agent.context import compaction, plan_mode
 from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
-from agent.events import Notice, TurnCancelled, TurnEnd, TurnFailed, UserSpoke
+from agent.events import Notice, TurnCancelled, TurnCompleted, TurnEnd, TurnFailed, UserSpoke
+from agent.extension import Host
 from agent.llm.base import ModelError, Request
 from agent.loop import run_turn
-from agent.messages import Message, Prefix, UserMessage
+from agent.messages import AssistantMessage, Message, Prefix, ToolCall, Usage, UserMessage
+from agent.policy.actions import Action, Denied
+from agent.session.approvals import Questions
+from agent.session.extensions import Extensions
+from agent.session.inbox import Inbox
 from agent.tools.runner import ToolRunner
 
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
-
 logger = logging.getLogger(__name__)
+
+
+class TurnHost(Host, Protocol):
+    extensions: Extensions
+    inbox: Inbox
+    questions: Questions
+
+    async def permit(self, call: ToolCall, action: Action) -> None: ...
+    async def refresh_tools(self) -> None: ...
 
 
 class Turn:
     """Also the loop's `History`."""
 
-    def __init__(self, conversation: "Conversation", message: UserMessage) -> None:
+    def __init__(self, conversation: TurnHost, message: UserMessage) -> None:
         self.message = message
-        self.opened = False  # whether its message is in the log yet
+        self.opened = False  # whether its message is in the history yet
         self.runner: ToolRunner | None = None
         self._conversation = conversation
-        self._log = conversation.history
+        self._history = conversation.history
         self._model = conversation.model
         self._may_compact = True
+        self._rounds = 0
+        self._mode_told = conversation.mode
 
     async def run(self) -> TurnEnd:
         """Never raises: every way of ending is a `TurnEnd`, and leaves a history that is valid to send."""
         conversation = self._conversation
         try:
+            self.message = await conversation.extensions.on_message(self.message)
             await self._open()
             self.runner = ToolRunner(
                 conversation.toolbox.offered,
@@ -44,11 +58,14 @@ class Turn:
                 conversation.emit,
                 conversation.permit,
                 conversation.questions.ask,
+                hooks=conversation.extensions,
             )
-            max_rounds = conversation.options.max_rounds or conversation.settings.max_rounds
-            return await run_turn(self._model, self, self.runner, conversation.emit, max_rounds)
+            return await self._run_until_done(self.runner)
         except asyncio.CancelledError:
             return TurnCancelled()
+        except Denied as denial:
+            self.opened = True  # so that the refused message is never stored
+            return TurnFailed(f"Your message was not sent. {denial}")
         except UserError as error:
             return TurnFailed(str(error))
         except Exception as error:  # noqa: BLE001
@@ -59,7 +76,7 @@ class Turn:
         try:
             if not self.opened:
                 await self._speak(self.message)
-            await self._log.close_open_calls()
+            await self._history.close_open_calls()
         except UserError as error:
             return TurnFailed(f"{error} The conversation is kept in memory, and is saved once that works again.")
         except Exception as error:  # noqa: BLE001 (the turn must end, or the conversation would stay busy for ever)
@@ -68,41 +85,84 @@ class Turn:
 
     async def request(self) -> Request:
         conversation = self._conversation
-        if self._may_compact and compaction.is_due(self._log, self._model, conversation.settings.compaction_threshold):
+        if notices := self._take_notices():
+            await self._speak(UserMessage(well_formed("\n\n".join(notices)), origin="notice"))
+        if self._may_compact and compaction.is_due(
+            self._history, self._model, conversation.settings.compaction_threshold
+        ):
             try:
-                await compaction.compact(self._log, self._model, conversation.emit)
+                await compaction.compact(self._history, self._model, conversation.emit)
             except ModelError as error:
                 self._may_compact = False
                 conversation.emit(Notice(str(error), "warning"))
-        assert self._log.prefix
-        return Request(conversation.toolbox.narrowed(self._log.prefix), tuple(self._log.for_model), conversation.id)
+        assert self._history.prefix
+        return Request(
+            conversation.toolbox.narrowed(self._history.prefix), tuple(self._history.for_model), conversation.id
+        )
 
     async def append(self, message: Message) -> None:
-        await self._log.append(message)
+        self._rounds += isinstance(message, AssistantMessage)
+        await self._history.append(message)
 
     async def take_steering(self) -> bool:
         steered = False
         while message := self._conversation.inbox.next_steering():
+            try:
+                message = await self._conversation.extensions.on_message(message)
+            except Denied as denial:
+                self._conversation.emit(Notice(f"Your message was not sent. {denial}", "warning"))
+                continue
+            except asyncio.CancelledError:
+                self._conversation.emit(Notice(f"Interrupted before this was sent: {message.text}", "warning"))
+                raise
             await self._speak(message)
             steered = True
         return steered
 
     async def shrink(self) -> bool:
-        return await compaction.compact(self._log, self._model, self._conversation.emit, overflowed=True)
+        return await compaction.compact(self._history, self._model, self._conversation.emit, overflowed=True)
 
     async def _open(self) -> None:
         conversation, message = self._conversation, self.message
         await conversation.refresh_tools()
-        if self._log.prefix is None:
+        if self._history.prefix is None:
             base = await base_prompt(conversation.settings, conversation.cwd, conversation.emit)
-            sections = await conversation.each_extension(lambda extension: extension.prompt_section(message.text))
+            sections = await conversation.extensions.each(lambda extension: extension.prompt_section(message.text))
             system = "\n\n".join(filter(None, [base, conversation.options.instructions, *sections]))
-            self._log.begin(Prefix(well_formed(system), tuple(t.definition for t in conversation.toolbox.offered)))
-        riders = await conversation.each_extension(lambda extension: extension.before_turn(message))
-        own = plan_mode.without_note(message.context)  # a message that is sent again brings its old riders
-        note = plan_mode.note(conversation.mode, self._log.for_model)
-        parts = [note, *(rider for rider in riders if rider and rider not in own), own]
-        await self._speak(replace(message, context=well_formed("\n\n".join(filter(None, parts)))))
+            self._history.begin(Prefix(well_formed(system), tuple(t.definition for t in conversation.toolbox.offered)))
+        added = await conversation.extensions.each(lambda extension: extension.before_turn(message))
+        own = plan_mode.without_note(message.context)  # a message that is sent again brings its old context
+        self._mode_told = conversation.mode
+        mode_note = plan_mode.note(conversation.mode, self._history.for_model)
+        new = [text for text in (*self._take_notices(), *added) if text not in own]
+        await self._speak(replace(message, context=well_formed("\n\n".join(filter(None, [mode_note, *new, own])))))
+
+    async def _run_until_done(self, runner: ToolRunner) -> TurnCompleted:
+        """Run the loop, and again for as long as an extension has a reason to go on."""
+        conversation, usage = self._conversation, Usage()
+        max_rounds = conversation.options.max_rounds or conversation.settings.max_rounds
+        while True:
+            rounds_before = self._rounds
+            end = await run_turn(self._model, self, runner, conversation.emit, max_rounds - self._rounds)
+            self._rounds = max(self._rounds, rounds_before + 1)  # an empty reply is not stored, but counts
+            usage += end.usage
+            if end.reason != "answered" or not await self._is_told_to_go_on(end):
+                return replace(end, usage=usage)
+            if self._rounds >= max_rounds:
+                return TurnCompleted(end.output, usage, "max_rounds")
+
+    async def _is_told_to_go_on(self, end: TurnCompleted) -> bool:
+        reasons = await self._conversation.extensions.each(lambda extension: extension.before_stop(end))
+        for reason in filter(None, reasons):
+            self._conversation.notices.add(reason)
+        return any(reasons)
+
+    def _take_notices(self) -> list[str]:
+        conversation, mode_change = self._conversation, ""
+        if self._mode_told != conversation.mode:
+            self._mode_told = conversation.mode
+            mode_change = plan_mode.change(conversation.mode, self._history.for_model)
+        return list(filter(None, [mode_change, *conversation.notices.take()]))
 
     def _crashed(self, error: Exception) -> TurnFailed:
         logger.error("The turn crashed", exc_info=error)
@@ -111,6 +171,6 @@ class Turn:
     async def _speak(self, message: UserMessage) -> None:
         self.opened = True
         try:
-            await self._log.append(message)
+            await self._history.append(message)
         finally:
             self._conversation.emit(UserSpoke(message))

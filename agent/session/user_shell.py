@@ -3,20 +3,25 @@
 import asyncio
 import os
 import time
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from agent.common.text import one_line, well_formed
-from agent.events import ToolCompleted, ToolOutput, ToolStarted
+from agent.events import Event, ToolCompleted, ToolOutput, ToolStarted
 from agent.messages import Outcome, ToolMessage, UserMessage
 from agent.tools.shell.terminal import run_shell
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
+from agent.tools.workspace import Workspace
 
 SHELL_CALL = "user-shell-"  # how the id of such a call begins
 
 
-async def run_user_command(conversation: "Conversation", command: str, *, share: bool) -> None:
+class ShellHost(Protocol):
+    workspace: Workspace
+
+    def emit(self, event: Event) -> None: ...
+    async def note(self, message: UserMessage) -> None: ...
+
+
+async def run_user_command(conversation: ShellHost, command: str, *, share: bool) -> None:
     """With `share`, the command and its output enter the history for the model to read."""
     call_id, started, display = f"{SHELL_CALL}{os.urandom(4).hex()}", time.monotonic(), ""
     outcome: Outcome = "interrupted"

@@ -11,11 +11,11 @@ from agent.messages import (
     ToolCall,
     ToolMessage,
     UserMessage,
+    interrupted_result,
     is_summary,
     unanswered_calls,
 )
 from agent.store.sessions import Session
-from agent.tools.runner import interrupted_result
 
 
 def session_json(session: Session, messages: Sequence[Message]) -> Json:

@@ -6,9 +6,17 @@ from dataclasses import replace
 from typing import overload
 
 from agent.common.text import one_line
-from agent.messages import Message, Prefix, UserMessage, is_summary, tokens_in, tokens_in_prefix, unanswered_calls
+from agent.messages import (
+    Message,
+    Prefix,
+    UserMessage,
+    interrupted_result,
+    is_summary,
+    tokens_in,
+    tokens_in_prefix,
+    unanswered_calls,
+)
 from agent.store.sessions import Session, Sessions
-from agent.tools.runner import interrupted_result
 
 TITLE_CHARACTERS = 60
 

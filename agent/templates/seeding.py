@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING
 
 from agent.errors import UserError
 from agent.events import Notice
-from agent.extension import Extension
+from agent.extension import Extension, Host
 
 if TYPE_CHECKING:
-    from agent.conversation import Conversation
     from agent.templates.choose import Seed
     from agent.templates.evidence import Evidence
     from agent.templates.library import Shelf
 
 
 class Seeding(Extension):
-    def __init__(self, conversation: "Conversation") -> None:
+    def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
         self.summary = ""  # which template, why and its cost; empty while none is chosen
         self._asked_for: Seed | None = None
@@ -35,8 +34,8 @@ class Seeding(Extension):
         elif not options.no_template:
             config = conversation.settings.config.section("templates")
             # Templates quote the operator's own sessions, which a chat room sees only if the operator says so.
-            allowed = not options.scope or config.flag("seed_chat_rooms", False)
-            self._automatic = allowed and config.flag("auto_seed", True)
+            allowed = not options.scope or config.flag("seed_chat_rooms", default=False)
+            self._automatic = allowed and config.flag("auto_seed", default=True)
             if options.template or options.template_type:
                 self._tell(await self._ask_for(options.template, options.template_type))
             elif options.source == "cli" and options.interactive:

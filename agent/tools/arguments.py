@@ -6,8 +6,8 @@ from itertools import chain
 from typing import Any
 
 from agent.common.text import counted, one_line
+from agent.errors import ToolError
 from agent.messages import Json, ToolCall
-from agent.tools.base import ToolError
 
 _TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,

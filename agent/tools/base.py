@@ -2,20 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from agent.events import Emit, FileChange, ToolOutput
 from agent.messages import Image, Json
 from agent.policy.actions import Action
-
-if TYPE_CHECKING:
-    from agent.tools.workspace import Workspace
+from agent.tools.workspace import Workspace
 
 Kind = Literal["read", "edit", "search", "execute", "fetch", "think", "other"]
-
-
-class ToolError(Exception):
-    """The call failed in a way that the model can act on. The message says how."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,7 @@ class ToolResult:
 @dataclass(frozen=True)
 class ToolContext:
     call_id: str
-    workspace: "Workspace"
+    workspace: Workspace
     emit: Emit
     permit: Callable[[Action], Awaitable[None]]  # returns when the action may go ahead, else raises `Denied`
     ask: Callable[[str, Sequence[str]], Awaitable[str | None]]  # a question and its choices; None: nobody answered

@@ -1,7 +1,8 @@
 """`clarify`: a question from the model to the user."""
 
+from agent.errors import ToolError
 from agent.messages import Json
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 MAX_CHOICES = 4
 

@@ -1,20 +1,20 @@
 """Runs the calls of one reply, so that each gets exactly one result whatever happens to it."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Protocol
 
 from agent.common.text import well_formed
-from agent.errors import UserError
+from agent.errors import ToolError, UserError
 from agent.events import Emit, Event, ToolCompleted, ToolOutput, ToolStarted
 from agent.messages import Message, Outcome, ToolCall, ToolMessage
 from agent.policy.actions import Action, Denied
 from agent.tools.arguments import checked, preview
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult
+from agent.tools.base import Tool, ToolContext, ToolResult
 from agent.tools.output import fit
 from agent.tools.workspace import Workspace
 
@@ -26,14 +26,13 @@ LATEST_OUTPUT_CHARACTERS = 6000
 logger = logging.getLogger(__name__)
 
 
+class ToolHooks(Protocol):
+    async def before_tool(self, call: ToolCall) -> ToolCall: ...
+    async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage: ...
+
+
 async def ask_nobody(question: str, choices: Sequence[str]) -> None:
     return None
-
-
-def interrupted_result(call: ToolCall) -> ToolMessage:
-    """The result of a call whose end nobody saw."""
-    error = "Interrupted before it finished. It may have partly run, and was not run again: check before repeating it."
-    return ToolMessage(call.id, call.name, json.dumps({"error": error, "status": "interrupted"}), "interrupted")
 
 
 class ToolRunner:
@@ -46,6 +45,7 @@ class ToolRunner:
         ask: Ask = ask_nobody,
         parent_id: str | None = None,
         id_prefix: str = "",
+        hooks: ToolHooks | None = None,
     ) -> None:
         """A sub-agent's runner gives `parent_id`, and an `id_prefix` that keeps its events apart from its siblings'."""
         self.latest_output: dict[str, str] = {}  # of each call that is running now
@@ -56,6 +56,7 @@ class ToolRunner:
         self._ask = ask
         self._parent_id = parent_id
         self._id_prefix = id_prefix
+        self._hooks = hooks
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
@@ -89,9 +90,9 @@ class ToolRunner:
                 self.latest_output[call.id] = (self.latest_output[call.id] + event.text)[-LATEST_OUTPUT_CHARACTERS:]
             self._emit(event)
 
-        async def finish(outcome: Outcome, result: ToolResult) -> None:
-            message = ToolMessage(
-                call.id,
+        async def as_message(outcome: Outcome, result: ToolResult) -> ToolMessage:
+            return ToolMessage(
+                shown.id,
                 call.name,
                 well_formed(await fit(result.data, self._workspace)),
                 outcome,
@@ -101,27 +102,37 @@ class ToolRunner:
                 time.monotonic() - started,
                 result.images,
             )
+
+        async def finish(outcome: Outcome, result: ToolResult) -> None:
+            message = await as_message(outcome, result)
             try:
-                await record(message)
+                if self._hooks and not interrupted.done():
+                    amending = asyncio.ensure_future(self._hooks.after_tool(shown, message))
+                    await asyncio.wait([amending, interrupted], return_when=asyncio.FIRST_COMPLETED)
+                    message = message if amending.cancel() else amending.result()
+                await record(replace(message, call_id=call.id))
             finally:
                 del self.latest_output[call.id]
-                self._emit(ToolCompleted(replace(message, call_id=shown.id), result.changes, self._parent_id))
+                self._emit(ToolCompleted(message, result.changes, self._parent_id))
 
+        interrupted: asyncio.Future[ToolMessage] = asyncio.get_running_loop().create_future()
         async with self._slots:
             self.latest_output[call.id] = ""
             self._emit(ToolStarted(shown.id, call.name, preview(call), call.parsed(), self._parent_id))
             try:
-                ending = await self._attempt(call, ToolContext(shown.id, self._workspace, emit, permit, self._ask))
+                ending = await self._attempt(shown, ToolContext(shown.id, self._workspace, emit, permit, self._ask))
             except asyncio.CancelledError:
+                interrupted.cancel()
                 output = self.latest_output[call.id]
                 data = {"error": "Interrupted by the user.", "status": "interrupted", "output": output}
                 await finish("interrupted", ToolResult(data, output))
                 raise
-            # The tool has done its work, so its result is kept even if Esc comes now.
+            # The tool has done its work, so its result is kept even if Esc comes now. Only a slow hook is cut short.
             finishing = asyncio.ensure_future(finish(*ending))
             try:
                 await asyncio.shield(finishing)
             except asyncio.CancelledError:
+                interrupted.cancel()
                 await finishing
                 raise
 
@@ -131,6 +142,8 @@ class ToolRunner:
                 raise ToolError(call.fault)
             if not (tool := self._tools.get(call.name)):
                 raise ToolError(f"No tool named {call.name!r} can run here. Available: {', '.join(self._tools)}.")
+            if self._hooks:
+                call = await self._hooks.before_tool(call)
             result = await tool.run(checked(call.parsed(), tool.parameters), context)
             return "ok" if result.ok else "failed", result
         except Denied as denial:

@@ -6,8 +6,9 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from agent.common.text import clipped, counted
+from agent.errors import ToolError
 from agent.messages import Json
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 if TYPE_CHECKING:
     from agent.store import Store

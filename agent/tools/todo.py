@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
+from agent.errors import ToolError
 from agent.events import Todo, TodosChanged
 from agent.messages import Json, Message, ToolMessage
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 STATUSES = ("pending", "in_progress", "completed", "cancelled")
 MAX_ITEMS = 50

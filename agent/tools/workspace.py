@@ -8,21 +8,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.configuration.home import project_root
+from agent.errors import ToolError
 from agent.settings import Settings
-from agent.tools.base import ToolError
 
 if TYPE_CHECKING:
-    from agent.tools.shell.job import Job
+    from agent.tools.job import Job
 
 
 class Workspace:
-    def __init__(self, cwd: Path, settings: Settings) -> None:
+    def __init__(self, cwd: Path, settings: Settings, on_job: Callable[[str, "Job"], None] | None = None) -> None:
+        """`on_job` is given the name of each background job that starts, and the job."""
         self.cwd = cwd.resolve()
         self.settings = settings
         self.spill = settings.home.spill / os.urandom(6).hex()  # made on first use
         self.seen: dict[Path, int] = {}  # a hash of each file as the model last saw it
         self.background: dict[str, Job] = {}
         self._jobs: list[Job] = []
+        self._on_job = on_job
 
     @cached_property
     def project(self) -> Path:
@@ -32,8 +34,16 @@ class Workspace:
     def running_jobs(self) -> list["Job"]:
         return [job for job in self.background.values() if job.exit_code is None]
 
+    def keep_in_background(self, job: "Job") -> str:
+        """Returns the name by which the model knows it."""
+        name = f"proc_{os.urandom(3).hex()}"
+        self.background[name] = job
+        if self._on_job:
+            self._on_job(name, job)
+        return name
+
     def child_environment(self) -> dict[str, str]:
-        from agent.tools.shell.environment import child_environment
+        from agent.tools.environment import child_environment
 
         return child_environment(self.settings)
 
@@ -58,7 +68,7 @@ class Workspace:
         on_output: Callable[[str], None] | None = None,
     ) -> "Job":
         """Start a child. It, and whatever it leaves running, ends with this workspace at the latest."""
-        from agent.tools.shell.job import Job
+        from agent.tools.job import Job
 
         for job in self._jobs:
             job.release_if_gone()

@@ -1,7 +1,6 @@
 """`-p`: one turn with nobody watching. The answer goes to stdout and all else to stderr."""
 
 import asyncio
-import gc
 import json
 import os
 import select
@@ -9,16 +8,16 @@ import sys
 from dataclasses import replace
 
 from agent import events
-from agent.commands import registry
 from agent.commands.base import Say, Send
 from agent.common.text import one_line, printable
 from agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
 from agent.errors import UsageError, UserError
+from agent.handle.submit import FrontEnd, submit
 from agent.llm.client import preload
 from agent.messages import Usage
 from agent.runtime import Runtime
-from agent.session.attachments import with_attachments
 from agent.settings import Settings
+from hermes_tui import garbage
 from hermes_tui.console import note, progress_printer
 from hermes_tui.opening import Opening
 from hermes_tui.signals import until_signalled
@@ -28,8 +27,7 @@ def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
     piped = _piped_input()
     if not opening.prompt.strip() and not piped:
         raise UsageError("-p needs a prompt: give one after it, or pipe one in.")
-    gc.freeze()
-    gc.enable()
+    garbage.resume()
     opening = replace(opening, options=replace(opening.options, interactive=False, background_work=False))
     return asyncio.run(_run(settings, opening, piped, as_json))
 
@@ -68,19 +66,16 @@ async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) 
 
 
 async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
-    commands = await registry.commands_for(conversation) if (typed := registry.parse(prompt)) else []
-    command = next((c for c in commands if typed and typed[0] in (c.name, *c.aliases)), None)
-    if typed and command and command.run:
-        result = await command.run(conversation, typed[1])
-        if not isinstance(result, Send):
-            conversation.emit(events.TurnCompleted(result.markdown if isinstance(result, Say) else "", Usage()))
-            return
-        message = result.message
-    elif typed and any(typed[0] in (c.name, *c.aliases) for c in registry.BUILT_IN):
-        raise UsageError(f"/{typed[0]} works only in the app. Start it without -p.")
-    else:
-        message = await with_attachments(prompt, conversation)
-    await conversation.ask(replace(message, text="\n\n".join(filter(None, [message.text, piped]))))
+    sent = False
+
+    async def deliver(send: Send) -> None:
+        nonlocal sent
+        sent = True
+        await conversation.ask(replace(send.message, text="\n\n".join(filter(None, [send.message.text, piped]))))
+
+    result = await submit(conversation, prompt, FrontEnd(deliver=deliver))
+    if not sent:
+        conversation.emit(events.TurnCompleted(result.markdown if isinstance(result, Say) else "", Usage()))
 
 
 async def _report(conversation: Conversation, as_json: bool) -> int:

@@ -5,7 +5,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from agent.checkpoints.restoring import Restore
+from agent.checkpoints.preview import RestorePreview
 from agent.common.text import counted, printable
 from hermes_tui.screens.dialog import Dialog
 from hermes_tui.widgets.diff_view import DiffView
@@ -20,7 +20,7 @@ class RestoreScreen(Dialog[bool]):
         Binding("n,N", "answer(False)", "Leave the files as they are", id="restore.messages"),
     ]
 
-    def __init__(self, plan: Restore) -> None:
+    def __init__(self, plan: RestorePreview) -> None:
         super().__init__()
         self._plan = plan
 

@@ -74,10 +74,10 @@ class SetupScreen(Screen[bool]):
                     break
             except UserError as error:
                 self._fault = str(error)
-        self.action_leave(True)
+        self.action_leave(is_set_up=True)
 
     async def _choose_way(self) -> Way:
-        self._set_at_start(True)
+        self._set_at_start(at_start=True)
         await self.page.show("Which model will you work with?", "You can switch at any time with /model.")
         offers = [*setup.configured_offers(self._settings), *await setup.running_servers(self._ports)]
         ways: list[tuple[str, str, Way]] = [(each.name, each.reason, partial(self._offered, each)) for each in offers]
@@ -94,7 +94,7 @@ class SetupScreen(Screen[bool]):
         self.page.tell(self._fault, fault=True)
         self._fault = ""
         chosen = await self.page.choose([way[:2] for way in ways])
-        self._set_at_start(False)
+        self._set_at_start(at_start=False)
         return ways[chosen][2]
 
     async def _offered(self, offer: setup.Offer) -> bool:

@@ -2,10 +2,10 @@
 
 import argparse
 import asyncio
-import gc
 from pathlib import Path
 
 from agent.settings import Settings
+from hermes_tui import garbage
 from hermes_tui.console import note, progress_printer
 
 
@@ -36,7 +36,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
             await (await runtime.start(options)).close()  # a missing model or unknown tool fails now, not in each run
             await asyncio.to_thread(preload)
             async with serving(runtime, options, api) as url:
-                gc.freeze()
+                garbage.keep_what_is_loaded()
                 note(f"Serving the runs API at {url} from {options.cwd}, in mode {settings.mode}. Ctrl+C stops it.")
                 if not api.host.startswith("127.") and api.host not in ("localhost", "::1"):
                     note("Other machines can reach it, and the key travels unencrypted: put a TLS proxy in front.")

@@ -18,7 +18,7 @@ from hermes_tui.console import note
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     # Plain `templates` is `templates list`, so both take its options.
-    _list_options(parser, None, False)
+    _list_options(parser, no_type=None, no_json=False)
     parser.set_defaults(act=_list)
     actions = parser.add_subparsers(metavar="ACTION")
 

@@ -26,9 +26,12 @@ class KeyOrder:
         self._released: events.Event | None = None
         self._typed_into: MessagePump | None = None
         self._waiting: asyncio.Task[None] | None = None
+        self._closed = False
 
     def admit(self, event: events.Key | events.Paste) -> bool:
         """Whether to deliver the event now. If not, it is posted to the app again in its turn."""
+        if self._closed:
+            return False
         if event is not self._released and (self._waiting or self._released):
             self._held.append(event)
             return False
@@ -44,8 +47,16 @@ class KeyOrder:
         self._typed_into = focused if self._is_text(event) else None
         if self._typed_into:
             self._release()
-        else:
+        elif not self._closed:
             self._waiting = asyncio.create_task(self._wait([*(focused or self._app.screen).ancestors_with_self]))
+
+    async def close(self) -> None:
+        """Call it before the app's screens are taken down."""
+        self._closed = True
+        if self._waiting:
+            self._waiting.cancel()
+            await asyncio.wait([self._waiting])
+            self._waiting = None
 
     def _is_text(self, event: events.Key | events.Paste) -> bool:
         focused = self._app.focused

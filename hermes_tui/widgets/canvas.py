@@ -4,16 +4,16 @@ import asyncio
 from typing import Self
 
 from rich.segment import Segment
-from textual._compositor import LayoutUpdate
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
 from hermes_tui.rendering.lines import Line, Span, width_of
 from hermes_tui.rendering.palette import Palette
+from hermes_tui.terminal.painting import DirectWidget
 
 
-class Canvas(Widget):
+class Canvas(DirectWidget):
     """Repaints only the rows that changed, and reuses the painted form of a row that merely moved."""
 
     ALLOW_SELECT = False
@@ -27,7 +27,7 @@ class Canvas(Widget):
         self._drawn_size = Size()
         self._wanted_height = 0
         super().__init__(id=id, classes=classes)
-        self.set_reactive(Widget.auto_links, False)
+        self.set_reactive(Widget.auto_links, value=False)
 
     def draw(self, size: Size) -> list[Line]:
         """The rows to show, from the top."""
@@ -52,36 +52,14 @@ class Canvas(Widget):
             if self._unpainted is None:
                 asyncio.get_running_loop().call_soon(self.paint_now)
             self._frame, self._unpainted = None, region.union(self._unpainted or region)
-            self._styles_cache.set_dirty(region.translate(self.content_offset))
+            self.forget_painted(region)
 
     def paint_now(self) -> None:
-        """Send the changed rows to the terminal.
-
-        Textual's own way waits for a timer, then composes every widget on those rows. While nothing covers this one,
-        its rows can go out as they are, for a third of the work. That takes private API, which tests cover.
-        """
+        """Send the changed rows to the terminal, without waiting for the next frame."""
         changed, self._unpainted = self._unpainted, None
         if changed is None or not self.is_running or not self.is_attached:
             return
-        if self._layout_required or self.app._batch_count or not (region := self._uncovered_region()):
-            self.refresh(changed)
-            return
-        rows = Region(0, changed.y + self.content_offset.y, region.width, changed.height).intersection(
-            region.size.region
-        )
-        with self._context():
-            strips = self.render_lines(rows)
-            self.app._display(self.screen, LayoutUpdate([[strip] for strip in strips], rows.translate(region.offset)))
-
-    def _uncovered_region(self) -> Region | None:
-        if self.screen is not self.app.screen or self.screen._layout_required:
-            return None
-        in_front: list[Region] = []
-        for widget, (region, clip) in self.screen._compositor.visible_widgets.items():
-            if widget is self:
-                return region if clip.contains_region(region) and not any(map(region.overlaps, in_front)) else None
-            in_front.append(region)
-        return None
+        self.paint_rows(changed)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wanted_height = self.measure(width, self.app.size.height)

@@ -6,6 +6,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.dom import DOMNode
 
+from hermes_tui.terminal.keys import keymap_of
+
 _NAMES = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "underscore": "_", "minus": "-", "slash": "/"}
 
 
@@ -21,7 +23,7 @@ def bindings_of(node: type[DOMNode]) -> Iterator[Binding]:
 
 
 def keys_for(node: DOMNode, binding: Binding) -> list[str]:
-    return [key_name(key) for key in node.app._keymap.get(binding.id or "", binding.key).split(",")]
+    return [key_name(key) for key in keymap_of(node.app).get(binding.id or "", binding.key).split(",")]
 
 
 def hints(node: DOMNode, **labels: str) -> Content:

@@ -21,7 +21,3 @@ class Question(Static):
         self.asked = asked
         self.border_title = "The agent asks"
         self.border_subtitle = f"type {'a number or ' if asked.choices else ''}your answer below · Esc skips"
-
-    def meant(self, typed: str) -> str:
-        numbered = {str(n): choice for n, choice in enumerate(self.asked.choices, 1)}
-        return numbered.get(typed.strip(), typed)

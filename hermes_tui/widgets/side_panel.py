@@ -11,8 +11,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from agent import events
-from agent.messages import AssistantMessage, UserMessage
-from agent.session.side_question import SideAnswer
+from agent.messages import AssistantMessage, SideAnswer, UserMessage
 from hermes_tui.rendering.lines import Span
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.keys import hints

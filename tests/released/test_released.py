@@ -2,6 +2,7 @@
 
 import json
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ from hermes_moved.table import NAMES
 from tests.released import surface
 
 RELEASED = json.loads(Path(__file__).with_name("a22cf44.json").read_text())
+# Where the method behind an attribute of an instance is defined.
+FORWARDED = {
+    "extensions.each": "agent.session.extensions:Extensions.each",
+    "asked.meant": "agent.events:QuestionAsked.meant",
+}
 
 
 def accepts(now, then):
@@ -42,9 +48,11 @@ def test_what_counts_as_a_break(now, fits):
 
 def function(holder, member):
     """A method under an old name is a property that leads to the new one."""
-    place = NAMES.get(getattr(holder, "__module__", ""), {}).get(f"{holder.__name__}.{member}", member)
-    other, _, name = place.rpartition(":")
-    return getattr(import_module(other) if other else holder, name)
+    owners = getattr(holder, "__mro__", ())
+    places = (NAMES.get(owner.__module__, {}).get(f"{owner.__name__}.{member}") for owner in owners)
+    place = next(filter(None, places), member)
+    other, _, name = FORWARDED.get(place, place).rpartition(":")
+    return attrgetter(name)(import_module(other) if other else holder)
 
 
 def breaks(module_name, names):

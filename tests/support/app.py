@@ -19,7 +19,9 @@ class User:
 
     @property
     def conversation(self):
-        return self.chat.controller.conversation
+        """For setting scenes and checking what was stored. The screen itself has only a handle."""
+        controller = self.chat.controller
+        return next(each for each in controller.runtime.conversations if each.id == controller.status.session_id)
 
     @property
     def text(self):

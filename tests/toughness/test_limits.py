@@ -61,7 +61,7 @@ def test_settings(name, content, told, environ, home):
 )
 async def test_a_file_of_the_prompt_is_named_and_the_turn_goes_on(name, content, told, agent, tmp_path, model):
     (sized if isinstance(content := content(), int) else put)(tmp_path / name, content)
-    assert isinstance(await agent.session.turn(say("ok")), TurnCompleted)
+    assert isinstance(await agent.turn(say("ok")), TurnCompleted)
     assert [notice for notice in agent.notices if name in notice and told in notice], agent.notices
     assert len(model.requests[0].system) < 25_000
 
@@ -86,7 +86,7 @@ async def test_messages_and_attachments(agent, project, model):
     files = [put(project / "long", "a" * 100_001), sized(project / "big.png", 5 * MB + 1, PNG)]
     files += [put(project / f"file{number}", "short") for number in range(19)]
     message = await with_attachments(" ".join(f"@{file.name}" for file in files), agent.conversation)
-    await agent.session.turn(say("ok"))
+    await agent.turn(say("ok"))
     assert (message.context.count("short"), message.images) == (18, ())
     assert [told in notice for told, notice in zip(("first 20", "100,000", "5 MB"), agent.notices, strict=True)] == [
         1
@@ -111,9 +111,9 @@ def test_piped_input(cli, model):
     ],
 )
 async def test_replies(reply, told, agent, project):
-    end = await agent.session.turn(reply())
+    end = await agent.turn(reply())
     assert isinstance(end, TurnFailed) and told in end.error and not (project / "made").exists()
-    assert isinstance(await agent.session.turn(say("ok")), TurnCompleted)
+    assert isinstance(await agent.turn(say("ok")), TurnCompleted)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ async def test_a_tool_gives_no_more_than_it_says(agent, project):
 
 
 async def test_background_jobs(agent):
-    await agent.session.turn(call(*[("terminal", {"command": "sleep 600", "background": True})] * 16, piece=99))
+    await agent.turn(call(*[("terminal", {"command": "sleep 600", "background": True})] * 16, piece=99))
     result, _ = await agent.use("terminal", command="sleep 600", background=True)
     assert "16 background jobs are running" in result.text
 

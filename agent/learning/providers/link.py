@@ -6,17 +6,15 @@ import re
 import time
 from collections.abc import Callable, Coroutine
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agent.common.redaction import known_secrets, redact
+from agent.common.tasks import Tasks
 from agent.common.text import clipped, counted, one_line
 from agent.errors import UserError
+from agent.extension import Host, Services
 from agent.learning.memory import room_name
 from agent.learning.providers.base import ENTRY_POINT_GROUP, MemoryProvider, Turn
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
-    from agent.runtime import Runtime
 
 Warn = Callable[[str], None]
 MAX_RECALLED_CHARACTERS = 4000
@@ -27,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 class ProviderLink:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: Services) -> None:
         self._settings = runtime.settings
         config = runtime.settings.config.section("memory")
         self.name = config.text("provider").lower()
@@ -36,7 +34,7 @@ class ProviderLink:
         self._user_id = re.sub(r"[^A-Za-z0-9_-]", "-", config.text("user_id", default="hermes-user"))
         self._provider: MemoryProvider | None = None
         self._reported = False
-        self._pending: set[asyncio.Task[None]] = set()
+        self._pending = Tasks()
         self._in_order = asyncio.Lock()
         self._launched = time.monotonic()
         self._starting = asyncio.create_task(self._start())
@@ -50,7 +48,7 @@ class ProviderLink:
         masked = redact(text, known_secrets(self._settings.environ, self._settings.dotenv))[0]
         return clipped(masked, MAX_SENT_CHARACTERS)
 
-    def turn(self, text: str, conversation: "Conversation") -> Turn:
+    def turn(self, text: str, conversation: Host) -> Turn:
         scope = conversation.options.scope or conversation.options.memory_key
         user_id = f"{self._user_id}-{room_name(scope)}" if scope else self._user_id
         return Turn(self.outgoing(text), conversation.id, user_id)
@@ -83,16 +81,14 @@ class ProviderLink:
                 await provider.sync(turn, answer)
 
         if len(self._pending) >= MAX_PENDING:
-            return self._report(f"{MAX_PENDING:,} turns wait to be sent, so newer ones are left out.", warn)
-        task = asyncio.create_task(self._guarded(send, warn))
-        self._pending.add(task)
-        return task.add_done_callback(self._pending.discard)
+            self._report(f"{MAX_PENDING:,} turns wait to be sent, so newer ones are left out.", warn)
+        else:
+            self._pending.spawn(self._guarded(send, warn))
 
     async def flush(self, warn: Warn) -> None:
         if self._pending and (left := (await asyncio.wait(self._pending, timeout=self._flush_seconds))[1]):
-            self._pending.clear()
-            for task in left:
-                task.cancel()
+            self._pending.cancel()
+            self._pending = Tasks()  # a provider that is slow to stop is not waited for again
             limit = f"{self._flush_seconds:g} s (memory.flush_timeout)"
             self._report(f"{counted(len(left), 'turn')} could not be sent within {limit}.", warn)
 

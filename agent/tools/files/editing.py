@@ -9,9 +9,10 @@ from pathlib import Path
 from agent.common.diffs import unified_diff
 from agent.common.files import write_atomically
 from agent.common.text import well_formed
+from agent.errors import ToolError
 from agent.events import FileChange
 from agent.policy.actions import EditFiles, ReadPath
-from agent.tools.base import ToolContext, ToolError
+from agent.tools.base import ToolContext
 from agent.tools.files.text_file import MAX_EDIT_BYTES, TextFile, unix_text
 from agent.tools.workspace import Workspace
 

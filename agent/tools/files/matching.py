@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Sequence
 
-from agent.tools.base import ToolError
+from agent.errors import ToolError
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—\u00a0", "''\"\"-- ")
 _TOLERANCES: tuple[Callable[[str], str], ...] = (

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.common.text import well_formed
+from agent.errors import ToolError
 from agent.messages import Json
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.files.text_file import unix_text
 from agent.tools.output import clip
 

@@ -7,13 +7,13 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from agent.common.images import load_image
 from agent.common.text import counted
-from agent.errors import UserError
+from agent.errors import ToolError, UserError
 from agent.messages import Json
 from agent.policy.actions import ReadPath
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.files.text_file import MAX_EDIT_BYTES, looks_binary, open_regular
+from agent.tools.images import load_image
 from agent.tools.output import LINE_LIMIT, OUTPUT_LIMIT, size_of
 from agent.tools.workspace import Workspace
 

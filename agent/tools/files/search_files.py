@@ -4,9 +4,10 @@ import json
 import sys
 from pathlib import Path
 
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import ReadPath
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 SEARCH_SECONDS = 20.0
 
@@ -20,7 +21,7 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     # A child process, because a regular expression cannot be stopped in a thread and holds the GIL while it runs.
     # It starts beside our package, so that a project's own `agent/` is never the one imported.
     job = await workspace.start(
-        [sys.executable, "-m", "agent.tools.files.searcher", request], Path(__file__).parents[3]
+        [sys.executable, "-E", "-m", "agent.tools.files.searcher", request], Path(__file__).parents[3]
     )
     if not await job.finish(SEARCH_SECONDS + 10) or job.exit_code:
         raise ToolError(f"The search failed. Narrow it, or simplify the pattern. {(await job.output.text())[-500:]}")

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from agent.tools.base import ToolError
+from agent.errors import ToolError
 
 MAX_EDIT_BYTES = 10 * 1024 * 1024
 _UNDECODED = re.compile("[\udc80-\udcff]")

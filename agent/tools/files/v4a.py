@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from agent.tools.base import ToolError
+from agent.errors import ToolError
 from agent.tools.files.editing import PendingEdits
 from agent.tools.files.matching import find_lines, nearest, reindented
 

@@ -31,7 +31,7 @@ def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[
     for parent in reversed(root.parents):
         if parent.is_relative_to(project):
             inherited += _rules(parent, [parent / name for name in IGNORE_FILES])
-    if root != project and _ignored(str(root), root.name, True, inherited):
+    if root != project and _ignored(str(root), root.name, is_folder=True, rules=inherited):
         inherited = ()  # whoever names an ignored folder wants to see inside it
     pending = [(root, inherited)]
     while pending:

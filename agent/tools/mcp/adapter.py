@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from agent.common import safe_json
-from agent.common.images import MAX_IMAGE_BYTES
 from agent.common.text import clipped
 from agent.messages import Image, Json
 from agent.policy.actions import Opaque
 from agent.tools.base import Tool, ToolContext, ToolResult
+from agent.tools.images import MAX_IMAGE_BYTES
 from agent.tools.mcp.server import Server
 
 MAX_NAME = 64

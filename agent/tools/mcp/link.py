@@ -15,9 +15,9 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
+from agent.errors import ToolError
 from agent.llm.network import is_loopback
 from agent.messages import Json
-from agent.tools.base import ToolError
 from agent.tools.mcp.specs import ServerSpec
 
 MAX_TOOLS = 1000

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
 from agent.common.text import one_line
+from agent.errors import ToolError
 from agent.events import Emit, Notice
 from agent.messages import Json
-from agent.tools.base import ToolError
+from agent.settings import HasSettings
 from agent.tools.mcp.specs import ServerSpec
 
 if TYPE_CHECKING:
-    from agent.runtime import Runtime
     from agent.tools.mcp.link import Link
 
 MAX_DEATHS_A_MINUTE = 3
@@ -132,7 +132,7 @@ class Server:
 class Servers:
     """A server runs while some conversation uses it."""
 
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: HasSettings) -> None:
         self._logs = runtime.settings.home.logs
         self._running: dict[ServerSpec, Server] = {}
 

@@ -50,7 +50,7 @@ def read_specs(servers: Section, cwd: Path, report: Callable[[UserError], None])
             break
         try:
             server = servers.section(name)
-            if server.flag("enabled", True) and not server.flag("disabled", False):
+            if server.flag("enabled", default=True) and not server.flag("disabled", default=False):
                 specs[name] = _spec(name, server, cwd)
         except UserError as error:
             report(error)

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent.common.files import write_atomically
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import Opaque
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.shell.terminal import outcome
 from agent.tools.workspace import Workspace
 

@@ -4,14 +4,15 @@ import time
 from typing import TYPE_CHECKING
 
 from agent.common.text import counted, one_line
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import Opaque
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.output import clip
 from agent.tools.shell.terminal import time_limit
 
 if TYPE_CHECKING:
-    from agent.tools.shell.job import Job
+    from agent.tools.job import Job
 
 MAX_UNREAD_INPUT = 1024 * 1024
 

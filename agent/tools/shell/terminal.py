@@ -5,14 +5,15 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import RunCommand
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.output import clip
 from agent.tools.workspace import Workspace
 
 if TYPE_CHECKING:
-    from agent.tools.shell.job import Job
+    from agent.tools.job import Job
 
 MAX_BACKGROUND_JOBS = 16
 MAX_TIMEOUT = 24 * 3600
@@ -70,7 +71,7 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     for name in finished[:-MAX_BACKGROUND_JOBS]:
         del workspace.background[name]
     job = await workspace.start(_shell(command), folder, label=command, background=True)
-    workspace.background[name := f"proc_{os.urandom(3).hex()}"] = job
+    name = workspace.keep_in_background(job)
     data = {"output": "Background process started", "session_id": name, "pid": job.pid, "exit_code": 0, "error": None}
     return ToolResult(data, f"Started in the background as {name}")
 

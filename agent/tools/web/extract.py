@@ -3,9 +3,10 @@
 import asyncio
 import importlib
 
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import Denied
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 MAX_URLS = 5
 CHAR_LIMIT = 15_000

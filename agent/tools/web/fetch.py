@@ -10,9 +10,9 @@ from typing import Any
 
 import httpx2
 
+from agent.errors import ToolError
 from agent.llm.network import is_local
 from agent.policy.actions import Action, Opaque
-from agent.tools.base import ToolError
 
 MAX_BYTES = 5_000_000
 MAX_REDIRECTS = 8

@@ -23,7 +23,7 @@ def convert(body: bytes, url: str, charset: str | None) -> tuple[str, str]:
     soup = BeautifulSoup(html or "", "html.parser")
     title = soup.title.get_text() if soup.title else ""
     depths, unwanted = {id(soup): 0}, []
-    for tag in soup.find_all(True):
+    for tag in soup.find_all(name=True):
         depths[id(tag)] = depths[id(tag.parent)] + 1
         if tag.name in _NOT_CONTENT or tag.has_attr("hidden"):
             unwanted.append(tag)

@@ -6,9 +6,10 @@ import re
 from dataclasses import dataclass, field
 
 from agent.common.text import one_line
+from agent.errors import ToolError
 from agent.messages import Json
 from agent.settings import Settings
-from agent.tools.base import Tool, ToolContext, ToolError, ToolResult, parameters
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 MAX_RESULTS = 20
 # The variable that turns each back end on, the one that moves its address, and its usual address.

@@ -7,7 +7,7 @@ import signal
 import sys
 
 from agent.common.text import one_line
-from agent.tools.base import ToolError
+from agent.errors import ToolError
 from agent.tools.web.fetch import Page
 
 CONVERT_SECONDS = 30

@@ -1,17 +1,14 @@
 """What an editor sends, in the core's terms."""
 
-import asyncio
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from acp import schema
 
-from agent.common.images import decode_image
 from agent.common.text import fenced
-from agent.conversation import Conversation
 from agent.errors import UserError
-from agent.messages import Image, Json, UserMessage
-from agent.session.attachments import with_attachments
+from agent.messages import Image, Json
+from agent.tools.images import decode_image
 
 
 def typed_text(blocks: Sequence[object]) -> str:
@@ -33,12 +30,6 @@ def typed_text(blocks: Sequence[object]) -> str:
     return text
 
 
-async def message_from(blocks: Sequence[object], conversation: Conversation) -> UserMessage:
-    images, texts = await asyncio.to_thread(_embedded, blocks)
-    linked = await with_attachments(typed_text(blocks), conversation)
-    return UserMessage(linked.text, (*images, *linked.images), "\n\n".join(filter(None, [*texts, linked.context])))
-
-
 def mcp_config(servers: Sequence[object] | None) -> Json:
     """In the shape of `mcp_servers` in config.yaml."""
     config: Json = {}
@@ -54,7 +45,8 @@ def mcp_config(servers: Sequence[object] | None) -> Json:
     return config
 
 
-def _embedded(blocks: Sequence[object]) -> tuple[list[Image], list[str]]:
+def embedded(blocks: Sequence[object]) -> tuple[list[Image], list[str]]:
+    """The images and texts that the editor sent whole. This blocks."""
     images, texts = [], []
     for block in blocks:
         match block:

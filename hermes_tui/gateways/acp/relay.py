@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 from acp import Client, RequestError, schema
 
 from agent.commands import registry
+from agent.common.tasks import Tasks, log_failure
 from agent.common.text import one_line
 from agent.conversation import Conversation
 from agent.events import ApprovalAnswered, ApprovalRequested, Choice, SessionChanged
@@ -33,17 +32,15 @@ class Relay:
         self._events = conversation.subscribe()
         self._following = False
         self._commands: list[schema.AvailableCommand] = []
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks(_log_unless_the_editor_left)
         self._asking: dict[str, tuple[str, asyncio.Task[None]]] = {}
 
     def start(self) -> None:
         """Call it just before the response that opens the session."""
-        self._spawn(self._greet())
+        self._tasks.spawn(self._greet())
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
 
     def say(self, markdown: str) -> None:
         self._events.put(Aside(markdown))
@@ -77,7 +74,7 @@ class Relay:
     def follow(self) -> None:
         if not self._following:
             self._following = True
-            self._spawn(self._follow())
+            self._tasks.spawn(self._follow())
 
     async def _greet(self) -> None:
         await asyncio.sleep(GREETING_DELAY)
@@ -89,7 +86,7 @@ class Relay:
             try:
                 await self.send(self.updates.of(event))
                 if isinstance(event, ApprovalRequested):
-                    self._asking[event.request_id] = event.call_id, self._spawn(self._ask(event))
+                    self._asking[event.request_id] = event.call_id, self._tasks.spawn(self._ask(event))
                 elif isinstance(event, ApprovalAnswered):
                     await self._answered(event)
             except ConnectionError:
@@ -121,12 +118,7 @@ class Relay:
         if answer.choice != "deny":
             await self.send([schema.ToolCallProgress(tool_call_id=call_id, status="in_progress")])
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            with suppress(asyncio.CancelledError, ConnectionError):
-                task.result()  # anything else reaches the log through the loop
 
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(done)
-        return task
+def _log_unless_the_editor_left(error: BaseException) -> None:
+    if not isinstance(error, ConnectionError):
+        log_failure(error)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 
 from acp import RequestError, schema
 
@@ -12,8 +11,9 @@ from agent.common.text import printable
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import TurnCancelled, TurnCompleted, TurnEnd, TurnFailed
+from agent.handle.submit import FrontEnd, submit
 from agent.messages import UserMessage
-from hermes_tui.gateways.acp.prompts import message_from, typed_text
+from hermes_tui.gateways.acp.prompts import embedded, typed_text
 from hermes_tui.gateways.acp.relay import Relay
 
 INTERNAL_ERROR = -32603
@@ -65,34 +65,30 @@ class EditorSession:
             task.cancel()
 
     async def _answer(self, blocks: Sequence[object]) -> schema.StopReason:
-        sent = None
-        if typed := registry.parse(typed_text(blocks)):
-            sent = await self._command(*typed)
-            if sent is None:
-                return "end_turn"
-        async with self._turns:
-            message = await message_from(blocks, self.conversation)
-            if sent:
-                context = "\n\n".join(filter(None, [sent.context, message.context]))
-                message = replace(sent, images=sent.images + message.images, context=context)
-            match await self._turn(message):
-                case TurnCompleted(reason=reason):
-                    return _STOP_REASONS.get(reason, "end_turn")
-                case TurnFailed(error):
-                    raise RequestError(INTERNAL_ERROR, printable(error))
-                case TurnCancelled():
-                    return "cancelled"
+        reason: schema.StopReason = "end_turn"
 
-    async def _command(self, name: str, argument: str) -> UserMessage | None:
-        """Run it. Gives the message that it wants sent, if any."""
+        async def deliver(send: Send) -> None:
+            nonlocal reason
+            async with self._turns:
+                images, texts = await asyncio.to_thread(embedded, blocks)
+                match await self._turn(send.message.with_more("\n\n".join(texts), images)):
+                    case TurnCompleted() as end:
+                        reason = _STOP_REASONS.get(end.reason, "end_turn")
+                    case TurnFailed(error):
+                        raise RequestError(INTERNAL_ERROR, printable(error))
+                    case TurnCancelled():
+                        reason = "cancelled"
+
+        text = typed_text(blocks)
         try:
-            command = registry.find(name, await registry.commands_for(self.conversation))
-            result = await command.run(self.conversation, argument) if command.run else None
+            result = await submit(self.conversation, text, FrontEnd(deliver=deliver))
         except UserError as error:
+            if not registry.parse(text):
+                raise
             result = Say(str(error))
         if isinstance(result, Say):
             self.relay.say(result.markdown)
-        return result.message if isinstance(result, Send) else None
+        return reason
 
     async def _turn(self, message: UserMessage) -> TurnEnd:
         asking = asyncio.create_task(self.conversation.ask(message))

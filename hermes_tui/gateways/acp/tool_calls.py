@@ -37,7 +37,7 @@ class ToolCalls:
             return () if isinstance(extension, McpTools) else await extension.tools()
 
         self._kinds = {
-            tool.name: tool.kind for tools in await self._conversation.each_extension(tools_of) for tool in tools
+            tool.name: tool.kind for tools in await self._conversation.extensions.each(tools_of) for tool in tools
         }
 
     def started(self, event: ToolStarted) -> schema.ToolCallStart:

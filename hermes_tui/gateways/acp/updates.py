@@ -86,6 +86,11 @@ class Updates:
                 | events.TurnCompleted()
                 | events.TurnFailed()
                 | events.TurnCancelled()
+                | events.JobEnded()
+                | events.StatusChanged()
+                | events.SideQuestionAsked()
+                | events.SideAnswerDelta()
+                | events.SideQuestionEnded()
             ):
                 pass
             case _:

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from agent.common.files import read_text, write_atomically
-from agent.common.images import load_image
 from agent.common.text import fenced
 from agent.errors import UserError
 from agent.messages import Image
+from agent.tools.images import load_image
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.posts import Post
 

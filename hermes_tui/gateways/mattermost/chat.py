@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class Chat(Extension):
+    conversation: Conversation
+
     def __init__(self, bot: Context, deliveries: Deliveries, key: SessionKey, conversation: Conversation) -> None:
         super().__init__(conversation)
         self.key = key

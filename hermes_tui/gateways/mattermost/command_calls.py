@@ -4,6 +4,8 @@ from contextlib import ExitStack
 
 from agent.commands import registry
 from agent.commands.base import Command, Say, Send
+from agent.conversation import Conversation
+from agent.handle.submit import FrontEnd, submit
 from agent.rooms.keys import SessionKey
 from hermes_tui.gateways.mattermost import commands
 from hermes_tui.gateways.mattermost.chat import Chat
@@ -41,18 +43,24 @@ def _run_meant_by(call: Call, chats: Chats) -> SessionKey:
 async def _carry_out(
     bot: Context, call: Call, chat: Chat, command: Command, argument: str, offered: list[Command]
 ) -> None:
-    assert command.run
     poster = Poster(bot, call.key)
     if command.name == "btw" and argument:
         await poster.typing()
         argument = f"{await surroundings(bot, chat, call, with_ambient=True)}\n\n{argument}"
-    result = await command.run(chat.conversation, argument)
+
+    async def offered_here(conversation: Conversation) -> list[Command]:
+        return offered
+
+    async def deliver(send: Send) -> None:
+        if poster.root:
+            await bot.ledger.follow(poster.channel, poster.root)
+        await chat.hand_over(signed(send.message, call), call.post.id, after_turn=send.after_turn)
+
+    # In a chat, `@name` is a person, and its members may not read the operator's files unasked.
+    front_end = FrontEnd(offered_here, deliver, attaches_files=False)
+    result = await submit(chat.conversation, f"/{command.name} {argument}", front_end)
     if isinstance(result, Say):
         text = result.markdown if command.name == "btw" else commands.as_typed_here(result.markdown, offered)
         await poster.say(text, "command")
-    elif isinstance(result, Send):
-        if poster.root:
-            await bot.ledger.follow(poster.channel, poster.root)
-        await chat.hand_over(signed(result.message, call), call.post.id, after_turn=result.after_turn)
     elif command.name == "stop":
         await chat.interrupted()

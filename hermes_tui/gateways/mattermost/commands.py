@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from agent.commands import registry
 from agent.commands.base import Command, Result, Say
@@ -14,28 +14,39 @@ from agent.errors import UserError
 from agent.events import Choice
 from agent.learning.prompt_files import find_prompts
 from agent.learning.skills import find_skills
+from agent.rooms.keys import SessionKey
 from agent.store.sessions import new_session_id
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call
-
-if TYPE_CHECKING:
-    from hermes_tui.gateways.mattermost.chat import Chat
+from hermes_tui.gateways.mattermost.posts import Post
 
 
-async def _decide(choice: Choice, bot: Context, chat: "Chat", call: Call) -> Result:
+class _Approvals(Protocol):
+    async def answer_by_command(self, command: Post, sender: str, choice: Choice) -> bool: ...
+
+
+class CommandHost(Protocol):
+    conversation: Conversation
+    key: SessionKey
+
+    @property
+    def approvals(self) -> _Approvals: ...
+
+
+async def _decide(choice: Choice, bot: Context, chat: CommandHost, call: Call) -> Result:
     if not await chat.approvals.answer_by_command(call.post, call.sender, choice):
         raise UserError("Nothing is waiting for approval here.")
     return None
 
 
-async def _leave(bot: Context, chat: "Chat", call: Call) -> Result:
+async def _leave(bot: Context, chat: CommandHost, call: Call) -> Result:
     if chat.key.tail not in bot.ledger.followed_in(chat.key.channel):
         raise UserError("I am not following this thread.")
     await bot.ledger.leave(chat.key.channel, chat.key.tail)
     return Say("I have stopped following this thread. Mention me to bring me back.")
 
 
-async def _new(bot: Context, chat: "Chat", call: Call) -> Result:
+async def _new(bot: Context, chat: CommandHost, call: Call) -> Result:
     """A chat's session id is fixed, so the old messages move to another id, where they can still be searched."""
     conversation, sessions = chat.conversation, bot.runtime.store.sessions
     if conversation.busy:
@@ -47,7 +58,7 @@ async def _new(bot: Context, chat: "Chat", call: Call) -> Result:
     return Say("The next message starts a new session.")
 
 
-_OWN: dict[Command, Callable[[Context, "Chat", Call], Awaitable[Result]]] = {
+_OWN: dict[Command, Callable[[Context, CommandHost, Call], Awaitable[Result]]] = {
     Command("approve", "Allow what is waiting for approval, once"): partial(_decide, "once"),
     Command("deny", "Refuse it"): partial(_decide, "deny"),
     Command("leave", "Stop following this thread"): _leave,
@@ -68,7 +79,7 @@ async def is_command(bot: Context, name: str) -> bool:
     return name in catalogue.skills or any(prompt.name == name for prompt in prompts)
 
 
-async def offered(bot: Context, chat: "Chat", call: Call) -> list[Command]:
+async def offered(bot: Context, chat: CommandHost, call: Call) -> list[Command]:
     async def run_own(command: Command, conversation: Conversation, argument: str) -> Result:
         return await _OWN[command](bot, chat, call)
 

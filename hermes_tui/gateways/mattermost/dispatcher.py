@@ -1,10 +1,10 @@
 """Takes each call to its session's conversation."""
 
-import asyncio
 import logging
 from collections.abc import Coroutine
 from typing import Any
 
+from agent.common.tasks import Tasks
 from agent.errors import UserError
 from agent.rooms.keys import SessionKey
 from hermes_tui.gateways.mattermost import commands
@@ -27,7 +27,7 @@ class Dispatcher:
         self.deliveries = Deliveries(bot)
         self.chats = Chats(bot, self.deliveries)
         self._bot = bot
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     def take(self, call: Call) -> None:
         waiting = len(self._tasks) + sum(len(chat.waiting) for chat in self.chats)
@@ -37,8 +37,7 @@ class Dispatcher:
             self.spawn(self._refuse(call, "Too many messages are waiting for me. Ask again in a while."))
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.spawn(work)
 
     async def resume(self) -> None:
         """See to the calls that the last process left unanswered. One that had begun may have run tools."""
@@ -54,9 +53,7 @@ class Dispatcher:
             self.spawn(self.deliveries.send(key, CUT_SHORT, post_ids))
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
         await self.chats.close()
 
     async def _attend(self, call: Call) -> None:

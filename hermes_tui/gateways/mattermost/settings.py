@@ -73,17 +73,17 @@ def read_bot_settings(settings: Settings) -> BotSettings:
         token=_token(*place("token")),
         proxy=_address(*place("proxy")),
         allowed_users=ids("allowed_users"),
-        allow_all_users=Section.flag(*place("allow_all_users"), False),
+        allow_all_users=Section.flag(*place("allow_all_users"), default=False),
         allowed_channels=ids("allowed_channels"),
         free_response_channels=ids("free_response_channels"),
         rooms=read_room_settings(settings),
         trigger_webhooks=ids("trigger_webhooks"),
-        require_mention=Section.flag(*place("require_mention"), True),
+        require_mention=Section.flag(*place("require_mention"), default=True),
         threaded=Section.word(*place("reply_mode"), ("thread", "off"), "off") == "thread",
         show_reasoning=Section.flag(
-            *place("show_reasoning"), settings.config.section("display").flag("show_reasoning", False)
+            *place("show_reasoning"), settings.config.section("display").flag("show_reasoning", default=False)
         ),
-        link_previews=Section.flag(*place("link_previews"), False),
+        link_previews=Section.flag(*place("link_previews"), default=False),
         max_parallel=Section.integer(*place("max_parallel"), 8, minimum=1),
         catch_up_minutes=Section.number(*place("catch_up_minutes"), 60),
         progress_seconds=Section.number(*place("progress_seconds"), 2, minimum=0.05),

@@ -9,11 +9,11 @@ from typing import Any
 
 from aiohttp import web
 
-from agent.common.images import decode_image
 from agent.common.text import well_formed
 from agent.errors import UserError
 from agent.events import Choice
 from agent.messages import AssistantMessage, Image, Json, UserMessage
+from agent.tools.images import decode_image
 from hermes_tui.gateways.runs_api.errors import ApiError, bad_field
 
 MAX_NAME_CHARACTERS = 256

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from agent.commands import registry
 from agent.commands.conversation import MODE_SUMMARIES
@@ -12,40 +12,44 @@ from agent.events import Notice
 from agent.messages import AssistantMessage
 from agent.settings import MODES
 from hermes_tui.screens.chat import other_screens, rewind
+from hermes_tui.screens.chat.base import Chat
+from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.intake import give_back
+from hermes_tui.screens.chat.side_thread import SideThread
 from hermes_tui.widgets import clock
 
-if TYPE_CHECKING:
-    from hermes_tui.screens.chat.controller import Controller
 
-Action = Callable[["Controller", str], Coroutine[Any, Any, None]]
+class KeyHost(Chat, Protocol):
+    dialogs: Dialogs
+    side: SideThread
+    last_pressed: dict[str, float]
+
+
+Action = Callable[[KeyHost, str], Coroutine[Any, Any, None]]
 TWICE_SECONDS = {"escape": 0.8, "cancel": 2.0, "quit": 20.0}
 
 
-def _pressed_twice(chat: "Controller", key: str) -> bool:
+def _pressed_twice(chat: KeyHost, key: str) -> bool:
     twice = clock.now() - chat.last_pressed.pop(key, float("-inf")) < TWICE_SECONDS[key]
     if not twice:
         chat.last_pressed[key] = clock.now()
     return twice
 
 
-def _stop_work(chat: "Controller") -> bool:
+async def _stop_work(chat: KeyHost) -> bool:
     """Was there any? Messages that were waiting go back into the prompt."""
-    for task in (running := list(chat.shell_commands)):
-        task.cancel()
-    if not chat.conversation.busy:
-        return bool(running)
-    if unsent := chat.conversation.interrupt():
-        give_back(chat, *(message.text for message in unsent))
-    return True
+    stopped = await chat.session.interrupt()
+    if stopped.unsent:
+        give_back(chat, *stopped.unsent)
+    return stopped.was_working
 
 
-async def _interrupt(chat: "Controller", argument: str) -> None:
-    if not _stop_work(chat):
+async def _interrupt(chat: KeyHost, argument: str) -> None:
+    if not await _stop_work(chat):
         chat.screen.activity.flash("Nothing is running")
 
 
-async def _escape(chat: "Controller", argument: str) -> None:
+async def _escape(chat: KeyHost, argument: str) -> None:
     screen = chat.screen
     if screen.sidebar.has_focus:
         screen.prompt.focus()
@@ -53,19 +57,19 @@ async def _escape(chat: "Controller", argument: str) -> None:
         chat.dialogs.answer(chat.dialogs.approval.request.request_id, "deny")
     elif chat.side.is_open:
         chat.side.close()
-    elif chat.dialogs.answer_question(None) or _stop_work(chat) or screen.prompt.text:
+    elif await chat.dialogs.skip_question() or await _stop_work(chat) or screen.prompt.text:
         return
     elif _pressed_twice(chat, "escape"):
         await rewind.rewind(chat, "")
 
 
-async def _cancel(chat: "Controller", argument: str) -> None:
+async def _cancel(chat: KeyHost, argument: str) -> None:
     if chat.side.has_focus:
         chat.side.close()
     elif _pressed_twice(chat, "cancel"):
         chat.screen.app.exit()
         return
-    elif not _stop_work(chat) and (text := chat.screen.prompt.text):
+    elif not await _stop_work(chat) and (text := chat.screen.prompt.text):
         if (registry.parse(text) or ("", ""))[0] != "btw":
             chat.screen.prompt.remember(text)  # Up brings it back
         chat.screen.prompt.text = ""
@@ -73,50 +77,50 @@ async def _cancel(chat: "Controller", argument: str) -> None:
     chat.screen.activity.flash(f"Press Ctrl+C again to quit{_and_stop_jobs(chat)}")
 
 
-async def _quit(chat: "Controller", argument: str) -> None:
+async def _quit(chat: KeyHost, argument: str) -> None:
     if (cost := _and_stop_jobs(chat)) and not _pressed_twice(chat, "quit"):
         chat.screen.transcript.show(Notice(f"Do that again to quit{cost}. /jobs lists them.", "warning"))
     else:
         chat.screen.app.exit()
 
 
-def _and_stop_jobs(chat: "Controller") -> str:
-    jobs = len(chat.conversation.workspace.running_jobs)
+def _and_stop_jobs(chat: KeyHost) -> str:
+    jobs = len(chat.status.jobs)
     return f" and stop {counted(jobs, 'background job')}" if jobs else ""
 
 
-async def _btw(chat: "Controller", question: str) -> None:
+async def _btw(chat: KeyHost, question: str) -> None:
     if chat.side.has_focus and not question:
         chat.screen.prompt.focus()
     else:
         await chat.side.open(question)
 
 
-async def _next_mode(chat: "Controller", argument: str) -> None:
+async def _next_mode(chat: KeyHost, argument: str) -> None:
     # `auto` comes last, so that nobody passes through it, mid-turn, on the way to `plan`.
     order = sorted(MODES, key=lambda mode: mode == "auto")
-    chat.conversation.set_mode(mode := order[(order.index(chat.conversation.mode) + 1) % len(order)])
+    mode = order[(order.index(chat.status.mode) + 1) % len(order)]
+    await chat.session.set_mode(mode)
     chat.screen.activity.flash(f"{mode}: {MODE_SUMMARIES[mode]}")
 
 
-async def _find(chat: "Controller", text: str) -> None:
+async def _find(chat: KeyHost, text: str) -> None:
     from hermes_tui.widgets.find_bar import FindBar
 
     await chat.screen.query(FindBar).remove()
     await chat.screen.mount(FindBar(chat.screen.transcript, text), before=chat.screen.activity)
 
 
-async def _copy(chat: "Controller", argument: str) -> None:
-    answers = (
-        m.text for m in reversed(chat.conversation.history) if isinstance(m, AssistantMessage) and m.text.strip()
-    )
+async def _copy(chat: KeyHost, argument: str) -> None:
+    messages = await chat.session.messages()
+    answers = (m.text for m in reversed(messages) if isinstance(m, AssistantMessage) and m.text.strip())
     if not (answer := next(answers, "")):
         raise UserError("There is no answer to copy yet.")
     chat.screen.app.copy_to_clipboard(answer)
     chat.screen.activity.flash("Copied the last answer")
 
 
-async def _help(chat: "Controller", argument: str) -> None:
+async def _help(chat: KeyHost, argument: str) -> None:
     # A list, since at 80 columns a table would wrap nearly every row.
     usages = {f"/{command.name} {command.usage}".strip(): command for command in chat.commands}
     await other_screens.read(
@@ -124,8 +128,8 @@ async def _help(chat: "Controller", argument: str) -> None:
     )
 
 
-def _simply(do: Callable[["Controller"], object]) -> Action:
-    async def action(chat: "Controller", argument: str) -> None:
+def _simply(do: Callable[[KeyHost], object]) -> Action:
+    async def action(chat: KeyHost, argument: str) -> None:
         if isinstance(result := do(chat), Awaitable):
             await result
 

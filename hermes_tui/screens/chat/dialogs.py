@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from textual.events import Key
 
 from agent import events
+from hermes_tui.screens.chat.base import Chat
 from hermes_tui.widgets import clock
 
 if TYPE_CHECKING:
-    from hermes_tui.screens.chat.controller import Controller
     from hermes_tui.widgets.approval import Approval
     from hermes_tui.widgets.question import Question
 
@@ -21,7 +21,7 @@ _LOOK_SECONDS = 0.05
 class Dialogs:
     """Also the approval dialog's `Host`."""
 
-    def __init__(self, chat: "Controller") -> None:
+    def __init__(self, chat: Chat) -> None:
         self.approval: Approval | None = None
         self.question: Question | None = None
         self._chat = chat
@@ -43,13 +43,11 @@ class Dialogs:
         self._screen.press_in_prompt(key)
 
     def answer(self, request_id: str, choice: events.Choice) -> None:
-        self._chat.conversation.approvals.answer(request_id, choice)
+        self._chat.spawn(self._chat.session.answer(request_id, choice))
 
-    def answer_question(self, typed: str | None) -> bool:
+    async def skip_question(self) -> bool:
         """False when no question is waiting."""
-        if not (question := self.question):
-            return False
-        return self._chat.conversation.questions.answer(question.asked.request_id, typed and question.meant(typed))
+        return self.question is not None and await self._chat.session.skip_question(self.question.asked.request_id)
 
     def show(self, event: events.Event) -> None:
         match event:

@@ -1,4 +1,4 @@
-"""Trips from the chat to other screens, each loaded on first use, and what is done with their answers."""
+"""Opens the other screens from the chat, loading each on first use, and acts on what the user chose there."""
 
 import asyncio
 import time
@@ -7,20 +7,16 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from textual.screen import Screen
 
-from agent.checkpoints.extension import Checkpoints
-from agent.commands import registry
-from agent.commands.base import Command
-from agent.commands.model import model_choices
-from agent.commands.session import start_afresh
 from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Notice
 from agent.tools.arguments import preview
-from hermes_tui.screens.chat.intake import run_command
+from hermes_tui.screens.chat.base import Chat
+from hermes_tui.screens.chat.intake import submit
 from hermes_tui.screens.chat.screen import short_folder
+from hermes_tui.terminal.keys import keymap_of
 
 if TYPE_CHECKING:
-    from hermes_tui.screens.chat.controller import Controller
     from hermes_tui.screens.picker import Item
     from hermes_tui.widgets.transcript.view import Transcript
 
@@ -29,7 +25,7 @@ MAX_SESSIONS_LISTED = 200
 PREVIEW_MESSAGES = 30
 
 
-async def open_screen(chat: "Controller", screen: Screen[Answer | None]) -> Answer | None:
+async def open_screen(chat: Chat, screen: Screen[Answer | None]) -> Answer | None:
     app = chat.screen.app
     if app.screen is not chat.screen:
         return None  # the key was pressed twice before the first screen had opened
@@ -38,32 +34,32 @@ async def open_screen(chat: "Controller", screen: Screen[Answer | None]) -> Answ
     return await answer
 
 
-async def read(chat: "Controller", title: str, markdown: str) -> None:
+async def read(chat: Chat, title: str, markdown: str) -> None:
     """A page of help, with the keys below it."""
-    from hermes_tui.screens.help import HelpScreen, keys_markdown
+    from hermes_tui.screens.chat.help import HelpScreen, keys_markdown
 
-    await open_screen(chat, HelpScreen(title, f"{markdown}\n\n{keys_markdown(chat.screen.app._keymap)}".strip()))
+    await open_screen(chat, HelpScreen(title, f"{markdown}\n\n{keys_markdown(keymap_of(chat.screen.app))}".strip()))
 
 
-async def changes(chat: "Controller", argument: str) -> None:
+async def changes(chat: Chat, argument: str) -> None:
     from hermes_tui.screens.changes import ChangesScreen
 
-    if diff := await chat.conversation.extension(Checkpoints).session_diff():
+    if diff := await chat.session.diff():
         await open_screen(chat, ChangesScreen(diff))
     else:
         chat.say("This session has changed no files.")
 
 
-async def resume(chat: "Controller", argument: str) -> None:
+async def resume(chat: Chat, argument: str) -> None:
     from hermes_tui.screens.picker import Item, Picker
 
-    store, home = chat.conversation.runtime.store, chat.conversation.settings.environ.get("HOME", "")
+    store, home = chat.runtime.store, chat.runtime.settings.environ.get("HOME", "")
 
     async def search(query: str) -> list[Item]:
         if query.strip():
             sessions = [hit.session for hit in await store.search.sessions(query, limit=MAX_SESSIONS_LISTED)]
         else:
-            here = await store.sessions.list(project=str(chat.conversation.project), limit=MAX_SESSIONS_LISTED)
+            here = await store.sessions.list(project=chat.status.project, limit=MAX_SESSIONS_LISTED)
             sessions = list(dict.fromkeys([*here, *await store.sessions.list(limit=MAX_SESSIONS_LISTED)]))
         return [
             Item(
@@ -73,21 +69,21 @@ async def resume(chat: "Controller", argument: str) -> None:
                 f"{counted(session.message_count, 'message')} · {short_folder(Path(session.cwd), home)}",
             )
             for session in sessions
-            if session.id != chat.conversation.id
+            if session.id != chat.status.session_id
         ]
 
     async def show(item: "Item", pane: "Transcript") -> None:
         pane.load(await store.sessions.last_messages(item.key, PREVIEW_MESSAGES), preview)
 
     if chosen := await open_screen(chat, Picker("Resume a session", search, show, empty="No other session matches.")):
-        await run_command(chat, _command("resume"), chosen)
+        await submit(chat, f"/resume {chosen}")
 
 
-async def model(chat: "Controller", argument: str) -> None:
+async def model(chat: Chat, argument: str) -> None:
     from hermes_tui.screens.picker import Item, Picker
 
-    listing = asyncio.ensure_future(model_choices(chat.conversation))
-    current = chat.conversation.model.endpoint.model
+    listing = asyncio.ensure_future(chat.session.models())
+    current = chat.status.model
 
     async def search(query: str) -> list[Item]:
         typed = [Item(query.strip(), query.strip(), "as typed")] if query.strip() else []
@@ -107,10 +103,10 @@ async def model(chat: "Controller", argument: str) -> None:
     finally:
         listing.cancel()
     if chosen:
-        await run_command(chat, _command("model"), chosen)
+        await submit(chat, f"/model {chosen}")
 
 
-async def theme(chat: "Controller", name: str) -> None:
+async def theme(chat: Chat, name: str) -> None:
     from hermes_tui.screens.picker import Item, Picker
 
     app = chat.screen.app
@@ -124,7 +120,7 @@ async def theme(chat: "Controller", name: str) -> None:
     if chosen not in names:
         raise UserError(f"There is no theme {name!r}. The themes are {', '.join(names)}.")
     app.theme = chosen
-    await asyncio.to_thread(_save_theme, chat.conversation.settings.home.config, chosen)
+    await asyncio.to_thread(_save_theme, chat.runtime.settings.home.config, chosen)
 
 
 def _save_theme(config: Path, name: str) -> None:
@@ -133,30 +129,26 @@ def _save_theme(config: Path, name: str) -> None:
     config_edit.save(config, config_edit.with_value(config_edit.text_of(config), ("display", "theme"), name))
 
 
-async def templates(chat: "Controller", argument: str) -> None:
+async def templates(chat: Chat, argument: str) -> None:
     from hermes_tui.screens.templates.browser import TemplatesScreen
 
-    if name := await open_screen(chat, TemplatesScreen(chat.conversation.runtime, chat.conversation.project)):
-        await chat.switch(await start_afresh(chat.conversation, name))
+    if name := await open_screen(chat, TemplatesScreen(chat.runtime, Path(chat.status.project))):
+        await chat.show_session(await chat.session.start_afresh(name))
 
 
-async def extract(chat: "Controller", argument: str) -> None:
+async def extract(chat: Chat, argument: str) -> None:
     from hermes_tui.screens.templates.extract import ExtractScreen
 
-    if not chat.conversation.history.stored:
+    if not chat.status.stored:
         raise UserError("There is nothing to extract yet. A template is made from tool calls that worked.")
-    conversation = chat.conversation
     await open_screen(
-        chat, ExtractScreen(conversation.runtime, conversation.id, lambda text: conversation.emit(Notice(text)))
+        chat,
+        ExtractScreen(chat.runtime, chat.status.session_id, lambda text: chat.screen.transcript.show(Notice(text))),
     )
 
 
-async def learning(tab: Literal["learned", "memory", "skills"], chat: "Controller", argument: str) -> None:
+async def learning(tab: Literal["learned", "memory", "skills"], chat: Chat, argument: str) -> None:
     from hermes_tui.screens.learning import LearningScreen
 
-    await open_screen(chat, LearningScreen(chat.conversation.runtime, chat.conversation.cwd, tab))
+    await open_screen(chat, LearningScreen(chat.runtime, Path(chat.status.cwd), tab))
     await chat.refresh_commands()
-
-
-def _command(name: str) -> Command:
-    return registry.find(name, registry.BUILT_IN)

@@ -2,13 +2,14 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
+from textual.widget import Widget
 
 from agent.settings import Settings
 from hermes_tui.rendering.lines import Span, Spans
@@ -21,7 +22,6 @@ from hermes_tui.widgets.transcript.view import Transcript
 
 if TYPE_CHECKING:
     from agent.llm.local.progress import Progress
-    from hermes_tui.screens.chat.controller import Controller
 
 SIDEBAR_NEEDS_COLUMNS = 100
 IDLE_HINT = "Ask anything"
@@ -33,6 +33,15 @@ def _key(keys: str, action: str, description: str) -> Binding:
 
 def short_folder(folder: Path, home: str) -> str:
     return str("~" / folder.relative_to(home)) if folder.is_relative_to(home) else str(folder)
+
+
+class Controls(Protocol):
+    """What the screen needs of its controller, which arrives once the core has loaded."""
+
+    @property
+    def approval(self) -> Widget | None: ...
+    def act(self, action: str, argument: str = "") -> None: ...
+    async def settled(self) -> None: ...
 
 
 class ChatScreen(Screen[None], inherit_bindings=False):
@@ -69,8 +78,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.status_bar = StatusBar(
             Status(model, short_folder(folder, settings.environ.get("HOME", "")), mode=settings.mode)
         )
-        self.notifies = settings.config.section("display").flag("notifications", True)
-        self.controller: Controller | None = None
+        self.notifies = settings.config.section("display").flag("notifications", default=True)
+        self.controller: Controls | None = None
         self.submitted: asyncio.Queue[str] = asyncio.Queue()  # also holds what is sent before the core has loaded
         self.early_actions: list[str] = []  # keys pressed before then
         self._wants_sidebar: bool | None = None  # None: when there is room and something to show
@@ -133,7 +142,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.sidebar.redraw()
 
     def action_move_focus(self) -> None:
-        approval = self.controller.dialogs.approval if self.controller else None
+        approval = self.controller.approval if self.controller else None
         if approval and self.focused is not approval:
             self.set_focus(approval)
         elif self.focused is self.prompt:

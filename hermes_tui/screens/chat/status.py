@@ -1,59 +1,23 @@
-"""Keeps the status bar true to a conversation."""
+"""What the status bar shows of a session."""
 
-import asyncio
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from agent.common.text import one_line
-from agent.conversation import Conversation
-from agent.messages import Usage
+from agent import events
 from hermes_tui.screens.chat.screen import short_folder
-from hermes_tui.widgets.status_bar import Status, StatusBar
-
-if TYPE_CHECKING:
-    from agent.tools.shell.job import Job
+from hermes_tui.widgets.status_bar import Status
 
 
-class StatusKeeper:
-    def __init__(self, bar: StatusBar) -> None:
-        self._bar = bar
-        self._branch = ""
-        self._jobs: set[Job] = set()
-
-    def update(self, conversation: Conversation) -> None:
-        endpoint, spent = conversation.model.endpoint, sum(conversation.usage.values(), Usage())
-        self._bar.update(
-            Status(
-                f"{endpoint.model} {endpoint.reasoning_effort}".strip(),
-                short_folder(conversation.cwd, conversation.settings.environ.get("HOME", "")),
-                self._branch,
-                conversation.mode,
-                conversation.history.tokens / conversation.model.context_window,
-                spent.total_tokens,
-                spent.cost,
-                len(conversation.workspace.running_jobs),
-            )
-        )
-
-    async def follow_jobs(self, conversation: Conversation, tell: Callable[[str], None]) -> None:
-        """Count the background jobs that are new, and say when each ends."""
-
-        async def follow(job: "Job") -> None:
-            await job.wait(None)
-            self._jobs.remove(job)
-            if not conversation.closed:
-                self.update(conversation)
-                tell(f"A background job ended with {job.state}: {one_line(job.label, 80)}")
-
-        if new := set(conversation.workspace.running_jobs) - self._jobs:
-            self._jobs |= new
-            self.update(conversation)
-            await asyncio.gather(*map(follow, new))
-
-    async def read_branch(self, conversation: Conversation) -> None:
-        self._branch = await asyncio.to_thread(git_branch, conversation.project)
-        self.update(conversation)
+def bar_status(status: events.Status, branch: str, home: str) -> Status:
+    return Status(
+        model=f"{status.model} {status.reasoning_effort}".strip(),
+        folder=short_folder(Path(status.cwd), home),
+        branch=branch,
+        mode=status.mode,
+        context=status.context_tokens / status.context_window,
+        tokens=status.usage.total_tokens,
+        cost=status.usage.cost,
+        jobs=len(status.jobs),
+    )
 
 
 def git_branch(project: Path) -> str:

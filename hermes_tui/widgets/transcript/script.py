@@ -93,6 +93,8 @@ class Script:
                 self._end_call(result, parent_id)
             case events.Notice(text, level):
                 self.add(Note(text, *_NOTICES[level]))
+            case events.JobEnded(_, command, exit_code):
+                self.add(Note(f"A background job ended with exit code {exit_code}: {one_line(command, 80)}"))
             case events.Learned(summary):
                 self.add(Note(summary, " ", "accent"))
             case events.Compacted(summary, before, after):

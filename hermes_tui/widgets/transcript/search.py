@@ -30,7 +30,7 @@ class TranscriptSearch:
             self._index = before[in_view[-1].entry + 1] if backwards else before[in_view[0].entry] - 1
         self._index = (self._index + (-1 if backwards else 1)) % total
         entry = bisect_right(before, self._index) - 1
-        view.entries[entry].expand(True)
+        view.entries[entry].expand(expanded=True)
         self._current = self._locate(entry, self._index - before[entry])
         if self._current.position not in [position for position, _ in view.visible()]:
             view.move_to(self._current.position, -(view.height // 3))

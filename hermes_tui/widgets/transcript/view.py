@@ -71,13 +71,13 @@ class Transcript(Pager):
             return
         while call.parent:
             call = call.parent
-        call.expand(True)
+        call.expand(expanded=True)
         self.viewport.move_to(Position(self.viewport.entries.index(call)))
         self.redraw()
 
     def unfold(self, call_id: str) -> None:
         if call := self._script.calls.get(call_id):
-            call.expand(True)
+            call.expand(expanded=True)
             self.redraw()
 
     def toggle_details(self) -> bool:

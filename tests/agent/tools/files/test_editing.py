@@ -3,8 +3,8 @@ import os
 
 import pytest
 
+from agent.errors import ToolError
 from agent.policy.actions import Denied, ReadPath
-from agent.tools.base import ToolError
 
 
 def v4a(*lines):

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from agent.common.images import MAX_IMAGE_BYTES
+from agent.errors import ToolError
 from agent.policy.actions import ReadPath
-from agent.tools.base import ToolError
+from agent.tools.images import MAX_IMAGE_BYTES
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
 

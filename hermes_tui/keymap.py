@@ -3,19 +3,17 @@
 import inspect
 import pkgutil
 import re
-import string
 from collections.abc import Iterator
 from difflib import get_close_matches
 from importlib import import_module
 
 from textual.dom import DOMNode
-from textual.keys import Keys, _character_to_key
 
 import hermes_tui
 from agent.configuration.config import Section
+from hermes_tui.terminal.keys import KEY_NAMES
 from hermes_tui.widgets.keys import bindings_of
 
-_NAMES = {*(key.value for key in Keys), *map(_character_to_key, string.punctuation)}
 _MODIFIERS = re.compile(r"^(?:(?:ctrl|alt|shift|super|meta|hyper)\+)*")
 
 
@@ -41,4 +39,4 @@ def problems(keymap: Section) -> Iterator[str]:
 
 def _is_key(key: str) -> bool:
     bare = _MODIFIERS.sub("", key)
-    return len(bare) == 1 or bare in _NAMES
+    return len(bare) == 1 or bare in KEY_NAMES

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
-from agent.tools.shell.capture import Capture
+from agent.tools.capture import Capture
 
 FLOOD_BYTES = 64 * 1024 * 1024
 

@@ -1,0 +1,90 @@
+"""The one way out: all that a screen knows of a session. Only data passes, so it may be in another process."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from agent.checkpoints.preview import RestorePreview
+from agent.commands.base import Command, Say
+from agent.events import Choice, Event, Status
+from agent.messages import Message
+from agent.settings import Mode
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Enough to draw the chat screen: load the messages, then show the events."""
+
+    status: Status
+    messages: tuple[Message, ...]  # up to the latest turn
+    events: tuple[Event, ...]  # since then: the partial reply, running calls, what waits for an answer, the inbox
+
+
+@dataclass(frozen=True)
+class ScreenAction:
+    """The text was a command that the screen carries out itself."""
+
+    name: str
+    argument: str = ""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The command opened another session, which the screen should show."""
+
+    session_id: str
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    was_working: bool
+    unsent: tuple[str, ...]  # the messages that were waiting
+
+
+class Events(Protocol):
+    def __aiter__(self) -> AsyncIterator[Event]: ...
+    def close(self) -> None: ...
+
+
+class SessionHandle(Protocol):
+    """Any method may raise `UserError`."""
+
+    async def attach(self) -> tuple[Snapshot, Events]:
+        """The session now, and every event after that. After a `Rewound`, attach again."""
+
+    async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
+        """Act on what the user typed. Returns once a message is accepted, or a command has ended."""
+
+    async def interrupt(self) -> Interrupted:
+        """Stop the turn and the user's `!` commands."""
+
+    async def answer(self, request_id: str, choice: Choice) -> bool:
+        """Answer an approval. False when it is no longer waiting."""
+
+    async def skip_question(self, request_id: str) -> bool: ...
+
+    async def set_mode(self, mode: Mode) -> None: ...
+
+    async def ask_aside(self, question: str) -> bool:
+        """Start a side question, whose answer comes as events. False while another is being answered."""
+
+    async def cancel_aside(self) -> None: ...
+
+    async def commands(self) -> tuple[Command, ...]:
+        """Those that `submit` takes, each without its `run`."""
+
+    async def messages(self) -> tuple[Message, ...]: ...
+
+    async def models(self) -> tuple[str, ...]: ...
+
+    async def diff(self) -> str:
+        """All that the session has changed in files."""
+
+    async def preview_restore(self, position: int) -> RestorePreview: ...
+
+    async def rewind(self, position: int, *, restore_files: bool) -> None:
+        """Go back to before the message at `position`. The files restored are those of the last preview."""
+
+    async def start_afresh(self, template: str) -> Opened: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,129 @@
+"""The handle on a conversation in this process."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agent import events
+from agent.checkpoints.extension import Checkpoints
+from agent.checkpoints.preview import RestorePreview
+from agent.commands import registry
+from agent.commands.base import Command, Say, Switch
+from agent.commands.model import model_choices
+from agent.commands.session import start_afresh
+from agent.common.tasks import Tasks
+from agent.common.text import counted
+from agent.conversation import Conversation
+from agent.errors import UserError
+from agent.handle.base import Events, Interrupted, Opened, ScreenAction, SessionHandle, Snapshot
+from agent.handle.submit import FrontEnd, submit
+from agent.messages import Message
+from agent.runtime import Runtime
+from agent.settings import Mode
+
+if TYPE_CHECKING:
+    from agent.checkpoints.restoring import Restore
+
+
+def handle_for(runtime: Runtime, session_id: str) -> SessionHandle:
+    """For a session that is open."""
+    return LocalHandle(next(each for each in runtime.conversations if each.id == session_id))
+
+
+class LocalHandle:
+    """`SessionHandle` describes its methods."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self._commands: list[Command] = []
+        self._aside = Tasks()
+        self._previewed: Restore | None = None
+
+    async def attach(self) -> tuple[Snapshot, Events]:
+        conversation, feed = self.conversation, self.conversation.feed
+        return Snapshot(conversation.status, tuple(conversation.history[: feed.start]), feed.recent()), feed.subscribe()
+
+    async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
+        async def commands(conversation: Conversation) -> Sequence[Command]:
+            name, _ = registry.parse(text) or ("", "")
+            if not any(name in (command.name, *command.aliases) for command in self._commands):
+                await self.commands()  # a turn may have written a skill
+            return self._commands
+
+        result = await submit(self.conversation, text, FrontEnd(commands, has_screen=True))
+        return Opened(result.conversation.id) if isinstance(result, Switch) else result
+
+    async def interrupt(self) -> Interrupted:
+        was_working = self.conversation.stop_user_commands() or self.conversation.busy
+        return Interrupted(was_working, tuple(message.text for message in self.conversation.interrupt()))
+
+    async def answer(self, request_id: str, choice: events.Choice) -> bool:
+        return self.conversation.approvals.answer(request_id, choice)
+
+    async def skip_question(self, request_id: str) -> bool:
+        return self.conversation.questions.answer(request_id, None)
+
+    async def set_mode(self, mode: Mode) -> None:
+        self.conversation.set_mode(mode)
+
+    async def ask_aside(self, question: str) -> bool:
+        if self._aside:
+            return False
+        self._aside.spawn(self._answer_aside(question))
+        return True
+
+    async def cancel_aside(self) -> None:
+        await self._aside.close()
+
+    async def commands(self) -> tuple[Command, ...]:
+        offered = await registry.commands_for(self.conversation, screen=True, switching=True)
+        # On a screen, a side question goes to its panel.
+        self._commands = [replace(command, run=None) if command.name == "btw" else command for command in offered]
+        return tuple(replace(command, run=None) for command in offered)
+
+    async def messages(self) -> tuple[Message, ...]:
+        return tuple(self.conversation.history)
+
+    async def models(self) -> tuple[str, ...]:
+        return tuple(await model_choices(self.conversation))
+
+    async def diff(self) -> str:
+        return await self.conversation.extension(Checkpoints).session_diff()
+
+    async def preview_restore(self, position: int) -> RestorePreview:
+        plan = self._previewed = await self.conversation.extension(Checkpoints).plan_restore(position)
+        return RestorePreview(plan.paths, plan.kept, plan.diff)
+
+    async def rewind(self, position: int, *, restore_files: bool) -> None:
+        conversation, plan, done = self.conversation, self._previewed, None
+        self._previewed = None
+        if restore_files and plan:
+            done = await conversation.exclusively(lambda: conversation.extension(Checkpoints).restore(plan))
+        await conversation.rewind(position)
+        files = f", and restored {counted(len(done.paths), 'file')}" if done else ""
+        conversation.emit(events.Notice(f"Went back{files}. Your message is in the prompt."))
+        for kept in done.kept if done else ():
+            conversation.emit(events.Notice(f"{kept.path} stays as it is: {kept.reason}", "warning"))
+
+    async def start_afresh(self, template: str) -> Opened:
+        return Opened((await start_afresh(self.conversation, template)).id)
+
+    async def close(self) -> None:
+        await self._aside.close()
+        await self.conversation.close()
+
+    async def _answer_aside(self, question: str) -> None:
+        """Only screens hear of it, never a chat room or an API's client."""
+        questions, publish = self.conversation.side_questions, self.conversation.feed.publish
+
+        def forward(event: events.Event) -> None:
+            publish(events.SideAnswerDelta(event.text) if isinstance(event, events.TextDelta) else event)
+
+        end = events.SideQuestionEnded()
+        publish(events.SideQuestionAsked(question, self.conversation.waits_for_model and questions.shares_one_slot))
+        try:
+            end = events.SideQuestionEnded(await questions.ask(question, forward))
+        except UserError as error:
+            end = events.SideQuestionEnded(error=str(error))
+        finally:
+            publish(end)

@@ -1,0 +1,69 @@
+"""The one way in: what typed text means, in every front end."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+from agent.commands import registry
+from agent.commands.base import Command, Say, Send, Switch
+from agent.conversation import Conversation
+from agent.errors import UsageError, UserError
+from agent.handle.base import ScreenAction
+from agent.messages import UserMessage
+from agent.session.attachments import with_attachments
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """The ways in which front ends differ."""
+
+    commands: Callable[[Conversation], Awaitable[Sequence[Command]]] = registry.commands_for
+    deliver: Callable[[Send], Awaitable[object]] | None = None  # in place of sending the message and returning
+    has_screen: bool = False  # a person at this machine is typing, so `!` runs a shell command
+    attaches_files: bool = True
+
+
+async def submit(conversation: Conversation, text: str, front_end: FrontEnd) -> Say | Switch | ScreenAction | None:
+    """Run a command, or give the model a message. Raises `UserError`, for a mistyped command too."""
+    if named := await _command_in(text, conversation, front_end):
+        command, argument = named
+        if front_end.has_screen and command.action and not (argument and command.run):
+            return ScreenAction(command.action, argument)
+        assert command.run
+        result = await command.run(conversation, argument)
+        if not isinstance(result, Send):
+            return result
+    elif front_end.has_screen and text.startswith("!") and (line := text.removeprefix("!").removeprefix("!").strip()):
+        conversation.run_user_command(line, share=not text.startswith("!!"))
+        return None
+    elif conversation.questions.answer_with(text):
+        return None
+    else:
+        result = Send(UserMessage(text))
+
+    if front_end.attaches_files:
+        # From what was typed alone: a project's prompt file must not be able to name the user's private files.
+        files = await with_attachments(text, conversation)
+        result = replace(result, message=result.message.with_more(files.context, files.images))
+    if front_end.deliver:
+        await front_end.deliver(result)
+    elif result.after_turn:
+        conversation.queue(result.message)
+    else:
+        conversation.send(result.message)
+    return None
+
+
+async def _command_in(text: str, conversation: Conversation, front_end: FrontEnd) -> tuple[Command, str] | None:
+    if not (typed := registry.parse(text)):
+        return None
+    name, argument = typed
+    try:
+        return registry.find(name, await front_end.commands(conversation)), argument
+    except UserError as error:
+        if any(name in (command.name, *command.aliases) for command in registry.BUILT_IN):
+            raise UsageError(f"/{name} works only in the app.") from None
+        if text[0].isspace() or await asyncio.to_thread(os.path.exists, text.split()[0]):
+            return None  # such as "/tmp is full"
+        raise UsageError(str(error)) from None

@@ -1,0 +1,78 @@
+"""Calls the hooks of a conversation's extensions, and decides what a hook's failure means."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from agent.errors import UserError
+from agent.events import Emit, Notice
+from agent.extension import Extension
+from agent.messages import ToolCall, ToolMessage, UserMessage
+from agent.policy.actions import Denied
+
+Result = TypeVar("Result")
+logger = logging.getLogger(__name__)
+
+
+async def call_each(
+    extensions: Iterable[Extension],
+    hook: Callable[[Extension], Awaitable[Result]],
+    emit: Emit,
+    *,
+    may_deny: bool = False,
+) -> list[Result]:
+    """One feature's failure is a warning, and stops neither the turn nor the other features."""
+    results = []
+    for extension in extensions:
+        try:
+            results.append(await hook(extension))
+        except Denied as denial:
+            if may_deny:
+                raise
+            emit(Notice(str(denial), "warning"))
+        except (UserError, OSError) as error:
+            emit(Notice(str(error), "warning"))
+        except Exception as error:
+            logger.exception("%s failed", type(extension).__name__)
+            emit(Notice(f"{type(extension).__name__} failed: {error!r}. The details are in the log.", "error"))
+    return results
+
+
+class Extensions(list[Extension]):
+    """In the hooks that amend, each extension is given what the one before it returned."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+
+    async def each(self, hook: Callable[[Extension], Awaitable[Result]], *, may_deny: bool = False) -> list[Result]:
+        return await call_each(self, hook, self._emit, may_deny=may_deny)
+
+    async def on_message(self, message: UserMessage) -> UserMessage:
+        async def amend(extension: Extension) -> None:
+            nonlocal message
+            message = await extension.on_message(message) or message
+
+        await self.each(amend, may_deny=True)
+        return message
+
+    async def before_tool(self, call: ToolCall) -> ToolCall:
+        for extension in self:
+            try:
+                if amended := await extension.before_tool(call):
+                    call = replace(call, arguments=amended.arguments)
+            except Denied:
+                raise
+            except Exception as error:
+                name = type(extension).__name__
+                logger.exception("%s failed", name)
+                raise Denied(f"Denied: {name} has to check each call, and failed: {error!r}.") from error
+        return call
+
+    async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage:
+        async def amend(extension: Extension) -> None:
+            nonlocal result
+            result = await extension.after_tool(call, result) or result
+
+        await self.each(amend)
+        return result

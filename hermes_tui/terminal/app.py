@@ -1,0 +1,52 @@
+"""Textual's `App`, with the mends that need its private parts."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Mapping
+
+from textual import events
+from textual.app import App
+
+from hermes_tui.terminal.driver import TerminalDriver
+from hermes_tui.terminal.key_order import KeyOrder
+
+
+class TerminalApp(App[None], inherit_bindings=False):
+    def __init__(self, keymap: Mapping[str, str], settled: Callable[[], Awaitable[None]]) -> None:
+        """`settled` returns when the work that keys have begun no longer changes where keys should go."""
+        super().__init__(driver_class=TerminalDriver)
+        self.failure: Exception | None = None  # why the app ended by itself
+        self._key_order = KeyOrder(self, settled)
+        self._keymap = self._normalize_keymap(keymap)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.MouseDown) and not event.is_forwarded:
+            pressed, _ = self.screen.get_widget_and_offset_at(event.x, event.y)
+            if pressed and not pressed.is_attached:
+                return  # it is still painted, but has been removed; Textual would crash selecting its text
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+        elif self._key_order.admit(event):
+            await super().on_event(event)
+            self._key_order.delivered(event)
+
+    def on_mount(self) -> None:
+        if not self.is_headless:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self._signalled, number)
+            # After `fg` the terminal's screen is blank, and Textual would paint only what has changed.
+            self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
+
+    def _signalled(self, number: int) -> None:
+        # Ctrl+C in the user's editor reaches us too.
+        if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and self._driver.is_ours):
+            self.exit(return_code=130)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every frame's variables, and an API key may be among them."""
+        self.failure = self._exception
+        self._close_messages_no_wait()
+
+    async def _shutdown(self) -> None:
+        await self._key_order.close()
+        await super()._shutdown()
