@@ -13,9 +13,11 @@ from typing import cast
 from agent.tools.capture import Capture
 
 FLOOD_BYTES = 64 * 1024 * 1024
+KEPT_REPORT_BYTES = 256 * 1024
 
 # The command starts only once its guard stands, so there is no instant at which it could be orphaned.
-_GATE = 'read -r _ || exit; exec "$@"'
+# Its errors join its output, which frees that pipe to be descriptor 9, for a shell's reports on its pipelines.
+_GATE = 'read -r _ || exit; exec "$@" 9>&2 2>&1'
 # The guard's input ends when we die, even by SIGKILL. It then does what `Job.kill` does.
 _GUARD = """
 while read -r word; do state=$word; done
@@ -32,6 +34,7 @@ class Job(asyncio.SubprocessProtocol):
     def __init__(self, label: str, background: bool, on_output: Callable[[str], None] | None) -> None:
         self.label = label
         self.output = Capture(on_output)
+        self.reports = bytearray()
         self.started = time.monotonic()
         self.pid = 0
         self.exit_code: int | None = None
@@ -50,7 +53,6 @@ class Job(asyncio.SubprocessProtocol):
             self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
                 *("/bin/sh", "-c", gate, "sh", *arguments),
-                stderr=subprocess.STDOUT,
                 cwd=folder,
                 env={**environment, "PWD": str(folder)},
                 start_new_session=True,
@@ -120,6 +122,10 @@ class Job(asyncio.SubprocessProtocol):
             self._release()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.reports += data
+            del self.reports[:-KEPT_REPORT_BYTES]
+            return
         self.output.add(data)
         if self.output.size <= FLOOD_BYTES or not self._transport:
             return

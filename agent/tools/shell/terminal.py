@@ -10,6 +10,7 @@ from agent.messages import Json
 from agent.policy.actions import RunCommand
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.output import clip
+from agent.tools.shell.pipelines import PREAMBLE, Verdict, bash_arguments, judge
 from agent.tools.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ MAX_TIMEOUT = 24 * 3600
 async def run_shell(command: str, workspace: Workspace, on_output: Callable[[str], None]) -> ToolResult:
     """Run a command that the user typed: no approval and no time limit."""
     try:
-        job = await workspace.start(_shell(command), workspace.cwd, on_output=on_output)
+        job = await workspace.start(_shell(command), workspace.cwd, label=command, on_output=on_output)
     except ToolError as error:
         return ToolResult({"output": "", "exit_code": -1, "error": str(error)}, str(error), ok=False)
     return await outcome(job, None)
@@ -36,21 +37,25 @@ def time_limit(arguments: Json, workspace: Workspace) -> float:
 async def outcome(job: "Job", seconds: float | None) -> ToolResult:
     """Run a job to its end, and report it in the `terminal` tool's shape."""
     in_time = await job.finish(seconds)
-    output = await job.output.text()
-    exit_code, error = job.exit_code, None
+    output = (await job.output.text()).replace(PREAMBLE, "")  # bash quotes it with a syntax error
+    verdict = judge(job.label, job.exit_code or 0, bytes(job.reports), output)
     if job.flooded:
-        error = f"Stopped after printing {job.output.size >> 20} MB. Send the output to a file, or filter it."
+        advice = f"Stopped after printing {job.output.size >> 20} MB. Send the output to a file, or filter it."
+        verdict = Verdict(job.exit_code or 1, ok=False, explanation=advice)
     elif not in_time:
-        exit_code, error = 124, f"Timed out after {seconds:g} s and was stopped."
-    last_line = error or (f"Exit code {exit_code}" if exit_code else "")
-    display = "\n".join(filter(None, (clip(output), last_line)))
-    return ToolResult({"output": output, "exit_code": exit_code, "error": error}, display, not (exit_code or error))
+        verdict = Verdict(124, ok=False, explanation=f"Timed out after {seconds:g} s and was stopped.")
+    data: Json = {"output": output, "exit_code": verdict.exit_code, "error": None}
+    if verdict.explanation:
+        data["exit_code_meaning" if verdict.ok else "error"] = verdict.explanation
+    last_line = verdict.explanation or (f"Exit code {verdict.exit_code}" if verdict.exit_code else "")
+    return ToolResult(data, "\n".join(filter(None, (clip(output), last_line))), verdict.ok)
 
 
 def _shell(command: str) -> list[str]:
     import shutil
 
-    return [shutil.which("bash", path=f"/bin:/usr/bin:{os.environ.get('PATH', '')}") or "/bin/sh", "-c", "--", command]
+    bash = shutil.which("bash", path=f"/bin:/usr/bin:{os.environ.get('PATH', '')}")
+    return [bash, *bash_arguments(command)] if bash else ["/bin/sh", "-c", "--", command]
 
 
 async def _run(arguments: Json, context: ToolContext) -> ToolResult:
@@ -62,7 +67,7 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
         raise ToolError(f"The working folder {folder} does not exist.")
     await context.permit(RunCommand(command, folder))
     if not arguments.get("background"):
-        job = await workspace.start(_shell(command), folder, on_output=context.output)
+        job = await workspace.start(_shell(command), folder, label=command, on_output=context.output)
         return await outcome(job, time_limit(arguments, workspace))
 
     finished = [name for name, job in workspace.background.items() if job.exit_code is not None]
