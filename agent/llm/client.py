@@ -14,4 +14,5 @@ def open_model(endpoint: Endpoint) -> Model:
 def preload() -> None:
     """Import what the first request needs. This blocks, so call it in a thread."""
     import agent.llm.connection
-    import agent.llm.remote  # noqa: F401
+    import agent.llm.remote
+    import agent.llm.wire.chat  # noqa: F401

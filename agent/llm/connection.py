@@ -13,9 +13,11 @@ import httpx2
 
 from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
+from agent.llm.dialect import first_guess
 from agent.llm.failure import BrokenConnection, Failure
 from agent.llm.network import is_loopback
 from agent.llm.sdk import APIConnectionError, AsyncOpenAI, Omit
+from agent.llm.wire import wire_format
 
 CONNECT_SECONDS = 4
 MAX_ERROR_BYTES = 64_000
@@ -28,7 +30,7 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._url = urlsplit(endpoint.base_url)
-        ours = {"authorization": f"Bearer {endpoint.api_key.strip()}"} if endpoint.api_key else {}
+        ours = wire_format(first_guess(endpoint)).headers(endpoint.api_key.strip())
         ours |= {name.lower(): value.strip() for name, value in endpoint.extra_headers.items()}
         if not all(text.isascii() and text.isprintable() for header in ours.items() for text in header):
             advice = "Paste it again, without line breaks or typographic characters."

@@ -1,17 +1,15 @@
-"""One attempt: send a body, and read what comes back into a draft."""
+"""One attempt at a request: send its body, cut the answer into JSON payloads, and pass them to the reader."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import aclosing
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from agent.common import safe_json
-from agent.llm.chat_reader import read_chat
 from agent.llm.failure import BrokenConnection, Failure
-from agent.llm.frames import DONE, Frames
-from agent.llm.pacing import paced
 from agent.llm.partial_reply import PartialReply
-from agent.messages import Json
+from agent.llm.wire.base import WireFormat
 
 if TYPE_CHECKING:
     from agent.llm.connection import Connection
@@ -19,16 +17,21 @@ if TYPE_CHECKING:
 SILENCE_SECONDS = 600  # between payloads; keep-alive comments do not count
 USAGE_SECONDS = 5  # from the finish reason to the usage
 CLOSE_SECONDS = 0.2  # from the last payload to the body's end, which lets the connection be used again
+MAX_EVENT_BYTES = 16_000_000
+MAX_STREAM_BYTES = 256_000_000
+DONE = "[DONE]"
+TICK_SECONDS = 0.010
+UNPACED_READS = 8  # the first words show at once
+BACKLOG_BYTES = 16_000  # after a read this large, more is waiting
 
 
-async def exchange(connection: "Connection", path: str, body: bytes, draft: PartialReply, *, local: bool) -> None:
-    """A local server may take any time to its first token."""
-    read: Callable[[Json, PartialReply], None] = read_chat
-    if path == "responses":
-        from agent.llm.responses_reader import ResponsesReader
-
-        read = ResponsesReader()
-    frames, now, done = Frames(), asyncio.get_running_loop().time, False
+async def stream_reply(
+    connection: "Connection", wire: WireFormat, body: bytes, draft: PartialReply, *, local: bool
+) -> None:
+    """Send `body` and read the answer into `draft`. A local server may take any time to its first token."""
+    read, frames = wire.reader(), Frames()
+    now = asyncio.get_running_loop().time
+    done = False
 
     def take(payloads: list[Any]) -> None:
         nonlocal done
@@ -54,7 +57,10 @@ async def exchange(connection: "Connection", path: str, body: bytes, draft: Part
                     timer.reschedule(now() + SILENCE_SECONDS)
 
     try:
-        async with asyncio.timeout(None if local else SILENCE_SECONDS) as timer, connection.open(path, body) as answer:
+        async with (
+            asyncio.timeout(None if local else SILENCE_SECONDS) as timer,
+            connection.open(wire.path, body) as answer,
+        ):
             with paced(answer.extensions["network_stream"], lambda: not ended()):
                 await follow(answer.aiter_bytes(), timer)
         if not done:
@@ -66,3 +72,92 @@ async def exchange(connection: "Connection", path: str, body: bytes, draft: Part
         if not ended():
             raise
     draft.flush()
+
+
+class Frames:
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        self._line: list[str] = []  # the pieces of a line that has not ended
+        self._data: list[str] = []  # the lines of an event whose JSON takes more than one
+        self._other: list[str] = []  # lines of no event: one JSON document, or a web page
+        self._event = ""
+        self._held = self._received = 0
+        self._found = False
+
+    def feed(self, data: bytes) -> list[Any]:
+        self._received += len(data)
+        self._held += len(data)
+        if self._held > MAX_EVENT_BYTES or self._received > MAX_STREAM_BYTES:
+            raise Failure("the server's answer has no end", attempts=1)
+        *lines, rest = self._decoder.decode(data).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        if lines and self._line:
+            lines[0] = "".join((*self._line, lines[0]))
+            self._line.clear()
+        if rest:
+            self._line.append(rest)
+        return [payload for line in lines if (payload := self._read(line)) is not None]
+
+    def finish(self) -> list[Any]:
+        payloads = self.feed(b"\n\n")
+        if not (text := "\n".join(self._other).strip()):
+            return payloads
+        if isinstance(document := safe_json.parsed(text), dict | list):
+            return [*payloads, document]
+        if not self._found and not text.startswith("{"):
+            advice = "Check the address, which usually ends in /v1."
+            raise Failure(f"the answer is not a model's reply: {Failure.from_body(text)}", advice=advice, attempts=1)
+        return payloads
+
+    def _read(self, line: str) -> Any:
+        if line.startswith("data:"):
+            if (line := line[5:].strip()) == DONE:
+                return DONE
+            if (payload := self._parse(line)) is None:
+                self._data.append(line)
+            return payload
+        if not line:
+            text, self._data = "\n".join(self._data), []
+            payload, self._event = self._parse(text) if text else None, ""
+            return payload
+        if line.startswith("event:"):
+            self._event = line[6:].strip()
+        elif line.startswith("error:"):  # older llama-server builds
+            return {"error": safe_json.parsed(line[6:]) or line[6:]}
+        elif line[0] == "{" and not self._other and (payload := self._parse(line)) is not None:
+            return payload
+        elif not line.startswith((":", "id:", "retry:")):
+            self._other.append(line)
+        return None
+
+    def _parse(self, text: str) -> Any:
+        payload = safe_json.parsed(text)
+        if self._event == "error" and not safe_json.at(payload, "error"):
+            payload = {"error": payload or text}
+        if not isinstance(payload, dict | list):
+            return None
+        self._held, self._found = 0, True
+        return payload
+
+
+@contextmanager
+def paced(stream: Any, flowing: Callable[[], bool]) -> Iterator[None]:
+    """`stream` is a response's `network_stream`. Only there can one tell that all chunks so far are handled."""
+    now, reads, due = asyncio.get_running_loop().time, 0, 0.0
+
+    async def read(max_bytes: int, timeout: float | None = None) -> bytes:
+        nonlocal reads, due
+        if due > now() and flowing():
+            await asyncio.sleep(due - now())
+        started = now()
+        data: bytes = await type(stream).read(stream, max_bytes, timeout)
+        reads += 1
+        fast = reads > UNPACED_READS and len(data) < BACKLOG_BYTES and now() - started < TICK_SECONDS / 2
+        due = now() + TICK_SECONDS if fast else 0.0
+        return data
+
+    stream.read = read
+    try:
+        yield
+    finally:
+        if vars(stream).get("read") is read:  # else the connection already serves another request
+            del stream.read

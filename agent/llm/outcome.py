@@ -1,20 +1,51 @@
-"""Turning a draft whose stream has ended into a reply."""
+"""What is done once a stream has ended: make the reply, count its usage, and check that the prompt was not cut."""
 
-from collections.abc import Mapping
+import os
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from agent.common import safe_json
 from agent.common.text import estimate_tokens
 from agent.events import Emit, Notice
 from agent.llm.base import Reply, Request
-from agent.llm.call_ids import CallIds
+from agent.llm.calls import recover_calls
 from agent.llm.failure import Failure
 from agent.llm.partial_reply import PartialReply
-from agent.messages import AssistantMessage, Json, Usage, tokens_in, tokens_in_prefix
+from agent.messages import IMAGE_TOKENS, AssistantMessage, Json, Message, ToolCall, Usage, tokens_in, tokens_in_prefix
+
+REMEMBERED = 10_000
+SMALLEST_REAL_COUNT = 1024  # no window cuts a prompt to less
+
 
 _PARSER_OFF = (
     "The model wrote a tool call as text: the server's tool parser is off or failed. "
     "Start llama-server with --jinja, or vLLM with --enable-auto-tool-choice and --tool-call-parser."
 )
+
+
+class CallIds:
+    def __init__(self) -> None:
+        self._issued: OrderedDict[tuple[str, str], None] = OrderedDict()  # a compacted history no longer shows them
+
+    def distinct(self, calls: list[ToolCall], request: Request) -> tuple[ToolCall, ...]:
+        """Our own ids are nine letters and digits, the one shape that every provider accepts."""
+        if not calls:
+            return ()
+        session, made = request.cache_key, []
+        used = {call.id for each in request.messages if isinstance(each, AssistantMessage) for call in each.calls}
+        for call in calls:
+            while (
+                not (call.id.strip() and call.id.isprintable()) or call.id in used or (session, call.id) in self._issued
+            ):
+                call = replace(call, id=os.urandom(5).hex()[:9])
+            used.add(call.id)
+            made.append(call)
+            if session:
+                self._issued[session, call.id] = None
+        while len(self._issued) > REMEMBERED:
+            self._issued.popitem(last=False)
+        return tuple(made)
 
 
 def reply_from(
@@ -35,8 +66,6 @@ def reply_from(
     if filtered:
         emit(Notice("The provider's content filter stopped this reply.", "warning"))
     if not calls and request.prefix.tools and ("<tool_call>" in text or "<function=" in text):
-        from agent.llm.text_calls import recover_calls
-
         text, calls = recover_calls(text, request.prefix.tools)
         if calls or text.lstrip().startswith(("<tool_call>", "<function=")):
             emit(Notice(_PARSER_OFF, "warning"))
@@ -72,3 +101,27 @@ def _usage(told: Json, request: Request, message: AssistantMessage, prices: Mapp
         tokens = {"input": max(0, fresh - stored), "cached": cached or 0, "cache_write": stored, "output": written}
         cost = sum(count * prices.get(kind, prices["input"]) for kind, count in tokens.items()) / 1e6
     return Usage(read, written, cached, cost, estimated)
+
+
+class TruncationWatch:
+    def __init__(self) -> None:
+        self._messages: Sequence[Message] = ()  # of the last request
+        self._sent = self._counted = 0  # its tokens, by our estimate and by the server's count
+
+    def was_cut(self, request: Request, usage: Usage) -> bool:
+        """The server counted far less than was sent, or its count stalled while the history grew."""
+        if usage.estimated or usage.input_tokens < SMALLEST_REAL_COUNT:
+            return False
+        messages, known = tuple(request.messages), len(self._messages)
+        if known and messages[:known] == self._messages:
+            sent = self._sent + sum(map(_text_tokens, messages[known:]))
+            stalled = sent > self._sent + 200 and usage.input_tokens <= self._counted
+        else:
+            sent, stalled = tokens_in_prefix(request.prefix) + sum(map(_text_tokens, messages)), False
+        self._messages, self._sent, self._counted = messages, sent, usage.input_tokens
+        return usage.input_tokens < sent * (0.9 if stalled else 0.5)
+
+
+def _text_tokens(message: Message) -> int:
+    """What an image costs differs too much between models to be counted."""
+    return tokens_in(message) - (0 if isinstance(message, AssistantMessage) else IMAGE_TOKENS * len(message.images))

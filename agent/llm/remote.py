@@ -3,22 +3,21 @@
 import asyncio
 import logging
 import random
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
 from agent.events import Emit, Notice, Retrying
 from agent.llm import discovery, explain
 from agent.llm.base import LOCAL_SLOTS, Reply, Request
-from agent.llm.call_ids import CallIds
-from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import Dialect, corrections, first_guess, losses
-from agent.llm.exchange import exchange
+from agent.llm.exchange import stream_reply
 from agent.llm.failure import Failure
 from agent.llm.network import is_local
-from agent.llm.outcome import estimated_input, reply_from
+from agent.llm.outcome import CallIds, TruncationWatch, estimated_input, reply_from
 from agent.llm.partial_reply import PartialReply
-from agent.llm.truncation import TruncationWatch
+from agent.llm.wire import wire_format
+from agent.llm.wire.base import Writer
 
 if TYPE_CHECKING:
     from agent.llm.connection import Connection
@@ -30,17 +29,12 @@ SMALL_WINDOW = 8192
 log = logging.getLogger(__name__)
 
 
-class Writer(Protocol):
-    path: str
-
-    def body(self, request: Request, cap: int) -> bytes: ...
-
-
 class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._local = is_local(endpoint.host)
         self._dialect = first_guess(endpoint)
+        self._wire = wire_format(self._dialect)
         self._writers: dict[Dialect, Writer] = {}
         self._connection: Connection | None = None
         self._connecting, self._probing = asyncio.Lock(), asyncio.Lock()
@@ -65,10 +59,10 @@ class RemoteModel:
         refused: list[bytes] = []
         attempt = 1
         while True:
-            writer, draft = self._writer(dialect), PartialReply(emit)
-            body = writer.body(request, cap)
+            draft = PartialReply(emit)
+            body = self._writer(dialect).body(request, cap)
             try:
-                await exchange(await self._connect(), writer.path, body, draft, local=self._local)
+                await stream_reply(await self._connect(), self._wire, body, draft, local=self._local)
                 reply = self._finish(draft, request, emit)
             except Failure as failure:
                 log.info("Attempt %d failed: %s", attempt, explain.reason(failure, self.endpoint))
@@ -131,12 +125,7 @@ class RemoteModel:
 
     def _writer(self, dialect: Dialect) -> Writer:
         if dialect not in self._writers:
-            if dialect.responses:
-                from agent.llm.responses_request import ResponsesWriter
-
-                self._writers[dialect] = ResponsesWriter(self.endpoint, dialect)
-            else:
-                self._writers[dialect] = ChatWriter(self.endpoint, dialect)
+            self._writers[dialect] = self._wire.writer(self.endpoint, dialect)
         return self._writers[dialect]
 
     def _corrected(

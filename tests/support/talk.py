@@ -5,9 +5,9 @@ import json
 from agent.configuration.endpoints import Endpoint
 from agent.events import Notice, ReasoningDelta, Retrying, TextDelta
 from agent.llm.base import Request
-from agent.llm.chat_request import ChatWriter
 from agent.llm.client import open_model
 from agent.llm.dialect import first_guess
+from agent.llm.wire.chat import ChatWriter
 from agent.messages import AssistantMessage, Prefix, ToolCall, ToolMessage, UserMessage
 from tests.support.model import DONE, chunk
 

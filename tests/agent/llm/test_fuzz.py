@@ -8,15 +8,13 @@ from hypothesis import strategies as st
 from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
 from agent.llm.base import Request
-from agent.llm.call_ids import CallIds
-from agent.llm.chat_reader import read_chat
-from agent.llm.chat_request import ChatWriter
 from agent.llm.dialect import first_guess
+from agent.llm.exchange import Frames
 from agent.llm.failure import Failure
-from agent.llm.frames import Frames
-from agent.llm.outcome import reply_from
+from agent.llm.outcome import CallIds, reply_from
 from agent.llm.partial_reply import PartialReply
-from agent.llm.responses_reader import ResponsesReader
+from agent.llm.wire.chat import ChatWriter, read_chat
+from agent.llm.wire.responses import ResponsesReader
 from agent.messages import ToolMessage
 from tests.support.model import chunk, objection
 from tests.support.talk import HELLO, PREFIX, fragment

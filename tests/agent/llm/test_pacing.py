@@ -1,6 +1,6 @@
 import asyncio
 
-from agent.llm.pacing import UNPACED_READS, paced
+from agent.llm.exchange import UNPACED_READS, paced
 
 
 class Stream:
@@ -9,7 +9,7 @@ class Stream:
 
 
 async def test_only_a_fast_trickle_that_has_not_ended_waits(monkeypatch):
-    monkeypatch.setattr("agent.llm.pacing.TICK_SECONDS", 3600)
+    monkeypatch.setattr("agent.llm.exchange.TICK_SECONDS", 3600)
     stream, flowing = Stream(), True
 
     async def waits(size):

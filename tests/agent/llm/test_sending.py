@@ -7,7 +7,7 @@ import re
 import pytest
 
 from agent.llm.base import ModelError
-from agent.llm.encoding import MessageCache
+from agent.llm.wire.encoding import MessageCache
 from agent.messages import AssistantMessage, Image, Prefix, ToolCall, ToolMessage, UserMessage
 from tests.support.model import DONE, chunk, fail, say
 from tests.support.talk import HELLO, body_for, fragment, fragments, tool_round
