@@ -31,14 +31,15 @@ class Calls:
         self._calls: list[_Open] = []
 
     def add(self, index: int | None, call_id: str, name: str, arguments: str, extra: Json | None = None) -> None:
-        """One fragment. An empty value says nothing new."""
+        """Add one streamed fragment to its call. Empty fields are ignored."""
         call = self._continued(index, call_id, name, arguments)
         if call is None:
             if not (call_id or name or arguments or extra):
                 return
             if len(self._calls) >= MAX_CALLS:
                 raise Failure(f"the reply has more than {MAX_CALLS} tool calls", attempts=1)
-            self._calls.append(call := _Open(index))
+            call = _Open(index)
+            self._calls.append(call)
         call.id = call.id or call_id
         call.name = name if name.startswith(call.name) else call.name + name
         call.pieces += [arguments] if arguments else []
@@ -98,7 +99,7 @@ def _objects(text: str) -> list[str]:
 
 
 def recover_calls(text: str, tools: Sequence[Json]) -> tuple[str, list[ToolCall]]:
-    """Take out the whole blocks that stand outside code and name an offered tool. Returns what is left, and them."""
+    """Split `text` into prose and the calls written in it: whole blocks outside code that name an offered tool."""
     schemas = {tool["name"]: safe_json.at(tool, "parameters", "properties") for tool in tools}
     marks, prose, calls = re.compile(_MARKS), list[str](), list[ToolCall]()
     fence, kept, position = "", 0, 0

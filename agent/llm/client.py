@@ -1,4 +1,4 @@
-"""The way in to a model. Nothing heavy loads until a request is made or `preload` is called."""
+"""Opening a model. Nothing heavy loads until a request is made or `preload` is called."""
 
 from agent.configuration.endpoints import Endpoint
 from agent.llm.base import Model

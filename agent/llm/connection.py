@@ -26,7 +26,7 @@ _PACKAGE_HEADERS = ("accept", "content-type", "user-agent", "x-stainless-")
 
 
 class Connection:
-    """Making one can read certificates from disk, so do it in a thread."""
+    """Sends requests to one endpoint. Making one can read certificates from disk, so do that in a thread."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._url = urlsplit(endpoint.base_url)
@@ -83,9 +83,9 @@ class Connection:
                 content = await _read(response, MAX_DOCUMENT_BYTES)
         except TimeoutError:
             raise Failure(f"no answer in {timeout:g} s") from None
-        return (
-            await asyncio.to_thread(safe_json.parsed, content) if len(content) > 100_000 else safe_json.parsed(content)
-        )
+        if len(content) > 100_000:
+            return await asyncio.to_thread(safe_json.parsed, content)
+        return safe_json.parsed(content)
 
     async def close(self) -> None:
         await self._client.close()
@@ -101,7 +101,7 @@ async def _read(response: httpx2.Response, limit: int) -> bytes:
 
 
 async def _raise_for_status(response: httpx2.Response) -> None:
-    """Runs before the package sees the response: it would read an error's body without a limit."""
+    """Turn an HTTP error into a `Failure` before the package sees it, which would read its body without a limit."""
     if response.is_success:
         return
     if response.is_redirect:

@@ -36,8 +36,8 @@ async def stream_reply(
     def take(payloads: list[Any]) -> None:
         nonlocal done
         for payload in payloads:
-            if done := done or payload is DONE:
-                draft.seems_whole = True
+            if payload is DONE:
+                done = draft.seems_whole = True
                 return
             for each in safe_json.mappings(payload):
                 read(each, draft)
@@ -75,6 +75,8 @@ async def stream_reply(
 
 
 class Frames:
+    """Cuts a body into JSON payloads, whether it is an event stream, JSON lines or one document."""
+
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
         self._line: list[str] = []  # the pieces of a line that has not ended
@@ -141,8 +143,12 @@ class Frames:
 
 @contextmanager
 def paced(stream: Any, flowing: Callable[[], bool]) -> Iterator[None]:
-    """`stream` is a response's `network_stream`. Only there can one tell that all chunks so far are handled."""
-    now, reads, due = asyncio.get_running_loop().time, 0, 0.0
+    """Read a fast stream in batches, since waking for a chunk costs about four times what parsing it does.
+
+    `stream` is a response's `network_stream`. Only there can one tell that all chunks so far are handled.
+    """
+    now = asyncio.get_running_loop().time
+    reads, due = 0, 0.0
 
     async def read(max_bytes: int, timeout: float | None = None) -> bytes:
         nonlocal reads, due

@@ -9,7 +9,7 @@ from agent.llm.failure import Failure
 
 
 def address(url: str) -> str:
-    """Without the parts that can hold a secret."""
+    """`url` without the parts that can hold a secret."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 

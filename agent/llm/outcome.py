@@ -25,6 +25,8 @@ _PARSER_OFF = (
 
 
 class CallIds:
+    """Keeps tool call ids distinct within a session, though a server may omit or reuse them."""
+
     def __init__(self) -> None:
         self._issued: OrderedDict[tuple[str, str], None] = OrderedDict()  # a compacted history no longer shows them
 
@@ -35,9 +37,7 @@ class CallIds:
         session, made = request.cache_key, []
         used = {call.id for each in request.messages if isinstance(each, AssistantMessage) for call in each.calls}
         for call in calls:
-            while (
-                not (call.id.strip() and call.id.isprintable()) or call.id in used or (session, call.id) in self._issued
-            ):
+            while not _is_usable(call.id) or call.id in used or (session, call.id) in self._issued:
                 call = replace(call, id=os.urandom(5).hex()[:9])
             used.add(call.id)
             made.append(call)
@@ -48,13 +48,12 @@ class CallIds:
         return tuple(made)
 
 
+def _is_usable(call_id: str) -> bool:
+    return bool(call_id.strip()) and call_id.isprintable()
+
+
 def reply_from(
-    draft: PartialReply,
-    request: Request,
-    origin: str,
-    prices: Mapping[str, float],
-    ids: CallIds,
-    emit: Emit,
+    draft: PartialReply, request: Request, origin: str, prices: Mapping[str, float], ids: CallIds, emit: Emit
 ) -> Reply:
     limited = draft.finish_reason in ("length", "max_tokens", "max_output_tokens", "model_length")
     filtered = draft.finish_reason == "content_filter"
@@ -109,7 +108,7 @@ class TruncationWatch:
         self._sent = self._counted = 0  # its tokens, by our estimate and by the server's count
 
     def was_cut(self, request: Request, usage: Usage) -> bool:
-        """The server counted far less than was sent, or its count stalled while the history grew."""
+        """Whether the server dropped part of the prompt: it counted far less than was sent, or its count stalled."""
         if usage.estimated or usage.input_tokens < SMALLEST_REAL_COUNT:
             return False
         messages, known = tuple(request.messages), len(self._messages)

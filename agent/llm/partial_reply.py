@@ -90,6 +90,8 @@ class PartialReply:
 
 
 class ThinkSplitter:
+    """Tells `<think>` reasoning from the answer while both stream as text."""
+
     def __init__(self) -> None:
         self._state: Literal["start", "thinking", "gap", "unsure", "answer"] = "start"
         self._held = ""

@@ -100,9 +100,8 @@ class RemoteModel:
         try:
             document = await (await self._connect()).fetch("models")
             if document is None:
-                raise Failure(
-                    "the answer is not a list of models", advice="Check the address, which usually ends in /v1."
-                )
+                advice = "Check the address, which usually ends in /v1."
+                raise Failure("the answer is not a list of models", advice=advice)
         except Failure as failure:
             raise explain.error_for(failure, self.endpoint) from None
         names = (safe_json.string(entry.get("id") or entry.get("name")) for entry in discovery.listed(document))
@@ -152,9 +151,8 @@ class RemoteModel:
         reply = reply_from(draft, request, self._dialect.origin, prices, self._call_ids, emit)
         enlarge = self._facts.enlarge or "Give the server a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH)."
         if self._local and self._truncation.was_cut(request, reply.usage):
-            self._warn_once(
-                f"The server cut the prompt to fit its context window, so the model missed part. {enlarge}", emit
-            )
+            warning = "The server cut the prompt to fit its context window, so the model missed part."
+            self._warn_once(f"{warning} {enlarge}", emit)
         elif self._facts.enlarge and (window := self._facts.window or SMALL_WINDOW) < SMALL_WINDOW:
             self._warn_once(f"The model's context window is only {window:,} tokens. {enlarge}", emit)
         return reply

@@ -108,7 +108,7 @@ class ChatWriter:
 
 
 def _alternating(messages: Iterator[Message]) -> Iterator[Message]:
-    """A bridge depends only on the two messages beside it, so a longer history keeps the bridges that it had."""
+    """Insert a short message wherever one role would speak twice. A longer history keeps the same insertions."""
     answered = True  # the model spoke last, or nobody has yet
     for message in messages:
         if isinstance(message, UserMessage) and not answered:
@@ -150,11 +150,8 @@ def read_chat(chunk: Json, draft: PartialReply) -> None:
         draft.seems_whole = True
     if (reason := choice.get("finish_reason")) and isinstance(reason, str):
         draft.finish_reason = reason.lower()
-    if (
-        usage := chunk.get("usage")
-        or choice.get("usage")
-        or ("x_groq" in chunk and safe_json.at(chunk, "x_groq", "usage"))
-    ):
+    groq_usage = "x_groq" in chunk and safe_json.at(chunk, "x_groq", "usage")
+    if usage := chunk.get("usage") or choice.get("usage") or groq_usage:
         draft.usage |= {key: value for key, value in safe_json.mapping(usage).items() if value is not None}
         draft.seems_whole = draft.size == size or "message" in choice  # a running count beside text is no end
     if "timings" in chunk:

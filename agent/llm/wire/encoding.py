@@ -21,7 +21,7 @@ def encoded(value: Any) -> bytes:
 
 
 def body_of(fields: Json, key: str, items: list[bytes]) -> bytes:
-    """The list comes last, so that a longer history leaves the start of the body as it was."""
+    """`fields` and then `key: items` as JSON. The list is last, so that a longer history keeps the body's start."""
     fields = {name: value for name, value in fields.items() if value is not None and name != key}
     return b"".join((encoded(fields)[:-1], b',"%s":[' % key.encode(), b",".join(items), b"]}"))
 
@@ -47,7 +47,7 @@ def _is_empty(message: Message) -> bool:
 
 
 def sendable(messages: Sequence[Message]) -> Iterator[Message]:
-    """Results are stored as they finish, but many chat templates show no ids: their models pair by position."""
+    """The history with each round's results in the order of its calls, since many chat templates pair by position."""
     places: dict[str, int] = {}
     for are_results, run in groupby(_repaired(messages), lambda message: isinstance(message, ToolMessage)):
         if are_results:
@@ -81,7 +81,7 @@ def _repaired(messages: Sequence[Message]) -> Iterator[Message]:
 
 
 class MessageCache:
-    """An entry lasts as long as its message. Messages hold dicts, so they are found by identity, not by hash."""
+    """Keeps each message's JSON while the message lives. Messages hold dicts, so they are found by identity."""
 
     def __init__(self, convert: Callable[[Message], Iterable[Json]]) -> None:
         self._convert = convert
@@ -104,7 +104,7 @@ class MessageCache:
         return self._json[key]
 
     def regular(self, messages: Sequence[Message]) -> list[bytes] | None:
-        """The usual history, which goes out as it stands. Only its new messages cost a step of Python."""
+        """Each message's JSON, or None if the history needs `sendable`. Only new messages cost a step of Python."""
         keys = list(map(id, messages))
         items = list(takewhile(bool, map(self._json.get, keys, repeat(b""))))
         items += map(self, messages[len(items) :])

@@ -88,9 +88,8 @@ class ResponsesReader:
             case "reasoning_summary_part.added" if "reasoning" in self._streamed:
                 draft.add_reasoning("\n\n")
             case "output_item.added" | "output_item.done" as kind:
-                self._read_item(
-                    event.get("output_index"), safe_json.mapping(event.get("item")), draft, done=kind.endswith("done")
-                )
+                item = safe_json.mapping(event.get("item"))
+                self._read_item(event.get("output_index"), item, draft, done=kind.endswith("done"))
             case "function_call_arguments.delta":
                 self._streamed.add(f"call {event.get('output_index')}")
                 draft.add_call(event.get("output_index"), "", "", event.get("delta"), {})
