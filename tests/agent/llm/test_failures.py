@@ -224,3 +224,19 @@ import openai
 assert openai.OpenAI(api_key="k").chat.completions.create and openai.types.Batch
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_whole_package_is_used_when_its_private_modules_have_moved(model):
+    program = f"""
+import asyncio, sys
+sys.modules["_openai_client_only._client"] = None  # importing it now fails
+from agent.configuration.endpoints import Endpoint
+from agent.llm import base, client, sdk
+from agent.messages import Prefix, UserMessage
+assert sdk.AsyncOpenAI is sys.modules["openai"].AsyncOpenAI
+model = client.open_model(Endpoint("{model.url}", "scripted"))
+reply = asyncio.run(model.reply(base.Request(Prefix(""), [UserMessage("hi")]), lambda event: None))
+assert reply.message.text == "whole"
+"""
+    model.play(say("whole"))
+    subprocess.run([sys.executable, "-c", program], check=True)
