@@ -12,7 +12,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 MAX_SCRIPT_CHARACTERS = 10_000
-_BASH = Language(tree_sitter_bash.language())
+BASH = Language(tree_sitter_bash.language())
 _CONTAINERS = {"program", "list", "pipeline", "redirected_statement", "command", "command_name"}
 _WORDS = {"word", "number", "string", "raw_string", "concatenation", "variable_assignment"}
 _OPERATORS = {"&&", "||", ";", "|", "|&"}
@@ -61,7 +61,7 @@ def parse(script: str) -> list[Command]:
     if not script.replace("\n", "").replace("\t", "").isprintable():
         raise Unclear("The command holds invisible characters.")
     data = script.encode()
-    root = Parser(_BASH).parse(data).root_node
+    root = Parser(BASH).parse(data).root_node
     if root.has_error:
         raise Unclear("The command could not be parsed.")
     commands, end = [Command()], 0
