@@ -10,7 +10,7 @@ from agent.configuration.endpoints import Endpoint, read_endpoint, read_main_end
 from agent.configuration.home import Home
 from agent.errors import UserError
 
-Mode = Literal["ask", "edits", "auto", "plan"]
+Mode = Literal["ask", "edits", "auto", "plan", "sandbox"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 _HERMES_MODES: dict[str, Mode] = {"manual": "ask", "smart": "ask", "off": "auto"}
 
@@ -33,6 +33,7 @@ class Settings:
     approval_timeout: float
     compaction_threshold: float
     context_file_max_chars: int
+    mode_is_chosen: bool = True  # False: neither a flag nor the config names one
 
     def require_endpoint(self) -> Endpoint:
         if self.endpoint is None:
@@ -86,4 +87,5 @@ def load_settings(
         approval_timeout=approvals.number("timeout", 60, minimum=0.01),
         compaction_threshold=config.section("compression").number("threshold", 0.8, minimum=0.05, maximum=1),
         context_file_max_chars=config.integer("context_file_max_chars", 20_000, minimum=100),
+        mode_is_chosen=bool(mode) or approvals.get("mode") not in (None, ""),
     )

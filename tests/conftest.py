@@ -59,6 +59,7 @@ def environ(tmp_path, home, model):
         "OPENAI_BASE_URL": model.url,
         "OPENAI_API_KEY": "test-key-0123456789",
         "HERMES_MODEL": model.name,
+        "HERMES_TUI_SANDBOX": "off",  # the same result on any machine; the sandbox's own tests choose a mechanism
     }
 
 

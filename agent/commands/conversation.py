@@ -12,6 +12,7 @@ MODE_SUMMARIES = {
     "edits": "edits files in the project freely, and asks before commands",
     "auto": "does everything without asking",
     "plan": "looks and plans, and changes nothing",
+    "sandbox": "edits files in the project and runs confined commands freely, and asks about the rest",
 }
 _INIT = (
     "Look through this project, then write AGENTS.md at its root, or improve the one that is there. Put in what an "
@@ -61,5 +62,5 @@ COMMANDS = (
     Command("stop", "Interrupt the running turn", _stop, action="interrupt"),
     Command("compact", "Summarise older messages to make room", _compact, "[FOCUS]", aliases=("compress",)),
     Command("init", "Have the agent write this project's AGENTS.md", _init, "[WISHES]", operator_only=True),
-    Command("mode", "Show or set what needs your approval", _mode, "[ask|edits|auto|plan]", operator_only=True),
+    Command("mode", "Show or set what needs your approval", _mode, "[ask|edits|sandbox|plan|auto]", operator_only=True),
 )

@@ -18,9 +18,19 @@ class EditFiles:
 
 
 @dataclass(frozen=True)
+class Confinement:
+    """The sandbox in which a command will run."""
+
+    read_only: bool = False  # it cannot write the project either
+    unguarded: tuple[str, ...] = ()  # keys of `agent.sandbox.mechanisms.GAPS`
+
+
+@dataclass(frozen=True)
 class RunCommand:
     command: str
     folder: Path
+    confinement: Confinement | None = None
+    leaves_sandbox: str = ""  # why it asks to run unconfined, when it does
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Opaque:
     detail: str  # shown exactly
     rule: str = ""  # what "always" remembers; empty when it cannot be remembered
     read_only: bool = False  # plan mode asks about it instead of refusing it
+    confinement: Confinement | None = None
 
 
 Action = ReadPath | EditFiles | RunCommand | Learn | Opaque

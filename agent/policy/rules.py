@@ -68,7 +68,7 @@ class Policy:
                 if mode in ("auto", "plan"):
                     return Verdict("allow") if mode == "auto" else Verdict("deny", _PLAN)
                 paths = [real(Path(change.path)) for change in changes]
-                return self._judge_edit(paths, granted() | ({PROJECT_EDITS} if mode == "edits" else set()))
+                return self._judge_edit(paths, granted() | ({PROJECT_EDITS} if mode in ("edits", "sandbox") else set()))
             case RunCommand():
                 return self._judge_command(action, mode, frozenset if mode == "auto" else granted)
             case Opaque(description, _, rule, read_only):

@@ -10,7 +10,7 @@ from agent.common.text import counted, one_line
 from hermes_tui.rendering.lines import Line, Span, clip, width_of
 from hermes_tui.widgets.canvas import Canvas
 
-_MODE_STYLES = {"ask": "muted", "edits": "accent", "auto": "warning bold", "plan": "accent"}
+_MODE_STYLES = {"ask": "muted", "edits": "accent", "auto": "warning bold", "plan": "accent", "sandbox": "accent"}
 _GAP = Span(" · ", "rule")
 
 

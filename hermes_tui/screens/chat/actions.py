@@ -10,7 +10,7 @@ from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Notice
 from agent.messages import AssistantMessage
-from agent.settings import MODES
+from agent.settings import Mode
 from hermes_tui.screens.chat import other_screens, rewind
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.screens.chat.dialogs import Dialogs
@@ -97,9 +97,9 @@ async def _btw(chat: KeyHost, question: str) -> None:
 
 
 async def _next_mode(chat: KeyHost, argument: str) -> None:
-    # `auto` comes last, so that nobody passes through it, mid-turn, on the way to `plan`.
-    order = sorted(MODES, key=lambda mode: mode == "auto")
-    mode = order[(order.index(chat.status.mode) + 1) % len(order)]
+    # `auto` guards nothing, so nobody passes through it on the way to another mode: it takes `/mode auto`.
+    following: dict[Mode, Mode] = {"ask": "edits", "edits": "sandbox", "sandbox": "plan"}
+    mode = following.get(chat.status.mode, "ask")
     await chat.session.set_mode(mode)
     chat.screen.activity.flash(f"{mode}: {MODE_SUMMARIES[mode]}")
 

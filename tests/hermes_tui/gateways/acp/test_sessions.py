@@ -65,7 +65,7 @@ async def test_mode_model_and_effort_can_be_chosen(connect, model):
     model.routes["/v1/models"] = {"data": [{"id": "scripted"}, {"id": "big"}]}
     editor = await connect(f"providers: {{lab: {{base_url: '{model.url}/lab', model: small}}}}")
     opened = await editor.new()
-    assert [mode["id"] for mode in opened["modes"]["availableModes"]] == ["ask", "edits", "auto", "plan"]
+    assert [mode["id"] for mode in opened["modes"]["availableModes"]] == ["ask", "edits", "auto", "plan", "sandbox"]
     assert [option["value"] for option in opened["configOptions"][1]["options"]] == ["scripted", "big", "lab:small"]
 
     for name, value in (("reasoning", "high"), ("model", "lab:small"), ("model", "big"), ("mode", "edits")):

@@ -51,7 +51,7 @@ async def test_model_reasoning_and_mode_change_mid_session(open_app, model, home
             await user.see("Now using large-one")
             await user.submit("/reasoning high")
             await user.see("large-one high")
-            await user.press("shift+tab", "shift+tab")
+            await user.press("shift+tab", "shift+tab", "shift+tab")
             await user.see("plan mode")
             await user.turn("two")
             await user.submit("/model lab:tiny")
