@@ -1,6 +1,8 @@
 """Commands for memory, skills and the journal, and a command for each skill and prompt file."""
 
 import asyncio
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,6 +11,7 @@ from agent.common.text import fenced, one_line
 from agent.errors import UserError
 from agent.learning.extension import Learning
 from agent.learning.memory import DELIMITER
+from agent.learning.placeholders import filled
 from agent.learning.prompt_files import PromptFile, find_prompts
 from agent.learning.skills import Skill
 from agent.messages import UserMessage
@@ -17,29 +20,42 @@ if TYPE_CHECKING:
     from agent.conversation import Conversation
 
 ENTRIES_SHOWN = 20
+_NOT_RUN = "The commands written as !`command` below have not been run. Run them first, for their output."
 _LEARNED_USAGE = "[diff N|undo [N]|accept N|reject N]"
 
 
-async def skill_commands(conversation: "Conversation") -> list[Command]:
-    """Of a skill and a prompt file with one name, the skill gets the command."""
+async def skill_commands(conversation: "Conversation", taken: Collection[str] = ()) -> list[Command]:
+    """A built-in command keeps its name, and then a skill does. The one that loses gets `source:name`."""
     learning = conversation.extension(Learning)
     catalogue = await learning.learner.skills()
     prompts, problems = await asyncio.to_thread(find_prompts, conversation.settings.home, conversation.cwd)
     learning.warn([*catalogue.problems, *problems])
-    commands = [
-        Command(name, one_line(skill.description, 100), partial(_use_skill, skill), "[TASK]")
-        for name, skill in catalogue.skills.items()
-    ]
+    commands: dict[str, Command] = {}
+
+    def add(command: Command, source: str, kind: str) -> None:
+        own = (command.name, *command.aliases)
+        for name in (*own, f"{source}:{command.name}", f"{source}:{kind}:{command.name}"):
+            if name not in taken and name not in commands:
+                break
+        if name not in own:
+            learning.warn([f"/{command.name} is taken, so the {kind} of that name is /{name}."])
+        commands[name] = command if name == command.name else replace(command, name=name, aliases=())
+
+    for skill in catalogue.skills.values():
+        summary = one_line(skill.description, 100)
+        add(Command(skill.name, summary, partial(_use_skill, skill), "[TASK]"), skill.source, "skill")
     for prompt in prompts:
-        if prompt.name not in catalogue.skills:
-            run, usage = partial(_use_prompt, prompt), prompt.hint or "[ARGUMENTS]"
-            commands.append(Command(prompt.name, prompt.description, run, usage, operator_only=True))
-    return commands
+        run, usage = partial(_use_prompt, prompt), prompt.hint or "[ARGUMENTS]"
+        command = Command(prompt.name, prompt.description, run, usage, prompt.aliases, operator_only=True)
+        add(command, prompt.source, "prompt")
+    return list(commands.values())
 
 
 async def _use_skill(skill: Skill, conversation: "Conversation", task: str) -> Result:
     """The instructions ride as context, so the transcript, search and a memory provider get only what was typed."""
     instructions = await asyncio.to_thread(skill.instructions, conversation.id)
+    if "$ARGUMENTS" in instructions:  # otherwise a `$1` in a skill is code
+        instructions = filled(instructions, task)[0]
     context = (
         f"The user invoked the skill {skill.name}, whose files are in {skill.folder}. Follow it:\n\n{instructions}"
     )
@@ -47,7 +63,7 @@ async def _use_skill(skill: Skill, conversation: "Conversation", task: str) -> R
 
 
 async def _use_prompt(prompt: PromptFile, conversation: "Conversation", arguments: str) -> Result:
-    return Send(UserMessage(prompt.expand(arguments)))
+    return Send(UserMessage(prompt.expand(arguments), context=_NOT_RUN if "!`" in prompt.body else ""))
 
 
 async def _review(conversation: "Conversation", argument: str) -> Result:

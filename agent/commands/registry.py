@@ -7,6 +7,7 @@ from dataclasses import replace
 from agent.commands import conversation as conversation_commands
 from agent.commands import jobs, learning, mcp, model, permissions, screen, session, templates
 from agent.commands.base import Command, Result, Say
+from agent.common.names import namesakes
 from agent.conversation import Conversation
 from agent.errors import UserError
 
@@ -34,7 +35,7 @@ def parse(text: str) -> tuple[str, str] | None:
 async def commands_for(conversation: Conversation, *, screen: bool = False, switching: bool = False) -> list[Command]:
     """What this conversation's front end offers: `/help`, the built-in commands, then skills and prompt files."""
     taken = {name for command in (HELP, *BUILT_IN) for name in (command.name, *command.aliases)}
-    added = [command for command in await learning.skill_commands(conversation) if command.name not in taken]
+    added = await learning.skill_commands(conversation, taken)
     offered = [
         command
         for command in (*BUILT_IN, *added)
@@ -54,8 +55,9 @@ def find(name: str, commands: Sequence[Command]) -> Command:
         return command
     from difflib import get_close_matches
 
-    near = get_close_matches(name, [command.name for command in commands], 1)
-    raise UserError(f"There is no /{name}. " + (f"Did you mean /{near[0]}?" if near else "/help lists the commands."))
+    names = [command.name for command in commands]
+    near = " or /".join(namesakes(name, names) or get_close_matches(name, names, 1))
+    raise UserError(f"There is no /{name}. " + (f"Did you mean /{near}?" if near else "/help lists the commands."))
 
 
 def help_table(commands: Iterable[Command], prefix: str = "/") -> str:

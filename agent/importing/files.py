@@ -11,7 +11,8 @@ from agent.common.text import counted
 from agent.errors import UserError
 from agent.importing.job import Job, fingerprint
 from agent.learning import memory
-from agent.learning.skills import check_skill, files_in, skill_files
+from agent.learning.front_matter import split_front_matter
+from agent.learning.skills import files_in, skill_files, skill_name
 from agent.store.locks import lock_file
 from agent.templates.library import Library
 
@@ -58,7 +59,7 @@ def bring_skills(job: Job) -> None:
     for path in skill_files(root, job.summary.left_behind):
         relative = path.parent.relative_to(root)
         try:
-            name = check_skill(read_text(path), str(path)).text("name")
+            name = skill_name(split_front_matter(read_text(path), str(path))[0], path.parent)
             tree = _read_tree(path.parent)
         except (UserError, OSError) as error:
             job.summary.leave(f"Skill {relative}", str(error))

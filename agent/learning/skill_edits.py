@@ -5,9 +5,10 @@ from pathlib import Path
 
 from agent.common.files import read_text
 from agent.common.text import well_formed
+from agent.configuration.config import Section
 from agent.errors import UserError
 from agent.learning.edits import Edit
-from agent.learning.skills import MAX_DESCRIPTION, Catalogue, Skill, check_skill, files_in, skill_files
+from agent.learning.skills import MAX_DESCRIPTION, Catalogue, Skill, check_skill, files_in, skill_files, skill_name
 from agent.messages import Json
 
 MAX_SKILL_CHARACTERS = 100_000
@@ -50,7 +51,8 @@ def _create(arguments: Json, catalogue: Catalogue, home_skills: Path) -> tuple[P
     if name in catalogue.skills or any(skill_files(folder, [])):
         raise UserError(f"A skill or category named {name!r} exists. Change it with patch, or choose another name.")
     content = _needed(arguments, "content")
-    _check(content, name)
+    if _check(content).text("name").lower() != name:
+        raise UserError(f"The front matter must have `name: {name}`.")
     return folder, [Edit.of(folder / "SKILL.md", content.encode())]
 
 
@@ -65,7 +67,8 @@ def _delete(skill: Skill, catalogue: Catalogue) -> list[Edit]:
 
 def _rewrite(skill: Skill, path: Path, text: str) -> Edit:
     if path == skill.path:
-        _check(text, skill.name)
+        if skill_name(_check(text), skill.folder) != (name := skill.name.rpartition(":")[2]):
+            raise UserError(f"The front matter must have `name: {name}`.")
     elif len(text.encode()) > MAX_SUPPORT_BYTES:
         raise UserError(f"A supporting file may have at most {MAX_SUPPORT_BYTES:,} bytes.")
     edit = Edit.of(path, b"")
@@ -84,14 +87,13 @@ def _patched(text: str, arguments: Json) -> str:
     return text.replace(old, new)
 
 
-def _check(text: str, name: str) -> None:
+def _check(text: str) -> Section:
     if len(text) > MAX_SKILL_CHARACTERS:
         raise UserError(f"SKILL.md may have at most {MAX_SKILL_CHARACTERS:,} characters. Move details to other files.")
     header = check_skill(text, "SKILL.md")
-    if header.text("name").lower() != name:
-        raise UserError(f"The front matter must have `name: {name}`.")
     if len(header.text("description")) > MAX_DESCRIPTION:
         raise UserError(f"description may have at most {MAX_DESCRIPTION:,} characters.")
+    return header
 
 
 def _needed(arguments: Json, key: str) -> str:

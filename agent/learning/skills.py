@@ -4,16 +4,17 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
 from agent.common.files import read_text
+from agent.common.names import Place, distinct_names, namesakes, slug
 from agent.common.text import one_line
 from agent.configuration.config import Section
 from agent.configuration.home import project_root
 from agent.errors import UserError
-from agent.learning.front_matter import split_front_matter
+from agent.learning.front_matter import described, split_front_matter
 from agent.settings import Settings
 
 PROJECT_FOLDERS = (".agents/skills", ".claude/skills", ".hermes/skills")
@@ -33,6 +34,7 @@ class Skill:
     path: Path  # its SKILL.md
     source: str  # project, home or external
     category: str = ""
+    listed: bool = True  # False: the model is not told of it, and only the user's command brings it in
 
     @property
     def folder(self) -> Path:
@@ -43,7 +45,8 @@ class Skill:
         return self.expand(body, session_id)
 
     def expand(self, text: str, session_id: str) -> str:
-        return text.replace("${HERMES_SKILL_DIR}", str(self.folder)).replace("${HERMES_SESSION_ID}", session_id)
+        values = {"SKILL_DIR": str(self.folder), "SESSION_ID": session_id}
+        return re.sub(r"\$\{(?:HERMES|CLAUDE)_(SKILL_DIR|SESSION_ID)\}", lambda found: values[found[1]], text)
 
     def file(self, relative: str) -> Path:
         """The path of a supporting file, which may not exist yet."""
@@ -59,21 +62,30 @@ class Catalogue:
     skills: dict[str, Skill] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)  # one for each broken skill, with its path
 
+    @property
+    def listed(self) -> list[Skill]:
+        return [skill for skill in self.skills.values() if skill.listed]
+
     def get(self, name: str) -> Skill:
-        if skill := self.skills.get(name.strip().lower().rpartition("/")[2]):
+        """By `name`, `category/name` or `category:name`."""
+        in_full = name.strip().lower().replace("/", ":")
+        if skill := self.skills.get(in_full) or self.skills.get(in_full.rpartition(":")[2]):
             return skill
+        if several := namesakes(in_full, self.skills):
+            raise UserError(f"Several skills have that name. Choose one: {', '.join(several)}.")
         broken = [problem for problem in self.problems if f"{os.sep}{name}{os.sep}" in problem]
         raise UserError(broken[0] if broken else f"No skill is named {one_line(name)!r}. skills_list shows them all.")
 
     def index(self) -> str:
         """A line a skill for the system prompt. Descriptions shrink as the list grows, so its cost is bounded."""
-        width = max(60, min(250, INDEX_CHARACTERS // max(1, len(self.skills)) - 30))
+        skills = self.listed
+        width = max(60, min(250, INDEX_CHARACTERS // max(1, len(skills)) - 30))
         lines: list[str] = []
         room = INDEX_CHARACTERS
-        for skill in self.skills.values():
+        for skill in skills:
             line = f"- {skill.name}: {one_line(skill.description, width)}"
             if (room := room - len(line) - 1) < 0:
-                return "\n".join([*lines, f"({len(self.skills) - len(lines)} more: use skills_list)"])
+                return "\n".join([*lines, f"({len(skills) - len(lines)} more: use skills_list)"])
             lines.append(line)
         return "\n".join(lines)
 
@@ -93,7 +105,10 @@ def project_folders(cwd: Path, names: tuple[str, ...]) -> list[Path]:
 
 
 def find_skills(settings: Settings, cwd: Path) -> Catalogue:
-    """Of two skills with one name, the project's beats the home's, which beats an external one."""
+    """Of two skills with one name, the project's beats the home's, which beats an external one.
+
+    The other stays within the user's reach, as `source:name`.
+    """
     config = settings.config.section("skills")
     external = [settings.home.path / os.path.expanduser(folder) for folder in config.items("external_dirs")]
     disabled = {name.lower() for name in config.items("disabled")}
@@ -101,28 +116,34 @@ def find_skills(settings: Settings, cwd: Path) -> Catalogue:
     roots += [(settings.home.skills, "home"), *((folder, "external") for folder in external)]
     catalogue = Catalogue()
     catalogue.problems += [f"skills.external_dirs: {path} is not a folder." for path in external if not path.is_dir()]
+    found: dict[tuple[Place, str], Skill] = {}
     for root, source in roots:
         for path in skill_files(root, catalogue.problems):
             try:
                 status = path.stat()
-                name, description, platforms = _header(path, status.st_mtime_ns, status.st_size)
+                skill = _read(path, status.st_mtime_ns, status.st_size)
             except (UserError, OSError) as error:
                 if path.parent.name.lower() not in disabled:
                     catalogue.problems.append(str(error))
                 continue
-            if name not in disabled and (not platforms or _PLATFORM in platforms):
-                category = "/".join(path.relative_to(root).parts[:-2])
-                catalogue.skills.setdefault(name, Skill(name, description, path, source, category))
+            if skill and skill.name not in disabled:
+                folders = path.relative_to(root).parts[:-2]
+                skill = replace(skill, source=source, category="/".join(folders))
+                # A project often keeps the same skill in the folders of two agents.
+                found.setdefault(((source, *folders, skill.name), skill.description), skill)
+    for name, skill in zip(distinct_names([place for place, _ in found]), found.values(), strict=True):
+        winner = catalogue.skills.get(skill.name)
+        overridden = winner is not None and winner.source != skill.source
+        if name not in disabled:
+            catalogue.skills[name] = replace(skill, name=name, listed=skill.listed and not overridden)
     return catalogue
 
 
 def check_skill(text: str, source: str) -> Section:
-    """The front matter of a SKILL.md that can be used."""
-    header, body = split_front_matter(text, source)
+    """The front matter of a SKILL.md that is fit to be written: other agents may be stricter readers than we are."""
+    header, body = split_front_matter(text, source, strict=True)
     if header is None:
         raise UserError(f"{source} must start with a `---` line, then name and description, then another `---`.")
-    if not _NAME.fullmatch(header.text("name").lower()):
-        raise header.error("name", "must be 1 to 64 letters, digits, hyphens, dots or underscores")
     if not header.text("description"):
         raise header.error("description", "is missing: say what the skill does and when to use it")
     if not body:
@@ -130,12 +151,24 @@ def check_skill(text: str, source: str) -> Section:
     return header
 
 
+def skill_name(header: Section | None, folder: Path) -> str:
+    """A `name` that is missing, or is a title such as `Release Notes`, gives way to the folder's."""
+    name = str(header.get("name") or "" if header else "").strip().lower()
+    return name if _NAME.fullmatch(name) else slug(folder.name)
+
+
 @lru_cache(maxsize=8192)
-def _header(path: Path, modified: int, size: int) -> tuple[str, str, tuple[str, ...]]:
-    """Parsed again only when the file's time or size changes."""
-    header = check_skill(read_text(path), str(path))
-    platforms = tuple(platform.lower() for platform in header.items("platforms"))
-    return header.text("name").lower(), one_line(header.text("description"), MAX_DESCRIPTION), platforms
+def _read(path: Path, modified: int, size: int) -> Skill | None:
+    """None when it is for another platform. Parsed again only when the file's time or size changes."""
+    header, body = split_front_matter(read_text(path), str(path))
+    if not body:
+        raise UserError(f"{path} has no instructions in it.")
+    header = header or Section({})
+    if (platforms := header.items("platforms")) and _PLATFORM not in map(str.lower, platforms):
+        return None
+    description = one_line(described(header, body), MAX_DESCRIPTION)
+    listed = not header.flag("disable-model-invocation", default=False)
+    return Skill(skill_name(header, path.parent), description, path, "", listed=listed)
 
 
 def skill_files(root: Path, problems: list[str]) -> Iterator[Path]:

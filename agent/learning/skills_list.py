@@ -18,7 +18,7 @@ async def _run(learner: Learner, arguments: Json, context: ToolContext) -> ToolR
     wanted = (arguments.get("category") or "").lower()
     skills = [
         {"name": skill.name, "description": skill.description, "category": skill.category or None}
-        for skill in catalogue.skills.values()
+        for skill in catalogue.listed
         if not wanted or wanted in (skill.category.lower(), *skill.category.lower().split("/"))
     ]
     broken = {"broken": catalogue.problems} if catalogue.problems else {}

@@ -35,6 +35,9 @@ async def test_skills_come_from_the_project_the_home_and_external_folders(config
     ("file", "text"),
     [
         ("SKILL.md", "\ufeff" + skill_text("ship").replace("\n", "\r\n")),
+        ("SKILL.md", "---\nname: Ship It Now\ndescription: How to release\n---\nRun the tests."),
+        ("SKILL.md", "---\nname: ../up\ndescription: [How to release]\n---\nRun the tests."),
+        ("SKILL.md", "---\ndescription: How to\n  release\nargument-hint: [a] [b]\nwhen: a: b\n---\nRun the tests."),
         ("skill.md", "\n\n--- \nName: Ship\n\nDescription: >\n  How to\n  release\n---  \nRun the tests."),
     ],
 )
@@ -47,14 +50,10 @@ def test_a_skill_is_read_as_people_save_it(settings, project, file, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Just text", "must start with a `---` line"),
         ("---\nname: bad\n", "never closed"),
-        ("---\nname: bad\ndescription: Use when: always\n---\nSteps", "line 3"),
         ("---\n- a list\n---\nSteps", "`name: value` lines"),
-        ("---\nname: ../bad\ndescription: d\n---\nSteps", "name must be"),
-        ("---\nname: bad\n---\nSteps", "description is missing"),
         ("---\nname: bad\ndescription: d\n---\n", "no instructions"),
-        ("---\nname: " + "[" * 600 + "\n---\nSteps", "not valid YAML"),
+        ("---\n" + "[" * 600 + "\n---\nSteps", "not valid YAML"),
         (b"\xff\xfe-\0", "not UTF-8"),
     ],
     ids=lambda value: str(value)[:20],
@@ -66,14 +65,14 @@ def test_a_broken_skill_has_its_cause_named(settings, project, text, cause):
 
 
 async def test_a_broken_skill_is_named_once_and_blocks_nothing(conversation, model, home):
-    put(home / "skills" / "bad" / "SKILL.md", "Just text")
+    put(home / "skills" / "bad" / "SKILL.md", "---\nname: bad")
     put_skill(home / "skills", "good")
     events = conversation.subscribe()
     await commands_for(conversation)
     good, bad = await use(conversation, model, ("skill_view", {"name": "good"}), ("skill_view", {"name": "bad"}))
     await conversation.close()
     assert ["bad/SKILL.md" in event.text async for event in events if isinstance(event, Notice)] == [True]
-    assert "Run the tests." in good["content"] and "must start with" in bad["error"]
+    assert "Run the tests." in good["content"] and "never closed" in bad["error"]
 
 
 def test_the_index_of_a_large_collection_is_bounded(settings, project):
@@ -117,6 +116,9 @@ async def test_bad_calls_say_what_is_wrong_and_change_nothing(conversation, mode
         (manage("create", "new", category="../up", content=skill_text("new")), "category must be"),
         (manage("create", "new", content=skill_text("other")), "`name: new`"),
         (manage("create", "new"), "needs content"),
+        (manage("create", "new", content="Just text"), "must start with a `---` line"),
+        (manage("create", "new", content=skill_text("new", description="Use when: always")), "line 3"),
+        (manage("create", "new", content=skill_text("new", description="")), "description is missing"),
         (create("new", "x" * 100_000), "at most 100,000"),
         (create("new", "Use sk-proj-A1b2C3d4E5f6G7h8I9j0K1"), "secret"),
         (patch("ship", "a a", ""), "no instructions"),
@@ -150,12 +152,55 @@ async def test_a_skill_is_a_command_that_cannot_shadow_a_built_in_one(conversati
     sent = (await run(conversation, "ship", "to staging")).message
     assert sent.text == "/ship to staging" and sent.context.endswith("Run the tests.")
     assert "Empty." in (await run(conversation, "memory")).markdown
+    assert "Run the tests." in (await run(conversation, "home:memory")).message.context
+
+
+async def test_files_that_share_a_name_can_all_be_used(conversation, model, home, project):
+    for folder in ("api", "web"):
+        put_skill(home / "skills" / folder, "deploy", body=f"{folder} skill")
+    put_skill(project / ".claude" / "skills", "ship", body="project skill")
+    put_skill(project / ".agents" / "skills", "ship", body="project skill")
+    put_skill(home / "skills", "ship", body="home skill")
+    for path in ("review", "ship", "ops/lint"):
+        put(project / ".claude" / "commands" / f"{path}.md", f"{path} prompt")
+    expected = {
+        "ship": "project skill",
+        "api:deploy": "api skill",
+        "web:deploy": "web skill",
+        "home:ship": "home skill",
+        "project:review": "review prompt",
+        "project:ship": "ship prompt",
+        "lint": "ops/lint prompt",
+        "ops:lint": "ops/lint prompt",
+    }
+    events = conversation.subscribe()
+    assert [
+        name for name, text in expected.items() if text not in (await run(conversation, name)).message.content
+    ] == []
+    assert (await next_event(events, Notice)).text == "/review is taken, so the prompt of that name is /project:review."
+    [viewed] = await use(conversation, model, ("skill_view", {"name": "deploy"}))
+    assert "api:deploy, web:deploy" in viewed["error"]
+
+
+async def test_a_skill_written_for_claude_code(conversation, model, home):
+    text = "---\nname: Ship It\ndescription: d\ndisable-model-invocation: true\n---\n${CLAUDE_SKILL_DIR} $ARGUMENTS"
+    path = put(home / "skills" / "ship" / "SKILL.md", text)
+    put(home / "skills" / "Bare Bones" / "SKILL.md", "# Just text\n\nSteps")
+    assert (await run(conversation, "ship", "now")).message.context.endswith(f"{path.parent} now")
+    await use(conversation, model, patch("ship", "$ARGUMENTS", "later"))
+    assert path.read_text().endswith("later")
+    assert "- bare-bones: Just text" in model.requests[0].system and "- ship" not in model.requests[0].system
 
 
 @pytest.mark.parametrize(
     ("text", "argument", "expected"),
     [
-        ("Fix $1 in $2, all of: $ARGUMENTS$3", '12 "a b"', 'Fix 12 in a b, all of: 12 "a b"'),
+        ("Fix $1 in $2, all of: $ARGUMENTS$3", '12 "a b"', 'Fix 12 in a b, all of: 12 "a b"$3'),
+        ("Fix $0, then $ARGUMENTS[1]", "a b", "Fix a, then b"),
+        ('Run `ls "$@"` on $1', "", 'Run `ls "$@"` on $1'),
+        ("```\ngh pr view $1 | awk '{print $2}'\n```", "7 b", "```\ngh pr view 7 | awk '{print $2}'\n```"),
+        ("Do $ARGUMENTS\n~~~\nx=$1\n~~~\nfor $1, at $1M", "a", "Do a\n~~~\nx=$1\n~~~\nfor a, at $1M"),
+        ("```\nawk '{print $0}'\n```", "a", "```\nawk '{print $0}'\n```\n\na"),
         ("\ufeff---\r\ndescription: d\r\nargument-hint: [a] [b]\r\n---\r\nFix $1\r\n", "it's", "Fix it's"),
         ("It costs $10 or $1.50.", "Why?", "It costs $10 or $1.50.\n\nWhy?"),
         ("$1 and $2", "$2 \\1", "$2 and 1"),
