@@ -19,6 +19,7 @@ MODULES = {
     "agent.home": "agent.configuration.home",
     "agent.images": "agent.tools.images",
     "agent.inbox": "agent.session.inbox",
+    "agent.learning.front_matter": "agent.configuration.front_matter",
     "agent.llm.call_ids": "agent.llm.outcome",
     "agent.llm.chat_reader": "agent.llm.wire.chat",
     "agent.llm.chat_request": "agent.llm.wire.chat",

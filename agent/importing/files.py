@@ -8,10 +8,10 @@ from pathlib import Path
 
 from agent.common.files import read_text, write_atomically
 from agent.common.text import counted
+from agent.configuration.front_matter import split_front_matter
 from agent.errors import UserError
 from agent.importing.job import Job, fingerprint
 from agent.learning import memory
-from agent.learning.front_matter import split_front_matter
 from agent.learning.skills import files_in, skill_files, skill_name
 from agent.store.locks import lock_file
 from agent.templates.library import Library

@@ -8,9 +8,9 @@ from pathlib import Path
 from agent.common.files import read_text
 from agent.common.names import Place, distinct_names, slug
 from agent.common.text import one_line
+from agent.configuration.front_matter import described, split_front_matter
 from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.learning.front_matter import described, split_front_matter
 from agent.learning.placeholders import filled
 from agent.learning.skills import project_folders
 

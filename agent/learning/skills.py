@@ -12,9 +12,9 @@ from agent.common.files import read_text
 from agent.common.names import Place, distinct_names, namesakes, slug
 from agent.common.text import one_line
 from agent.configuration.config import Section
+from agent.configuration.front_matter import described, split_front_matter
 from agent.configuration.home import project_root
 from agent.errors import UserError
-from agent.learning.front_matter import described, split_front_matter
 from agent.settings import Settings
 
 PROJECT_FOLDERS = (".agents/skills", ".claude/skills", ".hermes/skills")

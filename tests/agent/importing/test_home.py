@@ -125,7 +125,7 @@ async def test_skills_and_templates_come_whole_and_the_rest_is_listed(hermes, ru
     hermes.skill("altered")
     digest = hashlib.md5(b"SKILL.md" + hermes.skill("shipped").read_bytes()).hexdigest()
     hermes.write("skills/.bundled_manifest", f"shipped:{digest}\naltered:{digest}\n")
-    hermes.write("skills/broken/SKILL.md", "No front matter")
+    hermes.write("skills/broken/SKILL.md", "---\nname: never closed")
     hermes.write("session-templates/terminal_ls.json", TEMPLATE)
     hermes.write("session-templates/code_bad.json", "{")
     hermes.write("auth.json", "{}")
