@@ -1,25 +1,36 @@
 """Finds all that a shell script needs a yes for. This blocks."""
 
-import contextlib
-import fnmatch
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent.common.text import one_line
+from agent.policy import wrappers
 from agent.policy.actions import RunCommand
 from agent.policy.arguments import destination, expand, paths_in, without_git_options
+from agent.policy.destructive import beyond_restoring
 from agent.policy.git import objection_to_git
 from agent.policy.places import Places, real
-from agent.policy.programs import SHELL_CHANGERS, reader_for, reads_folders, stays_within, task_prefix
+from agent.policy.prefixes import covers_the_rest, length_matched, usual_spelling
+from agent.policy.programs import (
+    READERS,
+    SHELL_CHANGERS,
+    is_probe,
+    reader_for,
+    reads_folders,
+    runs_project_code,
+    task_prefix,
+)
+from agent.policy.saved import EXACT_RULE, PREFIX_RULE
 from agent.policy.shell import Command, Unclear, parse
 
 MAX_FOLDERS = 8
 MAX_RULE_CHARACTERS = 1000
-_HARMLESS_VARIABLES = ("LC_ALL=C", "LANG=C", "NO_COLOR=1", "CI=1", "CI=true", "TZ=UTC")
+_INTERPRETER = re.compile(r"(?:python[\d.]*|node|ruby|perl|bash|sh|zsh)(?: -| -s)?")
 
 
 @dataclass(frozen=True)
@@ -52,38 +63,52 @@ class CommandJudge:
 
     def _follow(self, commands: list[Command]) -> Iterator[tuple[int, Finding]]:
         folders = [real(self.action.folder)]  # all where the shell may be: a `cd` can be skipped, or run in a subshell
-        for index, command in enumerate(commands):
-            if (program := command.words[0].text) in SHELL_CHANGERS:
-                raise Unclear(f"`{program}` changes the shell itself, so what follows it cannot be judged.")
-            if program != "cd":
-                yield from ((index, finding) for folder in folders for finding in self._examine(command, folder))
+        exported: list[str] = []
+        plain = [wrappers.unwrapped(command, lambda name: self._shadowed(name, folders[0])) for command in commands]
+        runs_code = any(runs_project_code([word.text for word in command.words]) for command in plain)
+        for index, (written, command) in enumerate(zip(commands, plain, strict=True)):
+            program, *rest = (word.text for word in command.words)
+            if wrappers.only_sets_strictness(command):
                 continue
-            targets = [destination(command, folder) for folder in folders]
-            certain = index == 0 and not command.feeds and os.access(f"{targets[0]}/.", os.X_OK)
-            folders = targets if certain else list(dict.fromkeys(folders + targets))
-            if len(folders) > MAX_FOLDERS:
-                raise Unclear("The command changes folder too often to follow.")
+            if (
+                program == "export"
+                and rest
+                and all(wrappers.is_harmless(v) or wrappers.is_import_path(v) for v in rest)
+            ):
+                exported += filter(wrappers.is_import_path, rest)
+            elif all(wrappers.activates_environment(command, folder, self.places.project) for folder in folders):
+                # The script is the project's code, so it adds nothing to a test run, which is judged in its turn.
+                reason = "`source` runs the environment's script."
+                yield from ((index, self._exactly(command, folder, reason)) for folder in folders if not runs_code)
+            elif program in SHELL_CHANGERS and not is_probe([program, *rest]):
+                raise Unclear(f"`{program}` changes the shell itself, so what follows it cannot be judged.")
+            elif program == "cd":
+                targets = [destination(written, folder) for folder in folders]
+                certain = index == 0 and not command.feeds and os.access(f"{targets[0]}/.", os.X_OK)
+                folders = targets if certain else list(dict.fromkeys(folders + targets))
+                if len(folders) > MAX_FOLDERS:
+                    raise Unclear("The command changes folder too often to follow.")
+            else:
+                if exported and program not in (*READERS, "git"):
+                    command = replace(command, assignments=exported + command.assignments, fed=True)
+                yield from ((index, finding) for folder in folders for finding in self._examine(command, folder))
 
     def _examine(self, command: Command, folder: Path) -> Iterator[Finding]:
-        name = f"`{one_line(command.source, 60)}`"
         yield from self._reading([real(folder / text) for word in command.inputs for text in expand(word, folder)])
-        if any(assignment not in _HARMLESS_VARIABLES for assignment in command.assignments):
-            yield self._exactly(command, folder, f"{name} sets a variable, which can change what runs.")
-            return
         words, where = without_git_options(command.words, folder)
         arguments = [text for word in words for text in expand(word, folder)]
         program = arguments[0]
         reader = reader_for([word.text for word in words]) and reader_for(arguments)
         paths = list(paths_in(arguments[1:], where, reader)) if reader and reader.paths else []
-        # Given folders, diff follows the links in them.
-        if not reader or self._shadowed(program, folder) or (program == "diff" and any(map(os.path.isdir, paths))):
-            yield self._changing(command, folder, f"{name} is not known to be read-only.")
+        follows_links = program == "diff" and any(map(os.path.isdir, paths))
+        if not reader or command.assignments or follows_links or self._shadowed(program, folder):
+            yield self._changing(command, folder)
             return
         listed = [real(folder / text) for word in words if word.glob for text in expand(word, folder)]
         yield from self._reading([where, *paths] if reader.paths else listed)
         if reads_folders(arguments) and any(map(self.places.holds_home, (where, *paths))):
-            yield Finding(f"{name} could also read hermes-tui's own home.", "", granted=False, read_only=True)
-        if program == "git" and self.vet_git and (objection := objection_to_git(where, self.places)):
+            yield Finding(f"`{program}` could also read hermes-tui's own home.", "", granted=False, read_only=True)
+        if program == "git" and reader.paths and self.vet_git and (objection := objection_to_git(where, self.places)):
             yield self._exactly(command, folder, objection)
 
     def _reading(self, paths: list[Path]) -> Iterator[Finding]:
@@ -92,36 +117,59 @@ class CommandJudge:
                 rule = "".join(self.places.reading_rules(path))
                 yield Finding(objection, rule, self.places.granted_reading(path, self.granted()), read_only=True)
 
-    def _changing(self, command: Command, folder: Path, reason: str) -> Finding:
+    def _changing(self, command: Command, folder: Path) -> Finding:
+        arguments = [text for word in command.words for text in expand(word, folder)]
+        variables = command.assignments
+        if runs_project_code(arguments):
+            variables = [v for v in variables if not wrappers.imports_from_project(v, folder, self.places.project)]
+        reason = self._why(arguments, variables, folder, fed=command.fed and not command.assignments)
         if (exact := self._exactly(command, folder, reason)).granted:
             return exact
-        arguments = [text for word in command.words for text in expand(word, folder)]
 
         def covered_by(length: int) -> bool:
-            """Whether the words after a prefix keep to the project, and to the program that the prefix names."""
-            paths = (folder, *paths_in(arguments[length:], folder, None))
-            return (
-                not any(word.glob for word in command.words[:length])
-                and stays_within(length, arguments)
-                and all(
-                    p.is_relative_to(self.places.project) and not self.places.objection_to_editing(p) for p in paths
-                )
-            )
+            is_literal = not any(word.glob for word in command.words[:length])
+            return length > 0 and is_literal and covers_the_rest(length, arguments, folder, self.places)
 
-        for entry in self.allowlist:
-            with contextlib.suppress(ValueError):  # Hermes Agent also keeps descriptions there, with stray quotes
-                words = shlex.split(entry.removesuffix(" *"))
-                matches = 0 < len(words) <= len(arguments) and all(map(fnmatch.fnmatchcase, arguments, words))
-                if matches and covered_by(next((n for n, w in enumerate(words) if n and "*" in w), len(words))):
-                    return Finding(reason, "", granted=True)
-        if (prefix := task_prefix(arguments)) and covered_by(len(prefix)):
-            rule = f"commands starting with: {' '.join(prefix)}"
-            return Finding(reason, rule, rule in self.granted())
+        # A variable that can change what runs is part of the prefix, value and all.
+        setting = "".join(f"{shlex.quote(variable)} " for variable in variables)
+        rules = [rule.removeprefix(PREFIX_RULE) for rule in self.granted() if rule.startswith(PREFIX_RULE)]
+        if rules and beyond_restoring(shlex.join(arguments), folder, self.places.project):
+            rules = []
+        entries = [entry.removeprefix(setting) for entry in (*self.allowlist, *rules) if entry.startswith(setting)]
+        task = task_prefix(arguments)
+        is_known_task = bool(task) and any(usual_spelling(task) == usual_spelling(e.split(" ")) for e in entries)
+        if any(covered_by(length_matched(entry, arguments)) for entry in entries):
+            return Finding(reason, "", granted=True)
+        if covered_by(len(task)) and len(setting) < MAX_RULE_CHARACTERS:
+            return Finding(reason, f"{PREFIX_RULE}{setting}{' '.join(task)}", granted=is_known_task)
         return exact
 
+    def _why(self, arguments: list[str], variables: list[str], folder: Path, *, fed: bool) -> str:
+        """It names the program alone, since the command is shown beside it."""
+        name = f"`{one_line(arguments[0], 40)}`"
+        if variables:
+            return f"It sets {one_line(variables[0].partition('=')[0], 40)}, which can change what runs."
+        if runs_project_code(arguments):
+            return "It runs the project's code."
+        if fed and _INTERPRETER.fullmatch(" ".join(arguments)):
+            return f"{name} runs the script that it is fed, which can do anything."
+        if reader_for(arguments) and self._shadowed(arguments[0], folder):
+            return f"Here {name} is a program of the project's own."
+        if arguments[0] in READERS:
+            return f"With these arguments {name} is not known to be read-only."
+        return (
+            "This git command is not known to be read-only."
+            if name == "`git`"
+            else f"{name} is not known to be read-only."
+        )
+
     def _exactly(self, command: Command, folder: Path, reason: str) -> Finding:
-        # What `sh` or `xargs rm` does depends on what it is fed, so it is never remembered alone.
-        return self._whole(reason) if command.fed else self._finding(command.source, folder, reason)
+        if command.fed:  # what `sh` or `xargs rm` does depends on what it is fed, so it is never remembered alone
+            return self._whole(reason)
+        as_written = self._finding(command.source, folder, reason)
+        if as_written.granted or command.assignments or command.inputs:
+            return as_written
+        return self._finding(" ".join(word.source for word in command.words), folder, reason)
 
     def _whole(self, reason: str) -> Finding:
         return self._finding(self.action.command.strip(" \n"), real(self.action.folder), reason)
@@ -130,11 +178,14 @@ class CommandJudge:
         project = self.places.project
         inside = folder.is_relative_to(project)
         place = "" if folder == project else f" in {str(folder.relative_to(project) if inside else folder)!r}"
-        rule = f"the command{place}: {source}" if len(source) <= MAX_RULE_CHARACTERS else ""
+        rule = f"{EXACT_RULE}{place}: {source}" if len(source) <= MAX_RULE_CHARACTERS else ""
         return Finding(reason, rule, bool(rule and rule in self.granted()) or (inside and source in self.allowlist))
 
     def _shadowed(self, program: str, folder: Path) -> bool:
         """Whether PATH leads to a program of the project's own, such as .venv/bin/ls."""
         found = shutil.which(program, path=os.pathsep.join(str(folder / entry) for entry in os.get_exec_path()))
         project = self.places.project
-        return found is not None and len(project.parts) > 1 and real(Path(found).parent).is_relative_to(project)
+        if found is None or len(project.parts) == 1 or not real(Path(found).parent).is_relative_to(project):
+            return False
+        target = real(Path(found))  # a virtual environment's python is a link to the real one
+        return target.is_relative_to(project) or not (program.startswith("python") and target.name.startswith("python"))

@@ -22,6 +22,7 @@ READERS = {
     **dict.fromkeys(["whoami", "id", "uname", "nproc", "which", "date"], Reader(paths=False)),
     **dict.fromkeys(["md5sum", "sha1sum", "sha256sum", "sha512sum", "shasum", "cksum"], Reader("c", "check")),
     **dict.fromkeys(["grep", "egrep", "fgrep"], _GREP),
+    "test": Reader(),
     "printf": Reader("v", paths=False),
     "ls": Reader("L", "dereference"),
     "du": Reader("L", "dereference files0-from"),
@@ -56,6 +57,13 @@ _SED_ADDRESS = rf"(?:\d+|\$|{_SED_REGEX})"
 _SED_STEP = rf"(?:{_SED_ADDRESS}(?:,(?:{_SED_ADDRESS}|\+\d+))?)?(?:[pdq=]|s{_SED_REGEX}(?:[^/\\\n]|\\[^\n])*/[gpI]*)"
 _SED_SCRIPT = re.compile(rf"{_SED_STEP}(?:; ?{_SED_STEP})*;?")
 
+# Questions about what is installed. cargo, yarn and pnpm are left out: a project's files can choose what they start.
+_PROBES = re.compile(
+    r"(?:python[\d.]*|pip3?) (?:--version|-V)|(?:node|npm|ruby) (?:--version|-v)|go version|java --?version"
+    r"|(?:git|uv|make|gcc|g\+\+|clang|cmake|docker|bash|rg) --version"
+    r"|pip3? (?:(?:list|freeze)(?: --format=\w+)?|show(?: \w[\w.-]*)+)|command -v(?: \w[\w.+-]*)+"
+)
+
 _BUILTINS = (
     "source . eval exec builtin command time coproc pushd popd set shopt alias hash enable trap read mapfile readarray "
     "getopts let export declare typeset readonly local unset"
@@ -63,11 +71,17 @@ _BUILTINS = (
 SHELL_CHANGERS = frozenset(_BUILTINS.split())
 
 # "Always" on one of these allows it with other arguments too. They run the project's own code whatever they are given.
+_RUNNER = r"(?:(?:uv|poetry|pdm) run |npx |(?:\./)?(?:\.?venv|node_modules)/\.?bin/)?"
 _TASKS = re.compile(
-    r"(?:(?:uv|poetry|pdm) run |python3? -m |npx |\.venv/bin/)?"
-    r"(?:pytest|unittest|mypy|pyright|ruff (?:check|format)|black|eslint|prettier|tsc|jest|vitest)"
-    r"|(?:npm|pnpm|yarn|bun) (?:test|run \w[\w:.-]*)"
-    r"|cargo (?:build|check|test|clippy|fmt)|go (?:build|test|vet|fmt)|git (?:add|commit)|mkdir|touch"
+    rf"{_RUNNER}(?:python[\d.]* -m )?"
+    r"(?:pytest|unittest|mypy|pyright|flake8|pylint|eslint|prettier|jest|vitest|mocha)"
+    rf"|{_RUNNER}(?:python[\d.]* manage\.py \w+|(?:python[\d.]*|node) (?!manage\.py)\w[\w/-]*\.(?:py|[cm]?js))"
+    r"|(?:npm|pnpm|yarn|bun) (?:test|run \w[\w:.-]*)|cargo (?:build|check|test|clippy|fmt)|go (?:build|test|vet|fmt)"
+)
+# And these, which need not run any of it.
+_CHORES = re.compile(
+    rf"{_RUNNER}(?:python[\d.]* -m )?(?:ruff (?:check|format)|black|tsc)"
+    r"|git (?:add|commit|checkout -b|switch -c)|mkdir|touch"
 )
 # Options with which a program commonly runs another, or loads settings that can.
 _LAUNCHING = Reader(
@@ -79,9 +93,15 @@ _LAUNCHING = Reader(
 
 def reader_for(arguments: Sequence[str]) -> Reader | None:
     """None unless this command line only reads. For git, the subcommand must come first."""
+    if is_probe(arguments):
+        return Reader(paths=False)
     program, *rest = arguments
     reader = _GIT if program == "git" else READERS.get(program)
     return reader if reader and not _option_among(rest, reader) and _reads_only(program, rest) else None
+
+
+def is_probe(arguments: Sequence[str]) -> bool:
+    return _PROBES.fullmatch(" ".join(arguments)) is not None and not any(" " in word for word in arguments)
 
 
 def reads_folders(arguments: Sequence[str]) -> bool:
@@ -94,10 +114,15 @@ def reads_folders(arguments: Sequence[str]) -> bool:
 
 def task_prefix(arguments: Sequence[str]) -> Sequence[str]:
     """The first words of a build or test command; empty for any other."""
-    for count in range(1, 5):
-        if _TASKS.fullmatch(" ".join(start := arguments[:count])) and not any(" " in word for word in start):
+    for count in range(1, 7):
+        line = " ".join(start := arguments[:count])
+        if (_TASKS.fullmatch(line) or _CHORES.fullmatch(line)) and not any(" " in word for word in start):
             return start
     return ()
+
+
+def runs_project_code(arguments: Sequence[str]) -> bool:
+    return _TASKS.fullmatch(" ".join(task_prefix(arguments))) is not None
 
 
 def stays_within(prefix_length: int, arguments: Sequence[str]) -> bool:
@@ -108,7 +133,7 @@ def stays_within(prefix_length: int, arguments: Sequence[str]) -> bool:
     if program == "git" and rest:
         subcommand = arguments[1]
         launches = subcommand in ("config", "bisect", "submodule", "difftool", "mergetool", "filter-branch")
-        short = {"rebase": "x", "clone": "uc", "grep": "O"}.get(subcommand, "")
+        short = {"rebase": "x", "clone": "uc", "grep": "O", "checkout": "f", "switch": "f"}.get(subcommand, "")
         if (
             subcommand.startswith("-")
             or (launches and prefix_length < 2)
@@ -144,6 +169,8 @@ def _reads_only(program: str, rest: list[str]) -> bool:
         case "uniq", _:  # a second file is written to
             operands = next((rest[n:] for n, word in enumerate(rest) if not re.match(r"-[^-]|--.", word)), [])
             return len(operands) <= 1
+        case "test", _:  # other forms evaluate arithmetic, which can run a command
+            return len(rest) == 2 and rest[0] in ("-e", "-f", "-d", "-s", "-x")
         case "date", _:
             return all(re.fullmatch(r"\+.*|-[uR]|-I\w*", word) for word in rest)
         case "printf", _:  # %n assigns to a variable

@@ -1,12 +1,29 @@
 """The rules that "always" has saved for a project. Every process reads them afresh. These block."""
 
 import json
+import os
 from collections.abc import Collection
 from pathlib import Path
 
 from agent.common.files import read_text, write_atomically
 from agent.configuration.home import Home
 from agent.errors import UserError
+
+PREFIX_RULE = "commands starting with: "
+EXACT_RULE = "the command"
+_OTHER_RULES = ("edits to: ", "reading: ", "network: ")
+
+
+def as_typed(rule: str, offered: Collection[str]) -> str:
+    """The rule that the user means by an edited one. Bare words, or a command that ends in `*`, are a prefix."""
+    if (rule := rule.strip()) in offered:
+        return rule
+    if rule.startswith(f"{EXACT_RULE}: ") and rule.endswith("*"):
+        return PREFIX_RULE + rule.removeprefix(f"{EXACT_RULE}: ").removesuffix(" *")
+    if rule.startswith(_OTHER_RULES):  # a folder's rule covers all that is in it
+        return os.path.normpath(rule.replace(" ~/", f" {Path.home()}/", 1).removesuffix("*"))
+    is_about_commands = any(each.startswith((PREFIX_RULE, EXACT_RULE)) for each in offered)
+    return PREFIX_RULE + rule if is_about_commands and not rule.startswith((PREFIX_RULE, EXACT_RULE)) else rule
 
 
 class SavedRules:

@@ -11,10 +11,12 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from agent.policy.here_documents import lift
+
 MAX_SCRIPT_CHARACTERS = 10_000
 BASH = Language(tree_sitter_bash.language())
-_CONTAINERS = {"program", "list", "pipeline", "redirected_statement", "command", "command_name"}
-_WORDS = {"word", "number", "string", "raw_string", "concatenation", "variable_assignment"}
+_CONTAINERS = {"program", "list", "pipeline", "redirected_statement", "command", "command_name", "declaration_command"}
+_WORDS = {"word", "number", "string", "raw_string", "concatenation", "variable_assignment", "export"}
 _OPERATORS = {"&&", "||", ";", "|", "|&"}
 _CONSTRUCTS = {
     "command_substitution": "a command substitution",
@@ -22,6 +24,13 @@ _CONSTRUCTS = {
     "simple_expansion": "a variable",
     "expansion": "a variable",
     "heredoc_redirect": "a here-document",
+    "herestring_redirect": "a here-string",
+    "subshell": "a subshell",
+    "function_definition": "a function",
+    "for_statement": "a loop",
+    "while_statement": "a loop",
+    "if_statement": "a condition",
+    "test_command": "a condition",
     "&": "a background job",
 }
 _PIECE = re.compile(
@@ -31,6 +40,10 @@ _PIECE = re.compile(
     r"""|(?P<bare>[\w./:=,+@%^~*?-]|(?<=.)\#|(?<=@)\{\w+\})"""
 )
 _HARMLESS_REDIRECTION = re.compile(r"[12]?>&[12]|[12&]?>>? *(/dev/null)")
+# In an import path, these stand for the working folder and for what the user has set already.
+_IMPORT_PATH = re.compile(r"(PYTHONPATH|MYPYPATH|NODE_PATH)=")
+_WORKING_FOLDER = re.compile(r"(?<=[=:\"])\$(?:PWD|\{PWD\}|\(pwd\))(?=[/:\"]|$)")
+_UNREADABLE = "The command uses shell syntax whose effect cannot be judged."
 _BLANKS = re.compile(r"[ \t]+(?:\\\n[ \t]*)*")
 
 
@@ -43,6 +56,7 @@ class Word:
     text: str  # as the program gets it, unless it is a glob
     glob: str = ""  # the pattern, when it has an unquoted * or ?
     home: bool = False  # it starts with an unquoted ~
+    source: str = field(default="", compare=False)
 
 
 @dataclass
@@ -51,8 +65,8 @@ class Command:
     words: list[Word] = field(default_factory=list)
     assignments: list[str] = field(default_factory=list)
     inputs: list[Word] = field(default_factory=list)  # after `<`
-    fed: bool = False  # a pipe leads into it
-    feeds: bool = False  # and out of it
+    fed: bool = False  # a pipe or a here-document leads into it
+    feeds: bool = False  # a pipe leads out of it
 
 
 def parse(script: str) -> list[Command]:
@@ -60,16 +74,17 @@ def parse(script: str) -> list[Command]:
         raise Unclear("The command is too long to judge.")
     if not script.replace("\n", "").replace("\t", "").isprintable():
         raise Unclear("The command holds invisible characters.")
+    script, documents = lift(script)
     data = script.encode()
     root = Parser(BASH).parse(data).root_node
     if root.has_error:
-        raise Unclear("The command could not be parsed.")
+        raise Unclear(_UNREADABLE)
     commands, end = [Command()], 0
     for node in _pieces(root):
         gap, text = data[end : node.start_byte].decode(), data[node.start_byte : node.end_byte].decode()
         operator = node.type in _OPERATORS
         if gap.strip(" \t\n") and not _BLANKS.fullmatch(gap):
-            raise Unclear("The command could not be parsed.")
+            raise _unclear(node)
         if "\n" in gap.replace("\\\n", "") and commands[-1].source:
             commands.append(Command())
         command, end = commands[-1], node.end_byte
@@ -78,10 +93,15 @@ def parse(script: str) -> list[Command]:
         if operator:
             command.feeds = node.type in ("|", "|&")
             commands.append(Command(fed=command.feeds))
+        elif text in documents and node.type in ("word", "file_redirect"):
+            document, command.fed = documents.pop(text), True
+            command.source = f"{command.source} …".lstrip()
+            if node.type == "word":
+                command.words.append(Word(document, source="…"))
         elif node.type != "comment" or "\n" in text:
             _extend(command, node, text)
-    if data[end:].strip(b" \t\n"):
-        raise Unclear("The command could not be parsed.")
+    if documents or data[end:].strip(b" \t\n"):
+        raise Unclear(_UNREADABLE)
     if any(command.source and not command.words for command in commands):
         raise Unclear("The command sets a variable or redirects, and runs nothing.")
     return [command for command in commands if command.words]
@@ -98,6 +118,11 @@ def _pieces(root: Node) -> Iterator[Node]:
 
 def _extend(command: Command, node: Node, text: str) -> None:
     command.source = f"{command.source} {text}".lstrip()
+    program = command.words[0].text if command.words else ""
+    if program == "echo":
+        text = text.replace("$?", "0")  # only ever a number
+    elif program in ("", "export", "env") and (name := _IMPORT_PATH.match(text)):
+        text = re.sub(rf':\$(?:{name[1]}|\{{{name[1]}\}})(?="?$)', "", _WORKING_FOLDER.sub(".", text))
     if node.type == "file_redirect":
         if source := re.fullmatch(r"< *([^<>&(].*)", text):
             command.inputs.append(_word(source[1], node))
@@ -127,10 +152,10 @@ def _word(source: str, node: Node) -> Word:
         text += value
         pattern += value if wild else re.sub(r"[*?[]", r"[\g<0>]", value)
         at = piece.end()
-    return Word(text, pattern if is_glob else "", source.startswith("~"))
+    return Word(text, pattern if is_glob else "", source.startswith("~"), source)
 
 
 def _unclear(node: Node) -> Unclear:
-    kinds = (part.type for part in (node, *node.children))
+    kinds = (part.type for child in (node, *node.children) for part in (child, *child.children))
     construct = next((_CONSTRUCTS[kind] for kind in kinds if kind in _CONSTRUCTS), "shell syntax")
     return Unclear(f"The command uses {construct} whose effect cannot be judged.")
