@@ -18,7 +18,7 @@ _CUT_OFF = f"{UNSAVED}it changed after its checkpoint was cut off, so the change
 
 class Recorder:
     def __init__(self, home: Home, project: Path, session: str) -> None:
-        folder = home.project_state(project)
+        folder = home.checkout_state(project)
         self.shadow = Shadow(folder, session)
         self._home = home
         self._project = project

@@ -49,8 +49,15 @@ class Home:
             ) from error
 
     def project_state(self, project: Path) -> Path:
-        """Our folder for what we remember about a project, where the project's own files cannot reach."""
-        return self.path / "projects" / f"{project.name[:40]}-{_digest(str(project))}"
+        """Our folder for what we remember about a project and its worktrees, where their own files cannot reach."""
+        own = self.checkout_state(project)
+        if (own / "permissions.json").exists() or (own / "trusted").exists():
+            return own  # a worktree keeps what an earlier release stored for it alone
+        return self.checkout_state(project_identity(project))
+
+    def checkout_state(self, checkout: Path) -> Path:
+        """The same for one work tree alone."""
+        return self.path / "projects" / f"{checkout.name[:40]}-{_digest(str(checkout))}"
 
 
 def _digest(name: str) -> str:
@@ -62,3 +69,20 @@ def _digest(name: str) -> str:
 def project_root(folder: Path) -> Path:
     """The enclosing git work tree, or else the folder itself."""
     return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), folder)
+
+
+def project_identity(folder: Path) -> Path:
+    """The project that a folder belongs to: for a linked git worktree, its main checkout."""
+    root = project_root(folder)
+    if not (link := root / ".git").is_file():
+        return root
+    try:
+        entry = (root / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()).resolve()
+        # The repository must name this worktree too, or any folder could claim a trusted project's rights.
+        named = (entry / os.fsdecode((entry / "gitdir").read_bytes()).strip()).resolve()
+    except (OSError, ValueError):
+        return root  # a submodule, or a worktree whose repository is gone
+    if entry.parent.name != "worktrees" or named != root.resolve() / ".git":
+        return root
+    repository = entry.parent.parent
+    return repository.parent if repository.name == ".git" else repository
