@@ -18,7 +18,6 @@ SUBCOMMANDS = {
     "completion": "print a shell completion script",
 }
 _RUN_THE_AGENT = ("review", "serve", "acp", "mattermost", "doctor")
-_FLAGS_WITH_VALUES = ("--model", "-m", "--mode", "--tools", "-r", "--resume", "--template", "--template-type")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -95,10 +94,19 @@ def _names(text: str) -> tuple[str, ...]:
 
 def _subcommand_index(words: list[str]) -> int | None:
     """Where the subcommand is, if the first word that is no flag or flag's value names one."""
+    if {"-p", "--print"} & set(words):
+        return None
     for index, word in enumerate(words):
-        if word in ("-p", "--print", "--"):
-            break
-        if not word.startswith("-") and (index == 0 or words[index - 1] not in _FLAGS_WITH_VALUES):
-            is_prompt = "-p" in words or "--print" in words
-            return index if word in SUBCOMMANDS and not is_prompt else None
+        if word in SUBCOMMANDS and _are_whole_flags(words[:index]):
+            return index
     return None
+
+
+def _are_whole_flags(words: list[str]) -> bool:
+    parser = main_parser()
+    parser.exit_on_error = False
+    try:
+        arguments, _ = parser.parse_known_args(words)
+    except argparse.ArgumentError:
+        return False  # the last flag still needs its value
+    return not (arguments.prompt or arguments.resume is True or "--" in words)
