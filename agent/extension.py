@@ -11,14 +11,16 @@ from agent.events import Emit, Event, TurnCompleted, TurnEnd
 from agent.llm.base import Model
 from agent.messages import ToolCall, ToolMessage, UserMessage
 from agent.options import Options
-from agent.policy.actions import Action
+from agent.policy.actions import Action, Denied
 from agent.settings import Mode, Settings
 from agent.store import Store
 from agent.store.history import StoredHistory
-from agent.tools.base import Tool
+from agent.tools.base import Tool, ToolResult
 from agent.tools.runner import ToolRunner
 from agent.tools.toolbox import Toolbox
 from agent.tools.workspace import Workspace
+
+__all__ = ["Denied", "Extension", "Tool", "ToolResult"]  # the supported names
 
 
 class Closable(Protocol):

@@ -1,10 +1,14 @@
 import re
+import subprocess
+import sys
+from importlib import import_module
 
 import pytest
 
 from hermes_tui.widgets.keys import bindings_of
 from tests import reference
 from tests.reference import ROOT
+from tests.support.model import call, say
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,3 +35,14 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_the_python_example_runs_and_the_supported_names_exist(environ, project, model):
+    page = (ROOT / "docs" / "python-api.md").read_text()
+    for module, names in re.findall(r"^\| `(agent\.\w+)` \| ([^:|]+)", page, flags=re.M):
+        assert [name for name in re.findall(r"`(\w+)`", names) if not hasattr(import_module(module), name)] == []
+    model.play(call(("count_stock", {}), ("terminal", {"command": "rm stock.txt"})), say("Three."))
+    [example] = re.findall(r"```python\n(.*?)```", page, flags=re.S)
+    done = subprocess.run([sys.executable, "-c", example], env=environ, cwd=project, capture_output=True, text=True)
+    assert done.stdout == "Three.\n", done.stderr
+    assert b"teapots" in model.requests[1].raw and "Nothing is removed" in model.requests[1].last

@@ -64,6 +64,11 @@ async def _command_in(text: str, conversation: Conversation, front_end: FrontEnd
     except UserError as error:
         if any(name in (command.name, *command.aliases) for command in registry.BUILT_IN):
             raise UsageError(f"/{name} works only in the app.") from None
-        if text[0].isspace() or await asyncio.to_thread(os.path.exists, text.split()[0]):
-            return None  # such as "/tmp is full"
+        if text[0].isspace() or await starts_with_a_path(text):
+            return None
         raise UsageError(str(error)) from None
+
+
+async def starts_with_a_path(text: str) -> bool:
+    """Then it is a message, such as "/tmp is full", and no mistyped command."""
+    return text.startswith("/") and await asyncio.to_thread(os.path.exists, text.split()[0])

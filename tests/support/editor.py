@@ -4,11 +4,16 @@ import asyncio
 import itertools
 import json
 import os
+import socket
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
 from pathlib import Path
 
 from jsonschema import Draft202012Validator
 
+from agent.runtime import Runtime
+from agent.settings import load_settings
+from hermes_tui.gateways.acp.server import serve
 from tests.support.waiting import SECONDS, until
 
 SCHEMA = os.environ.get("ACP_SCHEMA")
@@ -114,3 +119,26 @@ class Editor:
             self.lines.append(message := json.loads(line))
             if message.get("method") == "session/request_permission" and (picked := self.permission(message["params"])):
                 self.write(id=message["id"], result={"outcome": {"outcome": "selected", "optionId": picked}})
+
+
+@asynccontextmanager
+async def editor_on_agent(environ, project, **capabilities):
+    """An editor on an agent of its own, in this process."""
+
+    async def agent(connection):
+        reader, writer = await asyncio.open_connection(sock=connection)
+        try:
+            async with Runtime(load_settings(environ)) as runtime:
+                await serve(runtime, None, reader, writer)
+        finally:
+            writer.close()
+
+    ours, theirs = socket.socketpair()
+    serving = asyncio.create_task(agent(theirs))
+    editor = Editor(*await asyncio.open_connection(sock=ours, limit=2**24), project)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(editor.close)
+        stack.push_async_callback(asyncio.wait_for, serving, SECONDS)
+        stack.callback(ours.shutdown, socket.SHUT_WR)
+        editor.about = await editor.request("initialize", protocolVersion=1, clientCapabilities=capabilities)
+        yield editor

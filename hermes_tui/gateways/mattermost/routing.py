@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from agent.handle.submit import starts_with_a_path
 from agent.rooms.keys import Kind, SessionKey
 from hermes_tui.gateways.mattermost.commands import NAMES, is_command
 from hermes_tui.gateways.mattermost.context import Context
@@ -32,7 +33,10 @@ async def call_in(bot: Context, post: Post, kind: Kind) -> Call | None:
         command, called = None, _is_trigger(bot, post)
     else:
         command = command_in(post.text, bot.username)
-        called = await _is_called_by_person(bot, post, kind, bool(command and await is_command(bot, command[0])))
+        is_known = bool(command and await is_command(bot, command[0]))
+        if command and not is_known and await starts_with_a_path(said_in(bot, post).strip()):
+            command = None
+        called = await _is_called_by_person(bot, post, kind, is_known)
     if not called:
         return None
     root = await bot.directory.root_of(post)

@@ -69,7 +69,8 @@ class Dialogs:
         for dialog in filter(None, (self.approval, self.question)):
             if self._screen.focused is dialog:
                 self._screen.set_focus(self._screen.prompt)
-            dialog.remove()
+            dialog.display = False
+            dialog.call_later(dialog.remove)  # an answer from elsewhere can come before it has been mounted
         self.approval = self.question = None
 
     def _put_up(self, dialog: "Approval | Question", wanted: str) -> None:

@@ -351,13 +351,19 @@ async def test_history_survives_a_restart_and_ctrl_c_twice_quits(open_app):
         await user.wait(lambda: user.app._exit)
 
 
+def running_timers(app):
+    """Those on the event loop that call our code, and Textual's intervals that are not paused."""
+    waiting = (timer for timer in asyncio.get_running_loop()._scheduled if not timer.cancelled())
+    ours = [timer for timer in waiting if getattr(timer._callback, "__module__", "").startswith("hermes_tui")]
+    nodes = [app, *app.screen.walk_children(with_self=True)]
+    intervals = [timer for node in nodes for timer in node._timers if timer._repeat is None]
+    return ours + [timer for timer in intervals if timer._task and timer._active.is_set()]
+
+
 async def test_nothing_ticks_when_idle(open_app, model):
     model.play(call(("terminal", {"command": "ls"})))
     async with open_app() as user:
         await user.turn("go")
-
-        def our_timers():
-            waiting = (timer for timer in asyncio.get_running_loop()._scheduled if not timer.cancelled())
-            return [timer for timer in waiting if getattr(timer._callback, "__module__", "").startswith("hermes_tui")]
-
-        await user.wait(lambda: not our_timers())
+        await user.wait(lambda: not running_timers(user.app))
+        ticking = user.chat.sidebar.set_interval(1 / 50, lambda: None)
+        assert ticking in running_timers(user.app), "this check could not fail"

@@ -1,0 +1,98 @@
+"""A screen that attaches after any event shows the same as one that watched from the start."""
+
+import random
+import re
+
+import pytest
+
+from agent import events
+from agent.handle.base import Snapshot
+from agent.handle.local import LocalHandle
+from agent.session.broadcast import Broadcast
+from hermes_tui.widgets import clock
+from tests.support.handle import copied
+from tests.support.model import call, fail, say
+from tests.support.waiting import next_event
+
+REPLIES = [
+    lambda: [call(("terminal", {"command": "echo one; touch made"}), text="Making it.", reasoning="Hm, so.")],
+    lambda: [call(("write_file", {"path": "a.txt", "content": "a\n"}), ("search_files", {"pattern": "a"}))],
+    lambda: [call(("todo", {"todos": [{"id": "1", "content": "Look", "status": "pending"}]}))],
+    lambda: [call(("clarify", {"question": "Which one?", "choices": ["this", "that"]}))],
+    lambda: [call(("delegate_task", {"goal": "Look"})), call(("terminal", {"command": "ls"})), say("Seen.")],
+    lambda: [fail(503, headers={"retry-after": "0"})],
+]
+
+
+class Recording:
+    """Plays a session back to the screen, from any of its snapshots."""
+
+    def __init__(self, real):
+        self.real, self.snapshot = real, None
+
+    async def attach(self):
+        return self.snapshot, Broadcast().subscribe()
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+
+async def record(conversation, model, chance):
+    """Each event of a random turn, with the snapshot that a screen would get just after it."""
+    feed, told = conversation.feed, []
+    publish = feed.publish
+
+    def note(event):
+        publish(event)
+        told.append((event, Snapshot(conversation.status, tuple(conversation.history[: feed.start]), feed.recent())))
+
+    model.play(say("An earlier answer."))
+    await conversation.ask("An earlier request")
+    first, stream = await (handle := LocalHandle(conversation)).attach()
+    feed.publish = note
+    model.play(*(reply for make in chance.sample(REPLIES, 3) for reply in make()), say("All **done** now.", piece=6))
+    await handle.submit("Do it")
+    while not isinstance(event := await next_event(stream, events.Event), events.TurnEnd):
+        if isinstance(event, events.ApprovalRequested):
+            await handle.submit("and be quick")
+            await handle.answer(event.request_id, "once")
+        elif isinstance(event, events.QuestionAsked):
+            await handle.submit("2")
+    assert (await handle.attach())[0] == told[-1][1]
+    return first, told
+
+
+def view(user):
+    """What each part of the screen holds. How long things have taken is left out."""
+    chat, dialogs = user.chat, user.chat.controller.dialogs
+    parts = (chat.transcript, chat.sidebar, chat.activity)
+    rows = ["".join(span.text for span in line.spans) for part in parts for line in part.draw(user.app.size)]
+    return (
+        [" ".join(re.sub(r"[\d.]+ ?m?s\b|\d+ms", "", row).split()) for row in rows],
+        dialogs.approval and dialogs.approval.request,
+        dialogs.question and dialogs.question.asked,
+        chat.prompt.placeholder,
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_attaching_after_any_event_gives_the_same_view(seed, open_app, conversation, model, monkeypatch):
+    first, told = await record(conversation, model, random.Random(seed))
+    monkeypatch.setattr(clock, "now", lambda: 1000.0)
+    async with open_app(size=(100, 80)) as user:
+        controller = user.chat.controller
+        controller.session = recording = Recording(controller.session)
+
+        async def attach(snapshot):
+            recording.snapshot = copied(snapshot)
+            await controller._attach()
+
+        await attach(first)
+        watched = []
+        for event, _ in told:
+            controller._draw(copied(event))
+            watched.append(view(user))
+        assert len({repr(each) for each in watched}) > 10
+        for (event, snapshot), expected in zip(told, watched, strict=True):
+            await attach(snapshot)
+            assert view(user) == expected, event
