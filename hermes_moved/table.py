@@ -100,6 +100,10 @@ NAMES = {
     "agent.features": {"call_each": "agent.session.extensions:call_each"},
     "agent.runtime": {"Closable": "agent.extension:Closable"},
     "agent.session.side_question": {"NOTHING_RUN": "agent.messages:NOTHING_RUN"},
+    "agent.tools.mcp.link": {
+        "MAX_TOOLS": "agent.tools.mcp.listing:MAX_TOOLS",
+        "MAX_EVENT_BYTES": "agent.tools.mcp.transport:MAX_EVENT_BYTES",
+    },
     "agent.tools.base": {"ToolError": "agent.errors:ToolError"},
     "agent.tools.runner": {"interrupted_result": "agent.messages:interrupted_result"},
     "agent.llm.exchange": {"exchange": "hermes_moved.llm:exchange"},

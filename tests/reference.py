@@ -124,7 +124,8 @@ async def _use_every_feature(home, model):
         for task in ("side_question", "background_review"):
             conversation.model_for(task)
         await ProviderLink(runtime).close()
-    read_specs(Section({"NAME": {"command": "x"}}, "config.yaml", "mcp_servers."), home, print)
+    for server_kind in ({"command": "x"}, {"url": "http://localhost"}):
+        read_specs(Section({"NAME": server_kind}, "config.yaml", "mcp_servers."), home, print, home)
     read_api_settings(settings), read_bot_settings(settings), Mem0(settings)
     engines.choose_engine(settings, True), server._channel(settings)
     server._window(settings, SimpleNamespace(context_length=0))

@@ -33,12 +33,12 @@ def parse(text: str) -> tuple[str, str] | None:
 
 
 async def commands_for(conversation: Conversation, *, screen: bool = False, switching: bool = False) -> list[Command]:
-    """What this conversation's front end offers: `/help`, the built-in commands, then skills and prompt files."""
+    """What this conversation's front end offers: `/help`, the built-in commands, then skills and prompts."""
     taken = {name for command in (HELP, *BUILT_IN) for name in (command.name, *command.aliases)}
     added = await learning.skill_commands(conversation, taken)
     offered = [
         command
-        for command in (*BUILT_IN, *added)
+        for command in (*BUILT_IN, *added, *mcp.prompt_commands(conversation))
         if (command.run or screen)
         and (switching or not command.switches)
         and not (command.operator_only and conversation.options.scope and not screen)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from agent.extension import Extension
+from agent.messages import ToolCall, ToolMessage, UserMessage
 from agent.tools.base import Tool
 
 if TYPE_CHECKING:
@@ -25,6 +26,18 @@ class McpTools(Extension):
 
     async def tools(self) -> Sequence[Tool]:
         return await self.group.tools() if self.group else ()
+
+    async def prompt_section(self, first_message: str) -> str:
+        return self.group.offer.prompt_section() if self.group else ""
+
+    async def before_turn(self, message: UserMessage) -> str:
+        if self.group:
+            self.group.offer.tell_of_changes()
+        return ""
+
+    async def after_tool(self, call: ToolCall, result: ToolMessage) -> None:
+        if self.group:
+            self.group.offer.tell_of_changes()
 
     async def close(self) -> None:
         if self.group:

@@ -4,14 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from agent.common.tasks import Tasks
 from agent.configuration.config import Section
+from agent.configuration.sign_in import tokens_folder
 from agent.errors import UserError
-from agent.events import Notice
+from agent.events import Notice, warn_of_failure
 from agent.extension import Host
+from agent.extensions.mcp_offer import Offer
 from agent.policy.trust import is_trusted
 from agent.tools.base import Tool
 from agent.tools.environment import child_environment
-from agent.tools.mcp.adapter import name_start, tools_of
+from agent.tools.mcp.adapter import name_start
+from agent.tools.mcp.search import CALL
 from agent.tools.mcp.server import Server, Servers
 from agent.tools.mcp.specs import ServerSpec, read_project_file, read_specs
 
@@ -24,7 +28,10 @@ class Group:
         self.servers: dict[str, Server] = {}
         self.mistakes: list[str] = []
         self.untrusted = False  # the project lists servers, and may not start them
+        self.offer = Offer(conversation, self.servers)
+        self.sign_ins = Tasks(warn_of_failure(conversation.emit))  # each waits for a browser
         self._conversation = conversation
+        self._tokens = tokens_folder(conversation.settings.home)
         self._pool = pool
         self._project_file = project_file
         self._own: dict[str, ServerSpec] = {}
@@ -38,10 +45,11 @@ class Group:
         conversation = self._conversation
         given = Section(conversation.options.mcp_servers, path="mcp_servers.")
         try:
-            self._own = read_specs(conversation.settings.config.section("mcp_servers"), conversation.cwd, self._warn)
+            configured = conversation.settings.config.section("mcp_servers")
+            self._own = read_specs(configured, conversation.cwd, self._warn, self._tokens)
         except UserError as error:
             self._warn(error)
-        self._own |= read_specs(given, conversation.cwd, self._warn)
+        self._own |= read_specs(given, conversation.cwd, self._warn, self._tokens)
         if self._project_file:
             # Read only now: an edit that the model makes to the file must not start a command in this session.
             await asyncio.to_thread(self._read_project_file, self._project_file)
@@ -78,16 +86,17 @@ class Group:
         for name, server in self.servers.items():
             if server.tools and not self.in_session(name):
                 self._tell(f"A session keeps the tools that it began with. Use /new to get those of {name}.")
-        return tools_of(self.servers.values())
+        return await self.offer.tools() if self.servers or self.untrusted else ()
 
     def in_session(self, name: str) -> bool:
         """Whether the model has this server's tools, or still can get them."""
         prefix = self._conversation.history.prefix
-        return prefix is None or any(tool["name"].startswith(name_start(name)) for tool in prefix.tools)
+        return prefix is None or any(tool["name"].startswith((name_start(name), CALL)) for tool in prefix.tools)
 
     async def close(self) -> None:
-        servers, self.servers = self.servers, {}
-        await asyncio.gather(*(self._pool.leave(server, self._conversation.emit) for server in servers.values()))
+        await self.sign_ins.close()
+        servers = [self.servers.pop(name) for name in list(self.servers)]
+        await asyncio.gather(*(self._pool.leave(server, self._conversation.emit) for server in servers))
 
     async def _starting(self, names: list[str], patience: float) -> str | None:
         """Wait for these servers. Returns the names of those that took too long."""
@@ -107,7 +116,7 @@ class Group:
     def _read_project_file(self, path: Path) -> None:
         try:
             servers = read_project_file(path, child_environment(self._conversation.settings))
-            self._projects = read_specs(servers, path.parent, self._project_errors.append)
+            self._projects = read_specs(servers, path.parent, self._project_errors.append, self._tokens)
         except UserError as error:
             self._project_errors.append(error)
 

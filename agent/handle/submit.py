@@ -59,6 +59,8 @@ async def _command_in(text: str, conversation: Conversation, front_end: FrontEnd
     if not (typed := registry.parse(text)):
         return None
     name, argument = typed
+    if name.startswith("mcp__"):
+        await conversation.refresh_tools()  # waits for the servers, whose prompts these commands are
     try:
         return registry.find(name, await front_end.commands(conversation)), argument
     except UserError as error:

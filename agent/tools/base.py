@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agent.events import Emit, FileChange, ToolOutput
-from agent.messages import Image, Json
+from agent.messages import Image, Json, ToolCall
 from agent.policy.actions import Action
 from agent.tools.workspace import Workspace
 
@@ -43,6 +43,8 @@ class Tool:
     run: Callable[[Json, ToolContext], Awaitable[ToolResult]]
     kind: Kind = "other"
     parallel: bool = False  # changes nothing, so it may run beside its neighbours in a reply
+    # For a tool that stands for others: the one that a call means, and the call as it would be made to that one.
+    leads_to: Callable[[ToolCall], tuple["Tool", ToolCall] | None] | None = None
 
     @property
     def definition(self) -> Json:

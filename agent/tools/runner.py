@@ -61,6 +61,7 @@ class ToolRunner:
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
         """In order, but neighbours that change nothing run together."""
+        calls = [self._as_meant(call) for call in calls]
         for parallel, neighbours in groupby(
             calls, lambda call: call.name in self._tools and self._tools[call.name].parallel
         ):
@@ -72,6 +73,14 @@ class ToolRunner:
             ends = await asyncio.gather(*(self._run_one(call, record) for call in neighbours), return_exceptions=True)
             if error := next(filter(None, ends), None):
                 raise error
+
+    def _as_meant(self, call: ToolCall) -> ToolCall:
+        """So that screens, hooks and approvals see the real tool, and not the one that leads to it."""
+        for tool in self._tools.values():
+            if tool.leads_to and not call.fault and (found := tool.leads_to(call)):
+                self._tools[found[0].name] = found[0]
+                return found[1]
+        return call
 
     async def _run_one(self, call: ToolCall, record: Record) -> None:
         shown = replace(call, id=self._id_prefix + call.id)

@@ -1,1 +1,1 @@
-"""Tools from MCP servers. The SDK is slow to import, so only `link` uses it, and only once a server starts."""
+"""Tools from MCP servers. The SDK is slow to import, so only `link` and its parts use it, once a server starts."""

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from hashlib import sha256
 
 from agent.common import safe_json
@@ -11,6 +12,7 @@ from agent.messages import Image, Json
 from agent.policy.actions import Opaque
 from agent.tools.base import Tool, ToolContext, ToolResult
 from agent.tools.images import MAX_IMAGE_BYTES
+from agent.tools.mcp import resources
 from agent.tools.mcp.server import Server
 
 MAX_NAME = 64
@@ -27,39 +29,19 @@ def name_start(server: str) -> str:
 def tools_of(servers: Iterable[Server]) -> list[Tool]:
     tools: dict[str, Tool] = {}
     for server in servers:
-        for listed in server.tools:
+        for listed, ask in _abilities(server):
             name = _plain(f"mcp__{server.spec.name}__{listed['name']}")
             if len(name) > MAX_NAME or name in tools:
                 digest = sha256(ascii((server.spec.name, listed["name"])).encode()).hexdigest()
                 name = f"{name[: MAX_NAME - 9]}_{digest[:8]}"
-            tools[name] = _tool(name, server, listed)
+            tools[name] = _tool(name, server, listed, ask)
     return list(tools.values())
 
 
-def _plain(name: str) -> str:
-    return re.sub("[^A-Za-z0-9_]", "_", name)
-
-
-def _tool(name: str, server: Server, listed: Json) -> Tool:
-    read_only = safe_json.at(listed, "annotations", "readOnlyHint") is True  # the server's claim: it never spares a yes
-
-    async def run(arguments: Json, context: ToolContext) -> ToolResult:
-        description = f"Call {listed['name']} on the MCP server {server.spec.name}."
-        detail = f"{name} {json.dumps(arguments, ensure_ascii=False, indent=2)}"
-        await context.permit(Opaque(description, detail, name, read_only))
-        return _result(await server.call(listed["name"], arguments, context.output))
-
-    schema = {key: value for key, value in listed["inputSchema"].items() if key != "$schema"}
-    schema |= {"type": "object", "properties": safe_json.mapping(schema.get("properties"))}
-    if not isinstance(required := schema.get("required"), list) or not all(map(safe_json.string, required)):
-        schema.pop("required", None)
-    description = safe_json.string(listed.get("description"))[:MAX_DESCRIPTION] or listed["name"]
-    return Tool(name, description, schema, run, parallel=read_only)
-
-
-def _result(result: Json) -> ToolResult:
+def contents(blocks: Iterable[Json]) -> tuple[str, tuple[Image, ...]]:
+    """What a tool, a prompt or a resource gave, as a model can take it."""
     parts, images = list[str](), list[Image]()
-    for block in result["content"]:
+    for block in blocks:
         content = block.get("resource", block)
         kind, data = content.get("mimeType", block["type"]), content.get("data") or content.get("blob", "")
         size = len(data.rstrip("=")) * 3 // 4
@@ -72,10 +54,40 @@ def _result(result: Json) -> ToolResult:
             parts.append(f"[{kind} attached]")
         else:
             parts.append(f"[{kind}, {size:,} bytes, left out]")
-    text, failed, structured = "\n".join(parts), result.get("isError", False), result.get("structuredContent")
+    return "\n".join(parts), tuple(images)
+
+
+def _plain(name: str) -> str:
+    return re.sub("[^A-Za-z0-9_]", "_", name)
+
+
+def _abilities(server: Server) -> Iterator[tuple[Json, resources.Ask]]:
+    for listed in server.tools:
+        yield listed, partial(server.call, listed["name"])
+    for listed, ask in resources.abilities(server) if server.has_resources else ():
+        if server.spec.offers(listed["name"]) and all(own["name"] != listed["name"] for own in server.tools):
+            yield listed, ask
+
+
+def _tool(name: str, server: Server, listed: Json, ask: resources.Ask) -> Tool:
+    read_only = safe_json.at(listed, "annotations", "readOnlyHint") is True  # the server's claim: it never spares a yes
+
+    async def run(arguments: Json, context: ToolContext) -> ToolResult:
+        description = f"Call {listed['name']} on the MCP server {server.spec.name}."
+        detail = f"{name} {json.dumps(arguments, ensure_ascii=False, indent=2)}"
+        await context.permit(Opaque(description, detail, name, read_only))
+        return _result(await ask(arguments, context.output))
+
+    description = safe_json.string(listed.get("description"))[:MAX_DESCRIPTION] or listed["name"]
+    return Tool(name, description, listed["inputSchema"], run, parallel=read_only)
+
+
+def _result(result: Json) -> ToolResult:
+    text, images = contents(result["content"])
+    failed, structured = result.get("isError", False), result.get("structuredContent")
     data = {"error" if failed else "result": text}
     # Most servers send the same thing in both forms, and the model should pay for it once.
     if structured not in (None, {"result": text}, safe_json.parsed(text), {"result": safe_json.parsed(text)}):
         data["structuredContent"] = structured
     shown = text or json.dumps(structured or {}, ensure_ascii=False)
-    return ToolResult(data, clipped(shown, 30_000), not failed, images=tuple(images))
+    return ToolResult(data, clipped(shown, 30_000), not failed, images=images)

@@ -5,19 +5,21 @@ import importlib
 import logging
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TextIO
 
 from agent.common.text import one_line
 from agent.errors import ToolError
-from agent.events import Emit, Notice
+from agent.events import Emit, Notice, SessionChanged
 from agent.messages import Json
 from agent.settings import HasSettings
 from agent.tools.mcp.specs import ServerSpec
 
 if TYPE_CHECKING:
-    from agent.tools.mcp.link import Link
+    from mcp.client.oauth import Challenge
+
+    from agent.tools.mcp.link import Link, Question
 
 MAX_DEATHS_A_MINUTE = 3
 MAX_LOG_BYTES = 1_000_000
@@ -30,12 +32,20 @@ class Server:
         self.state: Literal["starting", "ready", "failed", "stopped"] = "stopped"
         self.problem = ""
         self.tools: list[Json] = []  # as last listed, so that a call can bring a dead server back
+        self.prompts: list[Json] = []
+        self.instructions = ""
+        self.has_resources = False
+        self.templates: list[Json] = []
         self.settled = asyncio.Event()  # it is not starting
         self.users: list[Emit] = []
         self.log = logs / f"mcp-{re.sub('[^A-Za-z0-9_-]', '_', spec.name)[:60]}.log"
         self._link: Link | None = None
         self._owner: asyncio.Task[None] | None = None
         self._stopping = False
+
+    @property
+    def challenge(self) -> "Challenge | None":
+        return self._link.challenge if self._link else None
 
     def start(self) -> None:
         if self.state in ("failed", "stopped"):
@@ -50,7 +60,18 @@ class Server:
         if self._owner:
             await asyncio.wait([self._owner])
 
+    async def restart(self) -> None:
+        await self.stop()
+        self.start()
+
     async def call(self, tool: str, arguments: Json, output: Callable[[str], None]) -> Json:
+        return await self._use(lambda link: link.call(tool, arguments, output))
+
+    async def ask(self, question: "Question") -> Json:
+        """Any other request, made with the SDK's client."""
+        return await self._use(lambda link: link.ask(question))
+
+    async def _use(self, request: Callable[["Link"], Awaitable[Json | None]]) -> Json:
         self.start()
         for _ in range(2):
             if self.state == "ready" and self._link and self._link.ended.is_set():
@@ -58,7 +79,7 @@ class Server:
             await self.settled.wait()
             if self.state != "ready" or not self._link:
                 break
-            if (result := await self._link.call(tool, arguments, output)) is not None:
+            if (result := await request(self._link)) is not None:
                 return result
         raise ToolError(f"The MCP server {self.spec.name} is not running: {self.problem or 'it was stopped'}")
 
@@ -80,8 +101,9 @@ class Server:
             self._become("stopped")
             return
         self._become("failed", problem)
+        advice = "" if "/mcp login" in problem else " `/mcp restart` tries again."
         for emit in self.users:
-            emit(Notice(f"The MCP server {self.spec.name} failed: {problem}. `/mcp restart` tries again.", "warning"))
+            emit(Notice(f"The MCP server {self.spec.name} failed: {problem}.{advice}", "warning"))
 
     async def _connect(self) -> str:
         """Run one connection to its end. Returns why it could not be made; nothing if it was."""
@@ -92,7 +114,14 @@ class Server:
         def ready(tools: list[Json]) -> None:
             nonlocal was_ready
             was_ready, self.tools = True, [tool for tool in tools if self.spec.offers(tool["name"])]
-            self._become("ready")
+            self.instructions, self.has_resources = link.instructions, link.has_resources
+            self.templates = link.templates
+            if self.prompts != link.prompts:
+                self.prompts = link.prompts
+                for emit in self.users:
+                    emit(SessionChanged())  # each is a command
+            if not link.ended.is_set():
+                self._become("ready")
 
         self._link = link = Link(self.spec)
         start = None
@@ -113,8 +142,6 @@ class Server:
         return self.log.open("w" if self.log.exists() and self.log.stat().st_size > MAX_LOG_BYTES else "a")
 
     def _describe(self, error: BaseException, log_start: int | None) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
         said = str(error) or type(error).__name__
         if isinstance(error, FileNotFoundError):
             said = f"{error.filename} was not found. Install it, or give its full path"

@@ -16,7 +16,20 @@ from agent.errors import UserError
 
 MAX_SERVERS = 64
 _TRANSPORTS = ("", "stdio", "http", "streamable-http", "streamable_http", "sse")
+_VARIABLE = re.compile(r"\$\{([^{}]+)\}")
 Pairs = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class OAuth:
+    """Empty for most servers, which register us by themselves."""
+
+    tokens: Path  # the folder that they are kept in
+    issuer: str
+    client_id: str
+    client_secret: str = field(repr=False)
+    scope: str
+    redirect_port: int
 
 
 @dataclass(frozen=True)
@@ -35,13 +48,16 @@ class ServerSpec:
     connect_timeout: float
     include: tuple[str, ...]
     exclude: tuple[str, ...]
+    oauth: OAuth | None = None  # None: it cannot be signed in to
 
     def offers(self, tool: str) -> bool:
         included = not self.include or any(fnmatchcase(tool, pattern) for pattern in self.include)
         return included and not any(fnmatchcase(tool, pattern) for pattern in self.exclude)
 
 
-def read_specs(servers: Section, cwd: Path, report: Callable[[UserError], None]) -> dict[str, ServerSpec]:
+def read_specs(
+    servers: Section, cwd: Path, report: Callable[[UserError], None], tokens: Path | None = None
+) -> dict[str, ServerSpec]:
     """The enabled servers. A mistake in one is reported, and leaves the others be."""
     specs: dict[str, ServerSpec] = {}
     for name in servers:
@@ -51,14 +67,16 @@ def read_specs(servers: Section, cwd: Path, report: Callable[[UserError], None])
         try:
             server = servers.section(name)
             if server.flag("enabled", default=True) and not server.flag("disabled", default=False):
-                specs[name] = _spec(name, server, cwd)
+                specs[name] = _spec(name, server, cwd, tokens)
+                if unfilled := _unfilled(specs[name]):
+                    report(servers.error(name, f"uses {unfilled}, which is not set and so is passed on as written"))
         except UserError as error:
             report(error)
     return specs
 
 
 def read_project_file(path: Path, environ: Mapping[str, str]) -> Section:
-    """Its servers, with `${NAME}` and `${NAME:-default}` filled in."""
+    """Its servers, with `${NAME}`, `${env:NAME}` and `${NAME:-default}` filled in."""
 
     def variable(found: re.Match[str]) -> str:
         return environ.get(found[1]) or (found[0] if found[2] is None else found[2])
@@ -68,7 +86,7 @@ def read_project_file(path: Path, environ: Mapping[str, str]) -> Section:
             return {key: filled(item) for key, item in value.items()}
         if isinstance(value, list):
             return list(map(filled, value))
-        return re.sub(r"\$\{(\w+)(?::-([^{}]*))?\}", variable, value) if isinstance(value, str) else value
+        return re.sub(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}", variable, value) if isinstance(value, str) else value
 
     try:
         document = filled(json.loads(read_text(path).rstrip() or "{}"))
@@ -81,27 +99,60 @@ def read_project_file(path: Path, environ: Mapping[str, str]) -> Section:
     return Section(document, str(path)).section("mcpServers")
 
 
-def _spec(name: str, server: Section, cwd: Path) -> ServerSpec:
-    command, url = server.text("command"), server.text("url")
+def _spec(name: str, server: Section, cwd: Path, tokens: Path | None) -> ServerSpec:
+    places = {
+        **dict.fromkeys(("workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR"), str(cwd)),
+        **dict.fromkeys(("pathSeparator", "/"), os.sep),
+        "workspaceFolderBasename": cwd.name,
+        "userHome": os.path.expanduser("~"),
+    }
+
+    def placed(text: str) -> str:
+        """With the variables that editors define, in the files that they share with us."""
+        return _VARIABLE.sub(lambda found: places.get(found[1], found[0]), text)
+
+    command, url = placed(server.text("command")), server.text("url")
     if bool(command) == bool(url):
         raise server.error("command", "or url must be set, and only one of them")
     if url and not url.lower().startswith(("http://", "https://")):
         raise server.error("url", "must start with http:// or https://")
-    tools = server.section("tools")
+    tools, headers = server.section("tools"), server.section("headers")
     return ServerSpec(
         name=name,
-        command=(os.path.expanduser(command), *_arguments(server)) if command else (),
-        cwd=cwd / os.path.expanduser(server.text("cwd")) if command else None,
-        env=tuple(server.section("env").texts().items()),
+        command=(os.path.expanduser(command), *map(placed, _arguments(server))) if command else (),
+        cwd=cwd / os.path.expanduser(placed(server.text("cwd"))) if command else None,
+        env=tuple((key, placed(value)) for key, value in server.section("env").texts().items()),
         url=url,
-        headers=tuple(server.section("headers").texts().items()),
+        headers=tuple(headers.texts().items()),
         sse=server.word("transport" if server.text("transport") else "type", _TRANSPORTS, "") == "sse",
         legacy=server.word("mode", ("auto", "legacy"), "auto") == "legacy",
         timeout=server.number("timeout", 300, minimum=0.01),
         connect_timeout=server.number("connect_timeout", 60, minimum=0.01),
         include=tools.items("include"),
         exclude=tools.items("exclude"),
+        oauth=_oauth(server.section("oauth"), tokens) if url and tokens and not headers.get("authorization") else None,
     )
+
+
+def _oauth(oauth: Section, tokens: Path) -> OAuth:
+    """Under Hermes Agent's names, or Claude Code's."""
+    return OAuth(
+        tokens=tokens,
+        issuer=oauth.text("issuer"),
+        client_id=oauth.text("client_id", "clientId"),
+        client_secret=oauth.text("client_secret"),
+        scope=" ".join(oauth.items("scope") or oauth.items("scopes")),
+        redirect_port=oauth.integer("redirect_port", oauth.integer("callbackPort", 0, maximum=65535), maximum=65535),
+    )
+
+
+def _unfilled(spec: ServerSpec) -> str:
+    """A shell among the arguments can still fill in what the server is given or inherits."""
+    given = {"HOME", "PATH", "PWD", "USER", *dict(spec.env)}
+    settings = (spec.url, str(spec.cwd), *(value for _, value in (*spec.env, *spec.headers)))
+    names = [name for text in spec.command for name in _VARIABLE.findall(text) if name not in given]
+    names += [name for text in settings for name in _VARIABLE.findall(text)]
+    return ", ".join(f"${{{name}}}" for name in dict.fromkeys(names))
 
 
 def _arguments(server: Section) -> list[str]:

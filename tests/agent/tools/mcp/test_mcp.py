@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
@@ -18,17 +18,9 @@ from agent.options import Options
 from agent.policy.trust import set_trusted
 from tests.support import mcp_server
 from tests.support.model import fail, respond
-from tests.support.tool_use import ToolUser
 from tests.support.waiting import until
 
 PLAIN = {"command": sys.executable, "args": ["-I", "-S", mcp_server.__file__]}
-
-
-@pytest.fixture
-async def user(model, environ, home, project, monkeypatch):
-    monkeypatch.setattr("agent.extensions.mcp_group.QUIET_SECONDS", 120)
-    async with AsyncExitStack() as stack:
-        yield ToolUser(model, environ, home, project, stack)
 
 
 async def start(user, mode="auto", **server):
@@ -195,7 +187,7 @@ async def test_a_projects_servers_start_only_while_it_is_trusted(user):
     set_trusted(user.conversation.settings.home, user.project, True)
     told = await about(user)
     assert (told["env"]["A"], told["env"]["B"]) == ("x", "${OPENAI_API_KEY}")
-    assert len(user.notices) == 1 and "/trust" in user.notices[0]
+    assert len(user.notices) == 2 and "/trust" in user.notices[0] and "${OPENAI_API_KEY}" in user.notices[1]
     set_trusted(user.conversation.settings.home, user.project, False)
     assert (await user.use("mcp__s__about"))[0].outcome == "failed" and not psutil.pid_exists(told["pid"])
 
@@ -231,11 +223,11 @@ async def test_an_http_server_that_forgot_the_session_is_joined_again(user):
     await about(user)
     sessions.clear()
     assert (await about(user))["tool"] == "about" and len(sessions) == 1
-    assert "HTTP 401" in user.notices[0]
+    assert "HTTP 401" in user.notices[0] and "/mcp login bare" in user.notices[0]
 
 
 @asynccontextmanager
-async def sdk_server(listener, transport):
+async def sdk_server(listener, path):
     import uvicorn
     from mcp.server import MCPServer
 
@@ -245,7 +237,7 @@ async def sdk_server(listener, transport):
     def add(a: int, b: int) -> int:
         return a + b
 
-    app = server.sse_app() if transport == "sse" else server.streamable_http_app()
+    app = server.sse_app() if path == "sse" else server.streamable_http_app()
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0.1))
     serving = asyncio.create_task(web.serve([listener]))
     yield
@@ -253,16 +245,16 @@ async def sdk_server(listener, transport):
     await serving
 
 
-@pytest.mark.parametrize(("transport", "path"), [("http", "mcp"), ("sse", "sse")])
+@pytest.mark.parametrize(("transport", "path"), [("http", "mcp"), ("sse", "sse"), ("", "sse")])
 async def test_the_sdks_own_server_works_over_http(user, transport, path):
     listener = socket.create_server(("127.0.0.1", 0))
     port = listener.getsockname()[1]
-    async with sdk_server(listener, transport):
+    async with sdk_server(listener, path):
         await start(user, url=f"http://127.0.0.1:{port}/{path}", transport=transport)
         assert (await user.use("mcp__s__add", a=1, b="2"))[1] == {"result": "3"}
     assert (await user.use("mcp__s__add", a=1, b=2))[0].outcome == "failed"
     await until(lambda: server_of(user).state == "failed")
-    async with sdk_server(socket.create_server(("127.0.0.1", port)), transport):
+    async with sdk_server(socket.create_server(("127.0.0.1", port)), path):
         assert (await user.use("mcp__s__add", a=2, b=2))[1] == {"result": "4"}
         await user.conversation.close()
 
