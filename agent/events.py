@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal, assert_never
 
 from agent.common.tasks import log_failure
@@ -136,6 +136,15 @@ class ApprovalRequested:
     diff: str = ""
     changes: tuple[FileChange, ...] = ()
     rules: tuple[str, ...] = ()  # what "always" would allow; empty when it cannot be remembered
+    asker: str = ""  # such as "Sub-agent reviewer"; empty for the main agent
+    warning: str = ""  # what it destroys, as a sentence
+    destructive: tuple[str, ...] = ()  # the parts of `command` that do so
+    build_modes: tuple[Mode, ...] = ()  # only when `command` is a plan: the modes to build it in, the usual one first
+
+    @property
+    def explanation(self) -> str:
+        """All that is said about it, for a front end that shows one text."""
+        return " ".join(filter(None, (self.asker and f"{self.asker} asks.", self.warning, self.description)))
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -143,9 +152,23 @@ class ApprovalRequested:
 
 
 @dataclass(frozen=True)
+class Remarks:
+    """What may come with the answer to an approval."""
+
+    reason: str = ""  # with "deny": why, or what to do instead
+    rules: tuple[str, ...] = ()  # with "session" or "always": the rules, as the user edited them
+    mode: Mode | None = None  # with a yes to a plan: one of its `build_modes`
+    plan: str = ""  # and the plan, as the user edited it
+
+
+NO_REMARKS = Remarks()
+
+
+@dataclass(frozen=True)
 class ApprovalAnswered:
     request_id: str
     choice: Choice
+    by_user: bool = field(default=False, compare=False)  # and not by a change of mode, an interruption or the clock
 
 
 @dataclass(frozen=True)

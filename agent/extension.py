@@ -12,6 +12,7 @@ from agent.llm.base import Model
 from agent.messages import ToolCall, ToolMessage, UserMessage
 from agent.options import Options
 from agent.policy.actions import Action, Denied
+from agent.policy.rules import Verdict
 from agent.settings import Mode, Settings
 from agent.store import Store
 from agent.store.history import StoredHistory
@@ -72,6 +73,7 @@ class Host(Protocol):
     def model_for(self, task: str) -> Model: ...
     def extension(self, kind: type[Feature]) -> Feature: ...
     def sub_agent_runner(self, tools: Sequence[Tool], emit: Emit, parent_id: str, index: int) -> ToolRunner: ...
+    async def permit(self, call: ToolCall, action: Action) -> None: ...
     async def frozen_copy(self) -> Fork: ...
 
 
@@ -113,6 +115,13 @@ class Extension:
         """A call, perhaps a sub-agent's, is about to run. Return another to change its arguments.
 
         Any exception denies the call, so that a guard which is broken lets nothing through.
+        """
+        return None
+
+    async def before_approval(self, call: ToolCall, action: Action, verdict: Verdict) -> Verdict | None:
+        """An action has been judged, and nobody has been asked yet. Return another verdict to allow, deny or ask.
+
+        What the policy denies never comes here. No rule or mode answers a question that is forced here.
         """
         return None
 

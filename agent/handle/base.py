@@ -6,7 +6,7 @@ from typing import Protocol
 
 from agent.checkpoints.preview import RestorePreview
 from agent.commands.base import Command, Say
-from agent.events import Choice, Event, Status
+from agent.events import NO_REMARKS, Choice, Event, Remarks, Status
 from agent.messages import Message
 from agent.settings import Mode
 
@@ -58,7 +58,7 @@ class SessionHandle(Protocol):
     async def interrupt(self) -> Interrupted:
         """Stop the turn and the user's `!` commands."""
 
-    async def answer(self, request_id: str, choice: Choice) -> bool:
+    async def answer(self, request_id: str, choice: Choice, remarks: Remarks = NO_REMARKS) -> bool:
         """Answer an approval. False when it is no longer waiting."""
 
     async def skip_question(self, request_id: str) -> bool: ...

@@ -57,8 +57,8 @@ class LocalHandle:
         was_working = self.conversation.stop_user_commands() or self.conversation.busy
         return Interrupted(was_working, tuple(message.text for message in self.conversation.interrupt()))
 
-    async def answer(self, request_id: str, choice: events.Choice) -> bool:
-        return self.conversation.approvals.answer(request_id, choice)
+    async def answer(self, request_id: str, choice: events.Choice, remarks: events.Remarks = events.NO_REMARKS) -> bool:
+        return self.conversation.approvals.answer(request_id, choice, remarks)
 
     async def skip_question(self, request_id: str) -> bool:
         return self.conversation.questions.answer(request_id, None)

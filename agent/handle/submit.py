@@ -37,7 +37,7 @@ async def submit(conversation: Conversation, text: str, front_end: FrontEnd) -> 
     elif front_end.has_screen and text.startswith("!") and (line := text.removeprefix("!").removeprefix("!").strip()):
         conversation.run_user_command(line, share=not text.startswith("!!"))
         return None
-    elif conversation.questions.answer_with(text):
+    elif conversation.questions.answer_with(text) or conversation.approvals.answer_with(text):
         return None
     else:
         result = Send(UserMessage(text))

@@ -58,3 +58,7 @@ class Denied(Exception):
     def __init__(self, reason: str, advice: str = "") -> None:
         super().__init__(reason)
         self.advice = advice
+
+
+class Refused(Denied):
+    """A person said no, so the calls that the model wrote after this one are skipped."""

@@ -2,19 +2,23 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal, assert_never
+from typing import TYPE_CHECKING, Literal, assert_never
 
 from agent.configuration.home import Home
+from agent.policy import secrets
 from agent.policy.actions import Action, EditFiles, Learn, Opaque, ReadPath, RunCommand
 from agent.policy.places import Places, real
 from agent.policy.saved import SavedRules
 from agent.settings import Mode
 
+if TYPE_CHECKING:
+    from agent.policy.destructive import Harm
+
 PROJECT_EDITS = "edits inside this project"
-_PLAN = "Plan mode changes nothing. Describe the change instead; the user can switch modes."
+_PLAN = "Plan mode changes nothing. Present your plan instead, for the user to approve."
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Verdict:
     reason: str = ""  # one short sentence, for the dialog or for the model
     rules: tuple[str, ...] = ()  # what "always" would allow; empty when it cannot be remembered
     read_only: bool = False  # it changes no file, so no checkpoint is needed
+    shows_secrets: bool = False  # it prints a file such as `.env`
 
 
 class Policy:
@@ -34,7 +39,21 @@ class Policy:
         self._saved = SavedRules(home, project)
 
     async def judge(self, action: Action, mode: Mode) -> Verdict:
-        return await asyncio.to_thread(self._judge, action, mode, frozenset(self.session_rules))
+        def judge(session_rules: frozenset[str]) -> Verdict:
+            verdict = self._judge(action, mode, session_rules)
+            if mode == "auto" or verdict.decision == "deny":
+                return verdict
+            return self._with_secrets_guarded(action, verdict, session_rules)
+
+        return await asyncio.to_thread(judge, frozenset(self.session_rules))
+
+    async def harms(self, action: Action) -> "list[Harm]":
+        """What it would destroy, the worst first."""
+        if not isinstance(action, RunCommand):
+            return []
+        from agent.policy.destructive import harms
+
+        return await asyncio.to_thread(harms, action.command, action.folder, self._places.project)
 
     async def remember(self, rules: Collection[str], *, forever: bool) -> None:
         """Raises `UserError` when they cannot be saved. They then hold for this session."""
@@ -79,6 +98,25 @@ class Policy:
                 return Verdict("ask", description, (rule,) if rule else (), read_only)
             case _:
                 assert_never(action)
+
+    def _with_secrets_guarded(self, action: Action, verdict: Verdict, session_rules: frozenset[str]) -> Verdict:
+        """Only a rule for the very file lets it be shown. One for its folder, or for the command, does not."""
+        project, files = self._places.project, []
+        if isinstance(action, ReadPath) and secrets.is_secret(action.path, project):
+            files = [real(action.path)]
+        elif isinstance(action, RunCommand):
+            files = list(dict.fromkeys(secrets.printed_by(action.command, action.folder, project)))
+        if not files:
+            return verdict
+        verdict, granted = replace(verdict, shows_secrets=True), session_rules.union(self._saved.read())
+        if not (guarded := [path for path in files if f"reading: {path}" not in granted]):
+            return verdict
+        reason = f"{guarded[0].name} holds secrets, which would go to the model's provider and be stored."
+        rules = tuple(f"reading: {path}" for path in guarded)
+        if verdict.decision == "ask":
+            reason = f"{reason} {verdict.reason}"
+            rules = tuple(dict.fromkeys(verdict.rules + rules)) if verdict.rules else ()
+        return replace(verdict, decision="ask", reason=reason, rules=rules)
 
     def _judge_edit(self, paths: list[Path], granted: frozenset[str]) -> Verdict:
         if guarded := next(filter(None, map(self._places.objection_to_editing, paths)), ""):

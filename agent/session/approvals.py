@@ -2,126 +2,172 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
-from typing import TypeVar, assert_never
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, assert_never
 
-from agent.events import ApprovalAnswered, ApprovalRequested, Choice, Emit, QuestionAnswered, QuestionAsked
+from agent.common.text import well_formed
+from agent.events import NO_REMARKS, ApprovalAnswered, ApprovalRequested, Choice, Emit, Notice, Remarks
 from agent.messages import ToolCall
 from agent.options import Options
-from agent.policy.actions import Action, Denied, EditFiles, Learn, Opaque, ReadPath, RunCommand
+from agent.policy.actions import Action, Denied, EditFiles, Learn, Opaque, ReadPath, Refused, RunCommand
 from agent.policy.rules import Policy, Verdict
+from agent.policy.saved import as_typed
+from agent.session.questions import Questions as Questions
+from agent.session.typed_answers import is_go_ahead, is_refusal
 from agent.settings import Mode
 
-Answer = TypeVar("Answer")
+if TYPE_CHECKING:
+    from agent.policy.destructive import Harm
+
+Review = Callable[[ToolCall, Action, Verdict], Awaitable[Verdict]]
+Judge = Callable[[], Awaitable[Verdict]]
+SETTLE_SECONDS = 0.6  # a mode that Shift+Tab only passes through answers nothing
 
 
 class Approvals:
     """Asks about one action at a time, even when parallel calls each need a yes."""
 
-    def __init__(self, policy: Policy, options: Options, mode: Callable[[], Mode], emit: Emit) -> None:
+    def __init__(
+        self, policy: Policy, options: Options, mode: Callable[[], Mode], emit: Emit, review: Review | None = None
+    ) -> None:
+        """`review` may change a verdict before anyone is asked."""
         self.policy = policy
         self.pending: ApprovalRequested | None = None
         self._options = options
         self._mode = mode
         self._emit = emit
-        self._answer: asyncio.Future[Choice] | None = None
+        self._review = review
+        self._answer: asyncio.Future[tuple[Choice, Remarks]] | None = None
         self._asking = asyncio.Lock()
+        self._mode_changed = asyncio.Event()
 
-    def answer(self, request_id: str, choice: Choice) -> bool:
+    def answer(self, request_id: str, choice: Choice, remarks: Remarks = NO_REMARKS) -> bool:
         """False when that request is no longer waiting."""
         if not self.pending or self.pending.request_id != request_id or not self._answer or self._answer.done():
             return False
-        self._answer.set_result(choice)
+        self._answer.set_result((choice, replace(remarks, reason=well_formed(remarks.reason.strip()))))
         return True
 
-    async def permit(self, call: ToolCall, action: Action) -> Verdict:
+    def answer_with(self, typed: str) -> bool:
+        """Take "no, run make clean" as the answer to what is open. False when the text is still to be sent."""
+        if not (request := self.pending):
+            return False
+        if not request.build_modes:
+            return is_refusal(typed) and self.answer(request.request_id, "deny", Remarks(typed))
+        if is_go_ahead(typed):
+            return self.answer(request.request_id, "once")
+        self.answer(request.request_id, "deny")  # any other message goes on with the planning
+        return False
+
+    def reconsider(self) -> None:
+        """The mode has changed, which may answer what is open."""
+        self._mode_changed.set()
+
+    async def permit(self, call: ToolCall, action: Action, asker: str = "") -> Verdict:
         """Returns when the action may go ahead; else raises `Denied`."""
-        verdict = await self.policy.judge(action, self._mode())
+        verdict = own = await self.policy.judge(action, self._mode())
+        if self._review and own.decision != "deny":
+            verdict = await self._review(call, action, own)
+        forced = verdict if verdict != own else None
+
+        async def judge_again() -> Verdict:
+            fresh = await self.policy.judge(action, self._mode())
+            return replace(forced, rules=()) if forced and fresh.decision != "deny" else fresh
+
         if verdict.decision == "ask" and self._options.interactive:
             async with self._asking:
+                self._mode_changed.clear()
                 # While this one waited, the user may have said "always" to its neighbour.
-                verdict = await self.policy.judge(action, self._mode())
-                if verdict.decision == "ask":
-                    await self._ask(_request(call, action, verdict.reason, verdict.rules))
-                    return verdict
-        if verdict.decision == "ask":
+                if (verdict := await judge_again()).decision == "ask":
+                    request = _request(call, action, verdict, asker, await self.policy.harms(action))
+                    verdict = await self._ask(request, verdict, judge_again)
+        elif verdict.decision == "ask":
             raise Denied(f"Denied: this needs approval, and nobody is here to give it. {verdict.reason}")
         if verdict.decision == "deny":
             raise Denied(f"Denied: {verdict.reason}")
         return verdict
 
-    async def _ask(self, request: ApprovalRequested) -> None:
-        self.pending, self._answer = request, asyncio.get_running_loop().create_future()
-        self._emit(request)
-        choice = None
-        try:
-            choice = await _within(self._answer, self._options.approval_timeout)
-        finally:
-            self.pending = self._answer = None
-            self._emit(ApprovalAnswered(request.request_id, choice or "deny"))
-        if choice is None:
+    async def offer_plan(self, plan: str, modes: tuple[Mode, ...]) -> tuple[Choice, Remarks]:
+        """No answer, and leaving plan mode by hand, count as a no."""
+
+        async def judge_again() -> Verdict:
+            return Verdict("ask" if self._mode() == "plan" else "deny")
+
+        name = os.urandom(8).hex()
+        request = ApprovalRequested(name, name, "plan", "Leave plan mode and build this plan?", plan, build_modes=modes)
+        async with self._asking:
+            ending = await self._wait(request, judge_again)
+        return ending if isinstance(ending, tuple) else ("deny", NO_REMARKS)
+
+    async def _ask(self, request: ApprovalRequested, verdict: Verdict, judge_again: Judge) -> Verdict:
+        ending = await self._wait(request, judge_again)
+        if ending is None:
             raise Denied("Denied: nobody answered the request for approval in time.")
+        if isinstance(ending, Verdict):
+            return ending
+        choice, remarks = ending
+        if choice == "deny" and remarks.reason:
+            raise Refused(f"Denied by the user, who says: {remarks.reason}")
         if choice == "deny":
-            raise Denied("Denied by the user.", "Do not try another way to the same end; ask what they want instead.")
+            raise Refused("Denied by the user.", "Do not try another way to the same end; ask what they want instead.")
         if choice != "once" and request.rules:
-            await self.policy.remember(request.rules, forever=choice == "always")
+            rules = [as_typed(rule, request.rules) for rule in remarks.rules or request.rules if rule.strip()]
+            await self.policy.remember(rules, forever=choice == "always")
+            if remarks.rules and (await judge_again()).decision == "ask":
+                warning = "The rule that you wrote does not cover this, so it will be asked about again."
+                self._emit(Notice(f"{warning} /permissions lists the rules.", "warning"))
+        return verdict
 
-
-class Questions:
-    """The model's own questions, from `clarify`."""
-
-    def __init__(self, options: Options, emit: Emit) -> None:
-        self._options = options
-        self._emit = emit
-        self._waiting: dict[str, asyncio.Future[str | None]] = {}
-        self._last: QuestionAsked | None = None
-
-    def answer_with(self, typed: str) -> bool:
-        """Answer the open question with a choice's number or in the user's own words. False when none is open."""
-        return bool(self._last and self.answer(self._last.request_id, self._last.meant(typed)))
-
-    def answer(self, request_id: str, answer: str | None) -> bool:
-        """None declines to answer. False when that question is no longer waiting."""
-        if not (waiting := self._waiting.get(request_id)) or waiting.done():
-            return False
-        waiting.set_result(answer)
-        return True
-
-    async def ask(self, question: str, choices: Sequence[str]) -> str | None:
-        if not (self._options.interactive and self._options.can_answer_questions):
-            return None
-        request_id, answer = os.urandom(8).hex(), None
-        self._waiting[request_id] = asyncio.get_running_loop().create_future()
-        self._last = QuestionAsked(request_id, question, tuple(choices))
-        self._emit(self._last)
+    async def _wait(self, request: ApprovalRequested, judge_again: Judge) -> tuple[Choice, Remarks] | Verdict | None:
+        """The user's answer, or the verdict of a new mode, or None when time runs out."""
+        answer: asyncio.Future[tuple[Choice, Remarks]] = asyncio.get_running_loop().create_future()
+        self.pending, self._answer = request, answer
+        self._emit(request)
+        new_verdict = asyncio.create_task(self._verdict_of_another_mode(judge_again))
+        answered = ApprovalAnswered(request.request_id, "deny")
         try:
-            answer = await _within(self._waiting[request_id], self._options.approval_timeout)
+            endings: list[asyncio.Future[Any]] = [answer, new_verdict]
+            await asyncio.wait(endings, timeout=self._options.approval_timeout, return_when=asyncio.FIRST_COMPLETED)
+            if answer.done():
+                answered = ApprovalAnswered(request.request_id, answer.result()[0], by_user=True)
+                return answer.result()
+            if not new_verdict.done():
+                return None
+            if new_verdict.result().decision == "allow":
+                answered = ApprovalAnswered(request.request_id, "once")
+            return new_verdict.result()
         finally:
-            del self._waiting[request_id]
-            self._emit(QuestionAnswered(request_id, answer))
-        return answer
+            new_verdict.cancel()
+            self.pending = self._answer = None
+            self._emit(answered)
+
+    async def _verdict_of_another_mode(self, judge_again: Judge) -> Verdict:
+        while True:
+            await self._mode_changed.wait()
+            self._mode_changed.clear()
+            await asyncio.sleep(SETTLE_SECONDS)
+            if not self._mode_changed.is_set() and (verdict := await judge_again()).decision != "ask":
+                return verdict
 
 
-async def _within(answer: asyncio.Future[Answer], seconds: float | None) -> Answer | None:
-    try:
-        async with asyncio.timeout(seconds):
-            return await answer
-    except TimeoutError:
-        return None
-
-
-def _request(call: ToolCall, action: Action, reason: str, rules: tuple[str, ...]) -> ApprovalRequested:
-    about = (os.urandom(8).hex(), call.id, call.name, reason)
+def _request(call: ToolCall, action: Action, verdict: Verdict, asker: str, harms: "list[Harm]") -> ApprovalRequested:
+    request = ApprovalRequested(
+        os.urandom(8).hex(), call.id, call.name, verdict.reason, "", rules=verdict.rules, asker=asker
+    )
     match action:
         case RunCommand(command):
-            return ApprovalRequested(*about, command, rules=rules)
+            warning = harms[0].effect if harms and harms[0].effect not in verdict.reason else ""
+            return replace(request, command=command, warning=warning, destructive=tuple(harm.source for harm in harms))
         case EditFiles(changes, diff):
-            return ApprovalRequested(*about, "\n".join(change.path for change in changes), diff, changes, rules)
+            paths = "\n".join(change.path for change in changes)
+            warning = "It deletes a file." if any(change.after is None for change in changes) else ""
+            return replace(request, command=paths, diff=diff, changes=changes, warning=warning)
         case ReadPath(path):
-            return ApprovalRequested(*about, str(path), rules=rules)
+            return replace(request, command=str(path))
         case Opaque(_, detail):
-            return ApprovalRequested(*about, detail, rules=rules)
+            return replace(request, command=detail)
         case Learn():
-            return ApprovalRequested(*about, call.arguments, rules=rules)
+            return replace(request, command=call.arguments)
         case _:
             assert_never(action)

@@ -9,7 +9,8 @@ from agent.errors import UserError
 from agent.events import Emit, Notice
 from agent.extension import Extension
 from agent.messages import ToolCall, ToolMessage, UserMessage
-from agent.policy.actions import Denied
+from agent.policy.actions import Action, Denied
+from agent.policy.rules import Verdict
 
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
@@ -68,6 +69,13 @@ class Extensions(list[Extension]):
                 logger.exception("%s failed", name)
                 raise Denied(f"Denied: {name} has to check each call, and failed: {error!r}.") from error
         return call
+
+    async def before_approval(self, call: ToolCall, action: Action, verdict: Verdict) -> Verdict:
+        """A failure here fails the call. Once one extension has denied it, no other can allow it."""
+        for extension in self:
+            if verdict.decision != "deny":
+                verdict = await extension.before_approval(call, action, verdict) or verdict
+        return verdict
 
     async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage:
         async def amend(extension: Extension) -> None:
