@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from agent.configuration.home import project_root
 from agent.errors import ToolError
 from agent.settings import Settings
+from agent.tools.look_alikes import as_on_disk
 
 if TYPE_CHECKING:
     from agent.tools.job import Job
@@ -22,7 +23,9 @@ class Workspace:
         self.settings = settings
         self.spill = settings.home.spill / os.urandom(6).hex()  # made on first use
         self.seen: dict[Path, int] = {}  # a hash of each file as the model last saw it
+        self.seen_up_to: dict[Path, int] = {}  # the last line read, of those that it has not read to the end
         self.background: dict[str, Job] = {}
+        self.free_tokens: Callable[[], int] = lambda: 1_000_000  # the model's window, less its prefix
         self._jobs: list[Job] = []
         self._on_job = on_job
 
@@ -50,7 +53,7 @@ class Workspace:
     def resolve(self, path: str) -> Path:
         """The real file behind a path that the model gave."""
         try:
-            return Path(os.path.realpath(self.cwd / os.path.expanduser(path)))
+            return Path(os.path.realpath(as_on_disk(self.cwd / os.path.expanduser(path))))
         except ValueError as error:
             raise ToolError(f"{path!r} is not a path: {error}.") from error
 

@@ -4,12 +4,13 @@ import difflib
 from collections.abc import Callable, Sequence
 
 from agent.errors import ToolError
+from agent.tools.files.restyling import restyled
+from agent.tools.look_alikes import PLAIN_PUNCTUATION
 
-_PLAIN_PUNCTUATION = str.maketrans("‘’“”–—\u00a0", "''\"\"-- ")
 _TOLERANCES: tuple[Callable[[str], str], ...] = (
     str,
     str.rstrip,
-    lambda line: line.translate(_PLAIN_PUNCTUATION).strip(),
+    lambda line: line.translate(PLAIN_PUNCTUATION).strip(),
 )
 
 
@@ -30,7 +31,7 @@ def replace_text(text: str, old: str, new: str, *, every: bool) -> str:
     done = 0
     for place in places:
         if place >= done:
-            result += lines[done:place] + reindented(replacement, wanted, lines[place : place + len(wanted)])
+            result += lines[done:place] + restyled(replacement, wanted, lines[place : place + len(wanted)], lines)
             done = place + len(wanted)
     return "\n".join(result + lines[done:])
 
@@ -51,18 +52,8 @@ def find_lines(lines: Sequence[str], wanted: Sequence[str], start: int = 0) -> l
 
 
 def reindented(new: Sequence[str], wanted: Sequence[str], found: Sequence[str]) -> list[str]:
-    """`new`, moved as far as the model's copy `wanted` was off from the file's lines `found`."""
-    pairs = {(_indent(given), _indent(real)) for given, real in zip(wanted, found, strict=True) if given.strip()}
-    if all(given == real for given, real in pairs):
-        return list(new)
-    indents = dict(pairs)
-    result = []
-    for line in new:
-        known = max((given for given in indents if line.startswith(given)), key=len, default=None)
-        if len(indents) < len(pairs) or (known is None and line.strip()):
-            raise ToolError("The text is in the file, but indented otherwise. Read the file and copy it exactly.")
-        result.append(indents[known] + line[len(known) :] if known is not None and line.strip() else line)
-    return result
+    """`restyled`, for when the rest of the file is not at hand."""
+    return restyled(new, wanted, found, found)
 
 
 def nearest(lines: Sequence[str], wanted: Sequence[str]) -> str:
@@ -74,10 +65,6 @@ def nearest(lines: Sequence[str], wanted: Sequence[str]) -> str:
     at = candidates.index(close[0])
     shown = range(max(0, at - 3), min(len(lines), at + 4))
     return "The nearest lines are:\n" + "\n".join(f"{n + 1}|{lines[n][:200]}" for n in shown)
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip())]
 
 
 def _ambiguous(count: int) -> ToolError:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from agent.errors import ToolError
 from agent.tools.files.editing import PendingEdits
-from agent.tools.files.matching import find_lines, nearest, reindented
+from agent.tools.files.matching import find_lines, nearest
+from agent.tools.files.restyling import restyled
 
 _HEADER = re.compile(r"^\*\*\* *(Add|Update|Delete|Move) File: *(\S.*)\n?", re.MULTILINE | re.IGNORECASE)
 _END = re.compile(r"^\*\*\* *End Patch", re.MULTILINE | re.IGNORECASE)
@@ -94,9 +95,6 @@ def _apply(name: str, hunk: _Hunk, lines: list[str], cursor: int) -> int:
     else:
         place = start + 1 if anchored and not hunk.at_end else len(lines)
 
-    found = lines[place : place + len(old)]
-    added = iter(reindented([text for mark, text in hunk.lines if mark == "+"], old, found))
-    existing = iter(found)
-    marked = [(mark, next(added if mark == "+" else existing)) for mark, _ in hunk.lines]
-    lines[place : place + len(old)] = new = [text for mark, text in marked if mark != "-"]
+    given = [text for mark, text in hunk.lines if mark != "-"]
+    lines[place : place + len(old)] = new = restyled(given, old, lines[place : place + len(old)], lines)
     return place + len(new)

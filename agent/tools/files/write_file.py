@@ -8,9 +8,15 @@ from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     from agent.tools.files.editing import edit, summary
 
-    draft, action = await edit(context, lambda draft: draft.write(arguments["path"], well_formed(arguments["content"])))
+    name, content = arguments["path"], well_formed(arguments["content"])
+    draft, action = await edit(context, lambda draft: draft.overwrite(name, content))
     (written,) = draft.contents.values()
-    data = {"bytes_written": len(written or b""), "dirs_created": draft.made_folders}
+    data: Json = {"bytes_written": len(written or b""), "dirs_created": draft.made_folders}
+    for old_text in draft.replaced_unseen.values():
+        data |= {
+            "hint": "This overwrote a file that you had not read. Put back what should stay.",
+            "replaced": old_text,
+        }
     return ToolResult(data, summary(action), changes=action.changes, diff=action.diff)
 
 

@@ -59,17 +59,70 @@ async def test_a_new_file_gets_its_folders_and_a_link_stays_a_link(bench, projec
     ]
 
 
-async def test_a_file_that_changed_since_it_was_read_is_refused_until_read_again(bench, project):
+async def test_a_file_that_changed_since_it_was_read_can_be_patched_but_not_replaced(bench, project):
     (path := project / "f").write_text("one")
     await bench.read_file(path="f")
     path.write_text("one, and the user's")
-    for attempt in (bench.write_file(path="f", content="x"), bench.patch(path="f", old_string="one", new_string="x")):
+    await bench.patch(path="f", old_string="one", new_string="two")
+    for attempt in (bench.write_file(path="f", content="x"), bench.patch(patch=v4a("*** Delete File: f"))):
         with pytest.raises(ToolError, match="changed since you read it"):
             await attempt
+    assert path.read_text() == "two, and the user's"
     await bench.read_file(path="f")
-    await bench.patch(path="f", old_string="one", new_string="two")
     await bench.patch(path="f", old_string="two", new_string="three")
-    assert path.read_text() == "three, and the user's"
+    assert "replaced" not in (await bench.write_file(path="f", content="x")).data
+
+
+async def test_a_long_file_is_replaced_only_once_all_of_it_has_been_read(bench, project):
+    (project / "f").write_text("line\n" * 600 + "end\n")
+    for step in (bench.patch(path="f", old_string="end", new_string="last"), bench.read_file(path="f")):
+        await step
+        with pytest.raises(ToolError, match="not read all of it"):
+            await bench.write_file(path="f", content="x")
+    await bench.read_file(path="f", offset=501)
+    await bench.write_file(path="f", content="x")
+    assert (project / "f").read_text() == "x"
+
+
+async def test_a_short_unread_file_is_quoted_when_it_is_replaced_if_it_may_be_read(bench, project):
+    (project / "f").write_text("the user's notes")
+    assert (await bench.write_file(path="f", content="x")).data["replaced"] == "the user's notes"
+    assert bench.actions[0] == ReadPath(project / "f")
+
+
+async def test_hard_links_and_extended_attributes_survive_an_edit(bench, project):
+    for name in ("linked", "tagged"):
+        (project / name).write_text("a long old text")
+    (project / "twin").hardlink_to(project / "linked")
+    for old, new in (("long old", "new"), ("new", "much longer new")):
+        await bench.patch(path="linked", old_string=old, new_string=new)
+        assert (project / "twin").read_text() == f"a {new} text"
+    try:
+        os.setxattr(project / "tagged", "user.origin", b"kept")
+    except (AttributeError, OSError):
+        pytest.skip("no extended attributes here")
+    await bench.patch(patch=v4a("*** Update File: tagged", "*** Move to: moved", "-a long old text", "+new"))
+    await bench.patch(path="moved", old_string="new", new_string="newer")
+    assert os.getxattr(project / "moved", "user.origin") == b"kept"
+
+
+@pytest.mark.parametrize(
+    ("real", "typed"),
+    [("Shot 1.02\u202fPM/a\u00a0b", "Shot 1.02 PM/a b"), ("cafe\u0301/it’s", "café/it's"), ("a b/c", "a\u00a0b/c")],
+)
+async def test_a_name_that_only_looks_the_same_finds_its_file(bench, project, real, typed):
+    (project / real).parent.mkdir()
+    (project / real).write_text("old")
+    assert (await bench.read_file(path=typed)).data["content"] == "1|old"
+    await bench.patch(path=typed, old_string="old", new_string="new")
+    assert (project / real).read_text() == "new"
+
+
+async def test_a_near_name_is_offered(bench, project):
+    (project / "README.md").write_text("a")
+    for attempt in (bench.read_file(path="readme.md"), bench.patch(path="READM.md", old_string="a", new_string="b")):
+        with pytest.raises(ToolError, match=r"Did you mean README\.md"):
+            await attempt
 
 
 async def test_a_file_that_changes_during_the_approval_is_refused(bench, project):
@@ -115,11 +168,26 @@ async def test_a_full_disk_leaves_every_file_as_it_was(bench, project, monkeypat
         ("\tif x:\n\t\ty\n", "if x:\n    y", "if z:\n    y\n    w", "\tif z:\n\t\ty\n\t\tw\n"),
         ("say “hi”\nend\n", 'say "hi"\n', "", "end\n"),
         ("a\r\nb\r\n", "a\r\nb", "c\r\nd", "c\r\nd\r\n"),
+        # What is merely quoted keeps its bytes, also within a line.
+        ("a “b”  \n \nc\n", 'a "b"\n\nc', 'a "b"\n\nd', "a “b”  \n \nd\n"),
+        ("it’s 1 – “so”\n", 'it\'s 1 - "so"', 'it\'s 22 - "so"', "it’s 22 – “so”\n"),
+        # New lines take the file's indentation, at levels that the match does not show too.
+        ("f:\n\ta\n", "    a", "    if b:\n        a", "f:\n\tif b:\n\t\ta\n"),
+        ("f:\n\ta\n", "  a", "  if b:\n    if c:\n      a", "f:\n\tif b:\n\t\tif c:\n\t\t\ta\n"),
+        ("f:\n    a\n", "\ta", "\tif b:\n\t\ta", "f:\n    if b:\n        a\n"),
+        ("f:\n  a\n", "    a", "    if b:\n        a\nc", "f:\n  if b:\n    a\nc\n"),
+        ("f:\n\ta\ng: \nh\n", "g:\nh", "g:\n    b\nh", "f:\n\ta\ng: \n\tb\nh\n"),
+        ("f:\n    a\n    b\n", "a\nb", "a\nb(1,\n       2)", "f:\n    a\n    b(1,\n           2)\n"),
     ],
 )
-async def test_slips_in_white_space_and_quotes_are_forgiven(bench, project, text, old, new, expected):
+@pytest.mark.parametrize("way", ["replace", "v4a"])
+async def test_slips_in_white_space_and_quotes_are_forgiven(bench, project, text, old, new, expected, way):
     (project / "f").write_bytes(text.encode())
-    await bench.patch(path="f", old_string=old, new_string=new)
+    if way == "replace":
+        await bench.patch(path="f", old_string=old, new_string=new)
+    else:
+        marked = [mark + line for mark, part in (("-", old), ("+", new)) for line in part.splitlines()]
+        await bench.patch(patch=v4a("*** Update File: f", *marked))
     assert (project / "f").read_bytes().decode() == expected
 
 
