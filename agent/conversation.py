@@ -64,6 +64,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 MAX_MESSAGE_CHARACTERS = 10_000_000
+_CLOSED = "Cut short because the session was closed: hermes-tui or its terminal quit. It may have partly run."
 
 
 class Opener(Services, Protocol):
@@ -99,6 +100,7 @@ class Conversation:
         self.usage: dict[Purpose, Usage] = {}
         home = self.settings.home.for_scope(options.scope)
         self.workspace = Workspace(self.cwd, replace(self.settings, home=home), self._watch_job)
+        self.workspace.free_tokens = lambda: self.model.context_window - self.history.prefix_tokens
         self.project: Path = self.workspace.project
         self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.history), CLARIFY], options.tools)
         self.inbox = Inbox(self.emit)
@@ -187,10 +189,13 @@ class Conversation:
         self._accept(Waiting(_as_message(message), ended), steers=False)
         return await ended
 
-    def interrupt(self) -> list[UserMessage]:
-        """Stop the running turn. Returns the messages that were waiting, which will not be sent."""
+    def interrupt(self, cause: str | None = None) -> list[UserMessage]:
+        """Stop the running turn. Returns the messages that were waiting, which will not be sent.
+
+        `cause` is what the model is told of a call that is cut short, when that is not the user's doing.
+        """
         if self._work and not self._work.cancelling():
-            self._work.cancel()
+            self._work.cancel(cause)
         return self.inbox.clear()
 
     def run_user_command(self, command: str, *, share: bool) -> None:
@@ -294,7 +299,7 @@ class Conversation:
         if self.closed:
             return
         self.closed = True
-        self.interrupt()
+        self.interrupt(_CLOSED)
         try:
             await self._user_commands.close()
             async with self._working:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeGuard
 
+from agent.common.plain_text import plain_text
 from agent.common.text import estimate_tokens
 
 Json = dict[str, Any]
@@ -68,7 +69,7 @@ class AssistantMessage:
 class ToolMessage:
     call_id: str
     name: str
-    text: str  # what the model reads
+    text: str  # for the model: JSON, which `as_sent` may turn into plain text
     outcome: Outcome
     display: str = ""  # what a person reads: plain output, or a one-line summary
     diff: str = ""  # a unified diff of the files that the call changed
@@ -86,6 +87,7 @@ class Prefix:
 
     system: str
     tools: tuple[Json, ...] = ()  # each has `name`, `description` and `parameters`
+    plain_results: bool = False  # tool results are sent as plain text, not as the JSON that is stored
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,13 @@ class SideAnswer:
     def markdown(self) -> str:
         """The answer as a front end shows it."""
         return f"{self.text}\n\n*{NOTHING_RUN}*".strip() if self.asked_for_tool else self.text
+
+
+def as_sent(message: Message, prefix: Prefix | None) -> Message:
+    """The message as the model reads it, in a session that has this prefix."""
+    if isinstance(message, ToolMessage) and prefix and prefix.plain_results:
+        return replace(message, text=plain_text(message.name, message.text))
+    return message
 
 
 def is_summary(message: Message) -> TypeGuard[UserMessage]:

@@ -105,7 +105,10 @@ NAMES = {
         "MAX_EVENT_BYTES": "agent.tools.mcp.transport:MAX_EVENT_BYTES",
     },
     "agent.tools.base": {"ToolError": "agent.errors:ToolError"},
-    "agent.tools.runner": {"interrupted_result": "agent.messages:interrupted_result"},
+    "agent.tools.runner": {
+        "interrupted_result": "agent.messages:interrupted_result",
+        "LATEST_OUTPUT_CHARACTERS": "agent.tools.running_call:LATEST_OUTPUT_CHARACTERS",
+    },
     "agent.llm.exchange": {"exchange": "hermes_moved.llm:exchange"},
     "agent.llm.failure": {"Failure.cure": "advice"},
     "agent.llm.partial_reply": {"Draft": "PartialReply"},

@@ -31,8 +31,10 @@ async def compact(log: StoredHistory, model: Model, emit: Emit, focus: str = "",
     view = log.for_model
     window = min(model.context_window, log.tokens) if overflowed else model.context_window
     start = _kept_start(view, min(window, max(log.tokens, 8000)))  # else /compact in a large window may free nothing
-    if overflowed and start == 1 and is_summary(view[0]) and not isinstance(view[-1], UserMessage):
-        start = len(view)
+    unseen: Sequence[Message] = ()
+    if overflowed and start <= 1 and _unseen_start(view) < len(view):
+        # The latest results are themselves too long, so the model gets what fits of them with the summary.
+        unseen, start = view[_unseen_start(view) :], len(view)
     if all(map(is_summary, view[:start])):
         return False
 
@@ -43,6 +45,8 @@ async def compact(log: StoredHistory, model: Model, emit: Emit, focus: str = "",
     spoken = [m for m in log if isinstance(m, UserMessage) and m.origin == "user"]
     if spoken and not any(message is spoken[-1] for message in view[start:]):
         text += f"\n\nThe user's latest message, word for word:\n\n{clipped(spoken[-1].text, window // 2)}"
+    if unseen:
+        text += f"\n\nYour latest calls and their results, cut to fit:\n\n{_digest(unseen, window)}"
     positions = [n for n, message in enumerate(log) if not is_summary(message)]
     keeps_from = positions[start - len(view)] if start < len(view) else len(log)
     await log.append(UserMessage(text, origin="summary", keeps_from=keeps_from))
@@ -64,20 +68,26 @@ def _kept_start(view: Sequence[Message], window: int) -> int:
                 break
         elif isinstance(message, AssistantMessage) and not turns and message.calls:
             start = index
-    return start
+    return min(start, _unseen_start(view))
+
+
+def _unseen_start(view: Sequence[Message]) -> int:
+    """The place of the last reply, if the model has yet to read the results of its calls."""
+    for index in reversed(range(len(view))):
+        if isinstance(message := view[index], AssistantMessage):
+            return index if message.calls else len(view)
+    return len(view)
 
 
 async def _summarise(
     log: StoredHistory, messages: Sequence[Message], model: Model, emit: Emit, focus: str, window: int, overflowed: bool
 ) -> str:
     instruction = UserMessage(_INSTRUCTION + (f"\n\nDwell on: {focus}" if focus else ""))
-    digests = (
-        Request(
-            Prefix("You summarise conversations."), [UserMessage(instruction.text, context=_digest(messages, size))]
-        )
+    brief = f"{instruction.text}\n\nBegin with the user's standing instructions, and stay under 400 words."
+    requests = [
+        Request(Prefix("You summarise conversations."), [UserMessage(brief, context=_digest(messages, size))])
         for size in (window * 2, window, window // 3)
-    )
-    requests = list(digests)
+    ]
     if log.prefix and not overflowed and log.tokens < window * 0.9:
         # The same prefix as the main turn's, so that the provider's cache serves it.
         requests.insert(0, Request(log.prefix, [*messages, instruction], log.session.id, discourage_tools=True))
@@ -94,7 +104,9 @@ async def _summarise(
             problem = str(overflow)
             continue
         emit(UsageReported(reply.usage, "compaction"))
-        if reply.message.text.strip() and not reply.message.calls:
+        if reply.finish != "stop":
+            problem = "the summary was cut off before its end"
+        elif reply.message.text.strip() and not reply.message.calls:
             return reply.message.text.strip()
     raise ModelError(f"Could not compact the conversation: {problem}. Nothing was lost; /new starts afresh.")
 

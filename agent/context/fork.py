@@ -15,6 +15,7 @@ from agent.messages import (
     Prefix,
     ToolMessage,
     UserMessage,
+    as_sent,
     tokens_in,
     tokens_in_prefix,
     unanswered_calls,
@@ -90,7 +91,7 @@ class Scratch:
         return Request(self.fork.prefix, (*self.fork.messages, *self.added), self.fork.cache_key)
 
     async def append(self, message: Message) -> None:
-        self.added.append(message)
+        self.added.append(as_sent(message, self.fork.prefix))
 
     async def take_steering(self) -> bool:
         return False

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 
 from agent.context.fork import Fork
-from agent.context.system_prompt import base_prompt
 from agent.errors import ToolError
 from agent.events import Event, ToolCompleted, ToolOutput, ToolStarted, UsageReported
 from agent.extension import Extension
@@ -40,7 +39,7 @@ class Delegation(Extension):
             running = [group.create_task(self._sub_agent(n, task, context)) for n, task in enumerate(tasks)]
         results = [task.result() for task in running]
         display = "\n\n".join(result.get("summary") or result.get("error", "") for result in results)
-        return ToolResult({"results": results}, display, ok=any(r["status"] == "completed" for r in results))
+        return ToolResult({"results": results}, display, ok=all(r["status"] == "completed" for r in results))
 
     async def _sub_agent(self, index: int, task: Json, context: ToolContext) -> Json:
         conversation = self.conversation
@@ -52,8 +51,10 @@ class Delegation(Extension):
                 context.emit(UsageReported(event.usage, "delegation"))
 
         tools = [tool for tool in conversation.toolbox.offered if tool.name not in _PARENT_ONLY]
-        system = f"{await base_prompt(conversation.settings, conversation.cwd)}\n\n{_ROLE}"
-        fork = Fork(Prefix(system, tuple(tool.definition for tool in tools)), (), conversation.id)
+        assert conversation.history.prefix
+        system = f"{conversation.history.prefix.system}\n\n{_ROLE}"  # with the user's instructions and memory
+        prefix = Prefix(system, tuple(tool.definition for tool in tools), plain_results=True)
+        fork = Fork(prefix, (), conversation.id)
         history = fork.scratch(UserMessage(task["goal"], context=task.get("context", "")))
         runner = conversation.sub_agent_runner(tools, emit, context.call_id, index)
         try:
@@ -62,4 +63,6 @@ class Delegation(Extension):
             return {"task_index": index, "status": "failed", "error": str(error)}
         if end.reason == "max_rounds":
             return {"task_index": index, "status": "failed", "error": f"Not done after {MAX_ROUNDS} rounds."}
+        if end.reason == "max_tokens":
+            return {"task_index": index, "status": "failed", "error": "Its report was cut off.", "summary": end.output}
         return {"task_index": index, "status": "completed", "summary": end.output}

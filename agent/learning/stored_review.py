@@ -14,7 +14,7 @@ from agent.learning.entry import review_line
 from agent.learning.learner import Learner
 from agent.learning.review import review
 from agent.learning.schedule import NOT_IN_PLAN_MODE, ON_REQUEST
-from agent.messages import Prefix, Usage, tokens_in, tokens_in_prefix
+from agent.messages import Prefix, Usage, as_sent, tokens_in, tokens_in_prefix
 from agent.store.history import model_view
 from agent.store.sessions import Session
 
@@ -30,6 +30,7 @@ async def review_stored(
         raise UserError("There is nothing to review yet.")
     prefix = await sessions.prefix(session.id) or Prefix(await base_prompt(settings, cwd))
     prefix = replace(prefix, tools=tuple(tool for tool in prefix.tools if only is None or tool["name"] in only))
+    messages = [as_sent(message, prefix) for message in messages]
     fork = Fork.of(prefix, messages, {}, session.id, sum(map(tokens_in, messages)) + tokens_in_prefix(prefix))
     main = settings.require_endpoint()
     endpoint = settings.auxiliary("background_review", main)

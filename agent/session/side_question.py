@@ -43,6 +43,8 @@ async def answer(
     asked_for_tool = bool(reply.message.calls or calls_as_text)
     if not text.strip() and not asked_for_tool:
         raise ModelError("The model sent an empty answer. Ask again.")
+    if reply.finish != "stop":
+        text = f"{text.strip()}\n\n*The answer was cut off here.*"
     return SideAnswer(question, text.strip(), reply.usage, time.monotonic() - started, asked_for_tool)
 
 

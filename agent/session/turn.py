@@ -129,7 +129,8 @@ class Turn:
             base = await base_prompt(conversation.settings, conversation.cwd, conversation.emit)
             sections = await conversation.extensions.each(lambda extension: extension.prompt_section(message.text))
             system = "\n\n".join(filter(None, [base, conversation.options.instructions, *sections]))
-            self._history.begin(Prefix(well_formed(system), tuple(t.definition for t in conversation.toolbox.offered)))
+            definitions = tuple(tool.definition for tool in conversation.toolbox.offered)
+            self._history.begin(Prefix(well_formed(system), definitions, plain_results=True))
         added = await conversation.extensions.each(lambda extension: extension.before_turn(message))
         own = plan_mode.without_note(message.context)  # a message that is sent again brings its old context
         self._mode_told = conversation.mode

@@ -10,6 +10,7 @@ from agent.messages import (
     Message,
     Prefix,
     UserMessage,
+    as_sent,
     interrupted_result,
     is_summary,
     tokens_in,
@@ -40,6 +41,7 @@ class StoredHistory(Sequence[Message]):
         self.session = session
         self.prefix: Prefix | None = None  # None until the first turn
         self.stored = False  # an empty session is never written
+        self.prefix_tokens = 0
         self.for_model: list[Message] = []
         self._sessions = sessions
         self._messages: list[Message] = []
@@ -134,8 +136,8 @@ class StoredHistory(Sequence[Message]):
         if is_summary(message):
             self._rebuild()
         else:
-            self.for_model.append(message)
-            self._estimated_tokens += (tokens := tokens_in(message))
+            self.for_model.append(as_sent(message, self.prefix))
+            self._estimated_tokens += (tokens := tokens_in(self.for_model[-1]))
             self._counted_tokens += tokens
 
     def _is_first_request(self, message: Message) -> bool:
@@ -144,8 +146,9 @@ class StoredHistory(Sequence[Message]):
         return only_commands and not _is_command(message) and self.session.title == _title_from(self._messages[0])
 
     def _rebuild(self) -> None:
-        self.for_model = model_view(self._messages)
-        self._estimated_tokens = sum(map(tokens_in, self.for_model)) + tokens_in_prefix(self.prefix or Prefix(""))
+        self.for_model = [as_sent(message, self.prefix) for message in model_view(self._messages)]
+        self.prefix_tokens = tokens_in_prefix(self.prefix or Prefix(""))
+        self._estimated_tokens = sum(map(tokens_in, self.for_model)) + self.prefix_tokens
         self._counted_tokens = 0
 
 

@@ -140,7 +140,9 @@ class Sessions:
     async def prefix(self, session_id: str) -> Prefix | None:
         rows = await self._database.fetch("SELECT * FROM prefixes WHERE session_id = ?", (session_id,))
         with self._database.decoding():
-            return Prefix(rows[0]["system_prompt"], tuple(json.loads(rows[0]["tools"]))) if rows else None
+            for row in rows:
+                return Prefix(row["system_prompt"], tuple(json.loads(row["tools"])), bool(row["plain_results"]))
+        return None
 
     async def usage(self, session_id: str) -> dict[Purpose, Usage]:
         rows = await self._database.fetch("SELECT * FROM usage WHERE session_id = ?", (session_id,))
@@ -184,8 +186,8 @@ class Sessions:
         return [Session(*row) for row in rows]
 
 
-_SET_PREFIX = "INSERT OR REPLACE INTO prefixes VALUES (?, ?, ?)"
+_SET_PREFIX = "INSERT OR REPLACE INTO prefixes VALUES (?, ?, ?, ?)"
 
 
-def _prefix_row(session_id: str, prefix: Prefix) -> tuple[str, str, str]:
-    return session_id, prefix.system, json.dumps(prefix.tools)
+def _prefix_row(session_id: str, prefix: Prefix) -> tuple[str, str, str, bool]:
+    return session_id, prefix.system, json.dumps(prefix.tools), prefix.plain_results

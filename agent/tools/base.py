@@ -7,6 +7,7 @@ from typing import Literal
 from agent.events import Emit, FileChange, ToolOutput
 from agent.messages import Image, Json, ToolCall
 from agent.policy.actions import Action
+from agent.tools.output import OUTPUT_LIMIT
 from agent.tools.workspace import Workspace
 
 Kind = Literal["read", "edit", "search", "execute", "fetch", "think", "other"]
@@ -29,6 +30,7 @@ class ToolContext:
     emit: Emit
     permit: Callable[[Action], Awaitable[None]]  # returns when the action may go ahead, else raises `Denied`
     ask: Callable[[str, Sequence[str]], Awaitable[str | None]]  # a question and its choices; None: nobody answered
+    limit: int = OUTPUT_LIMIT  # bytes that the result may take
 
     def output(self, text: str) -> None:
         """Show more of a running call's output."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agent.tools.workspace import Workspace
 
 OUTPUT_LIMIT = 30_000  # bytes of JSON
+SMALLEST_LIMIT = 1_500
 LINE_LIMIT = 2_000  # characters of one line in `read_file`
 SPILL_FILE_LIMIT = 8_000_000  # characters
 SPILL_TOTAL_LIMIT = 256 * 1024 * 1024
@@ -40,29 +41,34 @@ def clip(text: str, limit: int = OUTPUT_LIMIT) -> str:
     return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
 
 
-async def fit(data: Json, workspace: "Workspace") -> str:
+def result_limit(free_tokens: int, calls: int) -> int:
+    """Bytes for each result of one reply. At three bytes a token or more, together they take half the room at most."""
+    return max(SMALLEST_LIMIT, min(OUTPUT_LIMIT, free_tokens * 3 // 2 // max(calls, 1)))
+
+
+async def fit(data: Json, workspace: "Workspace", limit: int = OUTPUT_LIMIT) -> str:
     """`data` as JSON text within the limit."""
     text = to_text(data)
-    if len(text) <= OUTPUT_LIMIT and len(text.encode()) <= OUTPUT_LIMIT:
+    if len(text) <= limit and len(text.encode()) <= limit:
         return text
-    return await asyncio.to_thread(_shorten, data, workspace.spill)
+    return await asyncio.to_thread(_shorten, data, workspace.spill, limit)
 
 
-def _shorten(data: Json, folder: Path) -> str:
+def _shorten(data: Json, folder: Path, limit: int) -> str:
     field = max(data, key=lambda name: size_of(data[name]))
     rest = {name: value for name, value in data.items() if name != field}
     value = data[field]
-    if size_of({**rest, field: ""}) > OUTPUT_LIMIT // 2:
+    if size_of({**rest, field: ""}) > limit // 2:
         field, value = "preview", data
-        rest = dict([item for item in data.items() if size_of(item) < 200][:20])
+        rest = dict([item for item in data.items() if size_of(item) < 200][: limit // SMALLEST_LIMIT])
     whole = well_formed(value) if isinstance(value, str) else to_text(value, indent=1)
     try:
         note = {"full_output_path": str(_spill(whole, folder)), "hint": "Page through that file with read_file."}
     except OSError as error:
         note = {"hint": f"The full output could not be saved: {error.strerror}."}
-    room = min(len(whole), OUTPUT_LIMIT)
-    while (size := size_of(result := {**rest, field: clip(whole, room), "truncated": True, **note})) > OUTPUT_LIMIT:
-        room = room * OUTPUT_LIMIT // size * 49 // 50
+    room = min(len(whole), limit)
+    while (size := size_of(result := {**rest, field: clip(whole, room), "truncated": True, **note})) > limit and room:
+        room = room * limit // size * 49 // 50
     return to_text(result)
 
 

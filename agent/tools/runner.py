@@ -2,27 +2,25 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Protocol
 
-from agent.common.text import well_formed
 from agent.errors import ToolError, UserError
-from agent.events import Emit, Event, ToolCompleted, ToolOutput, ToolStarted
+from agent.events import Emit, ToolCompleted, ToolStarted
 from agent.messages import Message, Outcome, ToolCall, ToolMessage
-from agent.policy.actions import Action, Denied
+from agent.policy.actions import Denied
 from agent.tools.arguments import checked, preview
 from agent.tools.base import Tool, ToolContext, ToolResult
-from agent.tools.output import fit
+from agent.tools.output import fit, result_limit
+from agent.tools.repeats import Repeats
+from agent.tools.running_call import Permit, RunningCall
 from agent.tools.workspace import Workspace
 
-Permit = Callable[[ToolCall, Action], Awaitable[None]]
 Ask = Callable[[str, Sequence[str]], Awaitable[str | None]]
 Record = Callable[[Message], Awaitable[None]]
 MAX_PARALLEL = 8
-LATEST_OUTPUT_CHARACTERS = 6000
 logger = logging.getLogger(__name__)
 
 
@@ -48,7 +46,6 @@ class ToolRunner:
         hooks: ToolHooks | None = None,
     ) -> None:
         """A sub-agent's runner gives `parent_id`, and an `id_prefix` that keeps its events apart from its siblings'."""
-        self.latest_output: dict[str, str] = {}  # of each call that is running now
         self._tools = {tool.name: tool for tool in tools}
         self._workspace = workspace
         self._emit = emit
@@ -58,21 +55,30 @@ class ToolRunner:
         self._id_prefix = id_prefix
         self._hooks = hooks
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
+        self._running: dict[str, RunningCall] = {}
+        self._repeats = Repeats()
+
+    @property
+    def latest_output(self) -> dict[str, str]:
+        """Of each call that is running now."""
+        return {call_id: running.latest_output for call_id, running in self._running.items()}
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
         """In order, but neighbours that change nothing run together."""
-        calls = [self._as_meant(call) for call in calls]
-        for parallel, neighbours in groupby(
-            calls, lambda call: call.name in self._tools and self._tools[call.name].parallel
-        ):
+        limit = result_limit(self._workspace.free_tokens(), len(calls))
+        for parallel, neighbours in groupby([self._as_meant(call) for call in calls], self._is_parallel):
             if not parallel:
                 for call in neighbours:
-                    await self._run_one(call, record)
+                    await self._run_one(call, limit, record)
                 continue
             # Waiting for every one, even when cancelled, lets each record its result.
-            ends = await asyncio.gather(*(self._run_one(call, record) for call in neighbours), return_exceptions=True)
-            if error := next(filter(None, ends), None):
+            runs = (self._run_one(call, limit, record) for call in neighbours)
+            if error := next(filter(None, await asyncio.gather(*runs, return_exceptions=True)), None):
                 raise error
+        self._repeats.end_reply()
+
+    def _is_parallel(self, call: ToolCall) -> bool:
+        return call.name in self._tools and self._tools[call.name].parallel
 
     def _as_meant(self, call: ToolCall) -> ToolCall:
         """So that screens, hooks and approvals see the real tool, and not the one that leads to it."""
@@ -82,70 +88,41 @@ class ToolRunner:
                 return found[1]
         return call
 
-    async def _run_one(self, call: ToolCall, record: Record) -> None:
-        shown = replace(call, id=self._id_prefix + call.id)
-        started = time.monotonic()
-
-        async def permit(action: Action) -> None:
-            nonlocal started
-            asked = time.monotonic()
+    async def _run_one(self, call: ToolCall, limit: int, record: Record) -> None:
+        async with self._slots:
+            shown = replace(call, id=self._id_prefix + call.id)
+            running = self._running[call.id] = RunningCall(call, shown, limit, self._emit, self._permit)
+            self._emit(ToolStarted(shown.id, shown.name, preview(shown), shown.parsed(), self._parent_id))
             try:
-                await self._permit(shown, action)
-            finally:
-                started += time.monotonic() - asked  # the user's thinking is not the tool's time
+                outcome, result = await self._attempt(running)
+            except asyncio.CancelledError as cancelled:
+                cause = str(cancelled) or "Interrupted by the user."
+                data = {"error": cause, "status": "interrupted", "output": running.latest_output}
+                await self._finish(running, "interrupted", ToolResult(data, running.latest_output), record)
+                raise
+            if warning := self._repeats.note(call, outcome, result.display):
+                result = replace(result, data={**result.data, "warning": warning})
+            await self._finish(running, outcome, result, record)
 
-        def emit(event: Event) -> None:
-            if isinstance(event, ToolOutput) and event.call_id == shown.id and call.id in self.latest_output:
-                self.latest_output[call.id] = (self.latest_output[call.id] + event.text)[-LATEST_OUTPUT_CHARACTERS:]
-            self._emit(event)
-
-        async def as_message(outcome: Outcome, result: ToolResult) -> ToolMessage:
-            return ToolMessage(
-                shown.id,
-                call.name,
-                well_formed(await fit(result.data, self._workspace)),
-                outcome,
-                well_formed(result.display),
-                well_formed(result.diff),
-                tuple(well_formed(change.path) for change in result.changes),
-                time.monotonic() - started,
-                result.images,
-            )
-
-        async def finish(outcome: Outcome, result: ToolResult) -> None:
-            message = await as_message(outcome, result)
+    async def _finish(self, running: RunningCall, outcome: Outcome, result: ToolResult, record: Record) -> None:
+        """The tool has done its work, so its result is kept even if Esc comes now. Only a slow hook is cut short."""
+        fitting = asyncio.create_task(fit(result.data, self._workspace, running.limit))
+        message = None
+        try:
+            message = running.message(outcome, result, await asyncio.shield(fitting))
+            if self._hooks and outcome != "interrupted":
+                message = await self._hooks.after_tool(running.shown, message)
+        finally:
+            message = message or running.message(outcome, result, await fitting)
             try:
-                if self._hooks and not interrupted.done():
-                    amending = asyncio.ensure_future(self._hooks.after_tool(shown, message))
-                    await asyncio.wait([amending, interrupted], return_when=asyncio.FIRST_COMPLETED)
-                    message = message if amending.cancel() else amending.result()
-                await record(replace(message, call_id=call.id))
+                await record(replace(message, call_id=running.call.id))
             finally:
-                del self.latest_output[call.id]
+                del self._running[running.call.id]
                 self._emit(ToolCompleted(message, result.changes, self._parent_id))
 
-        interrupted: asyncio.Future[ToolMessage] = asyncio.get_running_loop().create_future()
-        async with self._slots:
-            self.latest_output[call.id] = ""
-            self._emit(ToolStarted(shown.id, call.name, preview(call), call.parsed(), self._parent_id))
-            try:
-                ending = await self._attempt(shown, ToolContext(shown.id, self._workspace, emit, permit, self._ask))
-            except asyncio.CancelledError:
-                interrupted.cancel()
-                output = self.latest_output[call.id]
-                data = {"error": "Interrupted by the user.", "status": "interrupted", "output": output}
-                await finish("interrupted", ToolResult(data, output))
-                raise
-            # The tool has done its work, so its result is kept even if Esc comes now. Only a slow hook is cut short.
-            finishing = asyncio.ensure_future(finish(*ending))
-            try:
-                await asyncio.shield(finishing)
-            except asyncio.CancelledError:
-                interrupted.cancel()
-                await finishing
-                raise
-
-    async def _attempt(self, call: ToolCall, context: ToolContext) -> tuple[Outcome, ToolResult]:
+    async def _attempt(self, running: RunningCall) -> tuple[Outcome, ToolResult]:
+        call = running.shown
+        context = ToolContext(call.id, self._workspace, running.emit, running.permit, self._ask, running.limit)
         try:
             if call.fault:
                 raise ToolError(call.fault)

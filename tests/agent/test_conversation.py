@@ -157,7 +157,7 @@ async def test_bad_calls_go_back_to_the_model(conversation, model, project, name
     conversation.set_mode("auto")
     model.play(call((name, arguments)))
     assert (await conversation.ask("go")).output == "ok"
-    assert told in json.loads(model.requests[1].last)["error"]
+    assert told in model.requests[1].last
     assert (results(conversation)[0].outcome, os.listdir(project)) == ("failed", [])
 
 
@@ -165,7 +165,7 @@ async def test_quoted_numbers_and_nulls_are_read_as_meant(conversation, model, p
     (project / "a").write_text("1\n2\n3\n")
     model.play(call(("read_file", {"path": "a", "offset": "2", "limit": None})))
     await conversation.ask("go")
-    assert json.loads(model.requests[1].last)["content"].split() == ["2|2", "3|3"]
+    assert model.requests[1].last.startswith("2|2\n3|3\n[")
 
 
 async def test_a_model_that_only_writes_broken_calls_is_stopped(conversation, model):

@@ -14,7 +14,8 @@ from agent.policy.actions import ReadPath
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.files.text_file import MAX_EDIT_BYTES, looks_binary, open_regular
 from agent.tools.images import load_image
-from agent.tools.output import LINE_LIMIT, OUTPUT_LIMIT, size_of
+from agent.tools.look_alikes import suggestion
+from agent.tools.output import LINE_LIMIT, size_of
 from agent.tools.workspace import Workspace
 
 MAX_LINES = 2000
@@ -29,14 +30,15 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     try:
         if context.workspace.resolve(arguments["path"]) != path:
             raise ToolError(f"{arguments['path']} now leads to another file. Read it again.")
-        return await asyncio.to_thread(_read, path, offset, limit, context.workspace)
+        return await asyncio.to_thread(_read, path, offset, limit, context)
     except UserError as error:
         raise ToolError(str(error)) from error
     except OSError as error:
-        raise ToolError(f"Cannot read {path}: {error.strerror}.") from error
+        near = await asyncio.to_thread(suggestion, path) if isinstance(error, FileNotFoundError) else ""
+        raise ToolError(f"Cannot read {path}: {error.strerror}.{near}") from error
 
 
-def _read(path: Path, offset: int, limit: int, workspace: Workspace) -> ToolResult:
+def _read(path: Path, offset: int, limit: int, context: ToolContext) -> ToolResult:
     with open_regular(path) as file:
         size = os.fstat(file.fileno()).st_size
         if image := load_image(path):
@@ -44,21 +46,21 @@ def _read(path: Path, offset: int, limit: int, workspace: Workspace) -> ToolResu
             return ToolResult(data, f"{image.media_type}, {counted(size, 'byte')}", images=(image,))
         raw = file.read(MAX_EDIT_BYTES + 1 if size <= MAX_EDIT_BYTES else _BLOCK)
         whole = max(size, len(raw)) <= MAX_EDIT_BYTES
-        if whole:
-            workspace.seen[path] = hash(raw)
         if looks_binary(raw):
             raise ToolError(
                 f"{path} is a binary file (or UTF-16 text) of {counted(size, 'byte')}. Inspect it with the terminal."
             )
         source = io.BytesIO(raw) if whole else file
         source.seek(len(codecs.BOM_UTF8) if raw.startswith(codecs.BOM_UTF8) else 0)
-        lines, more = _page(source, offset, limit)
+        lines, more = _page(source, offset, limit, context.limit - 500)
 
     total = raw.count(b"\n") + (raw[-1:] not in b"\n") if whole else None
     if not lines and offset > 1:
         raise ToolError(
             f"offset {offset} is past the end of {path}" + (f", which has {total} lines." if whole else ".")
         )
+    if whole:
+        _note_as_seen(context.workspace, path, hash(raw), range(offset, offset + len(lines)), more=more)
     content = "\n".join(lines)
     data = {"content": content, "total_lines": total, "file_size": size, "truncated": more}
     hints = [f"Continue with offset={offset + len(lines)}."] if more else []
@@ -70,20 +72,29 @@ def _read(path: Path, offset: int, limit: int, workspace: Workspace) -> ToolResu
     return ToolResult(data, span if more or offset > 1 else counted(len(lines), "line"))
 
 
-def _page(file: BinaryIO, offset: int, limit: int) -> tuple[list[str], bool]:
-    """As many of the wanted lines as the output limit takes, and whether more follow."""
+def _note_as_seen(workspace: Workspace, path: Path, version: int, lines: range, *, more: bool) -> None:
+    """A file counts as read once its pages have been read in order."""
+    if workspace.seen.get(path) != version:
+        workspace.seen[path], workspace.seen_up_to[path] = version, 0
+    if path in workspace.seen_up_to and lines.start <= workspace.seen_up_to[path] + 1:
+        workspace.seen_up_to[path] = max(workspace.seen_up_to[path], lines.stop - 1)
+        if not more:
+            del workspace.seen_up_to[path]
+
+
+def _page(file: BinaryIO, offset: int, limit: int, room: int) -> tuple[list[str], bool]:
+    """As many of the wanted lines as fit into `room` bytes, and whether more follow."""
     if not _skip_lines(file, offset - 1):
         raise ToolError(
             f"Line {offset} lies beyond the first {MAX_SCAN_BYTES >> 20} MB. Use the terminal to get there."
         )
     lines: list[str] = []
-    room = OUTPUT_LIMIT - 500
     while raw := file.readline(4 * LINE_LIMIT + 4):
         text = raw.decode(errors="replace").removesuffix("\n").removesuffix("\r")
         cut = len(text) > LINE_LIMIT
         line = f"{offset + len(lines)}|{text[:LINE_LIMIT]}{' [… line cut]' if cut else ''}"
         room -= size_of(line)
-        if room < 0 or len(lines) == limit:
+        if (room < 0 and lines) or len(lines) == limit:
             return lines, True
         lines.append(line)
         if cut and not raw.endswith(b"\n") and not _skip_lines(file, 1):

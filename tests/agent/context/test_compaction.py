@@ -76,7 +76,9 @@ async def test_an_overflow_inside_one_long_turn_keeps_the_request_word_for_word(
     (project / "big").write_text("some long line of text in a big file\n" * 900)
     model.play(call(("read_file", {"path": "big", "limit": 900})), OVERFLOW)
     assert (await conversation.ask("count the lines of big")).output == "ok"
-    assert model.requests[-1].last.endswith("count the lines of big") and b"some long" not in model.requests[-1].raw
+    request, _, results = model.requests[-1].last.partition("\n\nYour latest calls and their results")
+    assert request.endswith("count the lines of big")
+    assert 0 < results.count("some long") < 300  # unseen, so they are cut and not dropped
 
 
 async def test_an_overflow_that_compacting_cannot_cure_ends_the_turn(conversation, model):
