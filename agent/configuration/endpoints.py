@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from agent.configuration.config import Section
 
-ApiMode = Literal["auto", "chat_completions", "responses"]
-REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh")
+ApiMode = Literal["auto", "chat_completions", "responses", "anthropic_messages"]
+REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 KNOWN_PROVIDERS = {
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
     "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
@@ -26,6 +26,7 @@ _API_MODES: dict[str, ApiMode] = {
     "chat_completions": "chat_completions",
     "responses": "responses",
     "codex_responses": "responses",  # Hermes Agent's name for it
+    "anthropic_messages": "anthropic_messages",
 }
 
 
@@ -102,6 +103,15 @@ def read_endpoint(section: Section, env: Section, providers: Mapping[str, Endpoi
     return _overlay(base, section, env)
 
 
+def read_fallbacks(config: Section, env: Section, providers: Mapping[str, Endpoint], main: Endpoint) -> list[Endpoint]:
+    """The endpoints under `fallback_model`, in order. One that names no provider is on the server of `main`."""
+    if isinstance(name := config.get("fallback_model"), str):
+        return [with_model(main, name, providers)] if name else []
+    sections = config.sections("fallback_model") if isinstance(name, list) else [config.section("fallback_model")]
+    endpoints = [read_endpoint(section, env, providers, main) for section in sections]
+    return [replace(endpoint, model=endpoint.model or main.model) for endpoint in endpoints]
+
+
 def with_model(endpoint: Endpoint, name: str, providers: Mapping[str, Endpoint]) -> Endpoint:
     """Another model on the same server, or `PROVIDER:MODEL` on a named one."""
     prefix, colon, model = name.partition(":")
@@ -118,6 +128,8 @@ def _overlay(base: Endpoint, section: Section, env: Section) -> Endpoint:
     url = _url(section, "base_url") or _url(section, "url") or (_url(section, "api") if api_is_url else "")
     if url and not same_server(url, base.base_url):
         base = Endpoint(url, base.model, _key_for(url, env))
+        if section.text("provider").lower() == "anthropic":  # the same API, at a proxy's address
+            base = replace(base, api_mode="anthropic_messages")
     if (model := section.text("default", "model", "default_model")) and model != base.model:
         base = with_model(base, model, {})
     key = section.text("api_key", *(() if api_is_url else ("api",))) or env.text(section.text("key_env", "api_key_env"))
@@ -138,7 +150,7 @@ def _overlay(base: Endpoint, section: Section, env: Section) -> Endpoint:
 
 
 def _url(section: Section, key: str) -> str:
-    if not (url := section.text(key).rstrip("/").removesuffix("/chat/completions")):
+    if not (url := section.text(key).rstrip("/").removesuffix("/chat/completions").removesuffix("/messages")):
         return ""
     try:
         parts = urlsplit(url)
