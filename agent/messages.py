@@ -45,6 +45,8 @@ class UserMessage:
     sender_name: str = ""
     keeps_from: int = 0  # for a summary: the position of the first message that the model still gets whole
     source: str = field(default="", compare=False)  # the front end that it came through, named as `Options.source` is
+    # Set where `text` holds more than the user typed, such as a prompt file or piped input. Only this is learned from.
+    typed: str = field(default="", compare=False)
 
     @property
     def content(self) -> str:

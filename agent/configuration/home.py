@@ -57,7 +57,19 @@ class Home:
 
     def checkout_state(self, checkout: Path) -> Path:
         """The same for one work tree alone."""
-        return self.path / "projects" / f"{checkout.name[:40]}-{_digest(str(checkout))}"
+        return self.path / "projects" / _folder_name(checkout)
+
+    def project_notes(self, folder: Path) -> Path:
+        """The notes on the project that `folder` belongs to."""
+        return self.memories / "projects" / _folder_name(project_identity(folder)) / "PROJECT.md"
+
+    def project_skills(self, folder: Path) -> Path:
+        """Where the skills that were learned in that project are kept."""
+        return self.skills / ".projects" / _folder_name(project_identity(folder))
+
+
+def _folder_name(checkout: Path) -> str:
+    return f"{checkout.name[:40]}-{_digest(str(checkout))}"
 
 
 def _digest(name: str) -> str:

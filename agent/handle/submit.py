@@ -34,6 +34,7 @@ async def submit(conversation: Conversation, text: str, front_end: FrontEnd) -> 
         result = await command.run(conversation, argument)
         if not isinstance(result, Send):
             return result
+        result = replace(result, message=replace(result.message, typed=text))
     elif front_end.has_screen and text.startswith("!") and (line := text.removeprefix("!").removeprefix("!").strip()):
         conversation.run_user_command(line, share=not text.startswith("!!"))
         return None

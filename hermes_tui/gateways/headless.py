@@ -71,7 +71,10 @@ async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
     async def deliver(send: Send) -> None:
         nonlocal sent
         sent = True
-        await conversation.ask(replace(send.message, text="\n\n".join(filter(None, [send.message.text, piped]))))
+        message = send.message
+        if piped:
+            message = replace(message, text="\n\n".join(filter(None, [message.text, piped])), typed=f"{prompt}\n…")
+        await conversation.ask(message)
 
     result = await submit(conversation, prompt, FrontEnd(deliver=deliver))
     if not sent:
