@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar
 
@@ -40,11 +41,13 @@ from agent.messages import Message, Prefix, ToolCall, Usage, UserMessage
 from agent.options import Options
 from agent.policy.actions import Action
 from agent.policy.rules import Policy
-from agent.session.approvals import Approvals, Questions
+from agent.session.approvals import Approvals
 from agent.session.broadcast import Broadcast, Subscription
 from agent.session.extensions import Extensions, call_each
 from agent.session.feed import Feed
+from agent.session.hand_off import HandOff
 from agent.session.inbox import Inbox, Waiting
+from agent.session.questions import Questions
 from agent.session.side_question import SideQuestions
 from agent.session.turn import Turn
 from agent.session.user_shell import run_user_command
@@ -105,14 +108,14 @@ class Conversation:
         self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.history), CLARIFY], options.tools)
         self.inbox = Inbox(self.emit)
         policy = Policy(home, self.project, self.settings.config.items("command_allowlist"))
-        self.approvals = Approvals(policy, options, lambda: self.mode, self.emit)
+        self.extensions = Extensions(self.emit)
+        self.approvals = Approvals(policy, options, lambda: self.mode, self.emit, self.extensions.before_approval)
         self.questions = Questions(options, self.emit)
         self.side_questions = SideQuestions(
             self.frozen_copy, lambda: (self.model, self.model_for("side_question")), self.emit
         )
         self.notices = Notices()  # for the model
         self.feed = Feed()  # for screens
-        self.extensions = Extensions(self.emit)
         self.resumed = False
         self.closed = False
         self._lock = lock
@@ -243,7 +246,8 @@ class Conversation:
             messages.append(turn.message)
         output = dict(turn.runner.latest_output) if turn and turn.runner else {}
         prefix = self.history.prefix or Prefix(await base_prompt(self.settings, self.cwd))
-        return Fork.of(self.toolbox.narrowed(prefix), messages, output, self.id, self.history.tokens)
+        asking = self.approvals.pending.call_id if self.approvals.pending else ""
+        return Fork.of(self.toolbox.narrowed(prefix), messages, output, self.id, self.history.tokens, asking)
 
     def model_for(self, task: str) -> Model:
         """The model under `auxiliary.<task>`, which is this conversation's own unless one is set."""
@@ -251,6 +255,7 @@ class Conversation:
 
     def set_mode(self, mode: Mode) -> None:
         self.mode = mode
+        self.approvals.reconsider()
         self.emit(SessionChanged())
 
     async def set_model(self, endpoint: Endpoint) -> None:
@@ -264,15 +269,18 @@ class Conversation:
         await self.history.describe(title=title)
         self.emit(SessionChanged())
 
-    async def permit(self, call: ToolCall, action: Action) -> None:
-        if not (await self.approvals.permit(call, action)).read_only:
+    async def permit(self, call: ToolCall, action: Action, asker: str = "") -> None:
+        if not (await self.approvals.permit(call, action, asker)).read_only:
             await self.extensions.each(lambda extension: extension.before_change(call.id, action), may_deny=True)
 
-    def sub_agent_runner(self, tools: Sequence[Tool], emit: Emit, parent_id: str, index: int) -> ToolRunner:
+    def sub_agent_runner(
+        self, tools: Sequence[Tool], emit: Emit, parent_id: str, index: int, name: str = ""
+    ) -> ToolRunner:
         """It runs calls under this conversation's approvals and hooks."""
         id_prefix = f"{parent_id}.{index}."
+        permit = partial(self.permit, asker=f"Sub-agent {name or index + 1}")
         return ToolRunner(
-            tools, self.workspace, emit, self.permit, parent_id=parent_id, id_prefix=id_prefix, hooks=self.extensions
+            tools, self.workspace, emit, permit, parent_id=parent_id, id_prefix=id_prefix, hooks=self.extensions
         )
 
     def extension(self, kind: type[Feature]) -> Feature:
@@ -287,7 +295,7 @@ class Conversation:
             await self.history.load()
             self.usage = await self.runtime.store.sessions.usage(self.id)
         self.feed.restart(len(self.history))
-        self.extensions += [make(self) for make in (*FEATURES, *self.options.extensions)]
+        self.extensions += [make(self) for make in (*FEATURES, HandOff, *self.options.extensions)]
         for extension in self.extensions:
             await extension.open()
         if self.options.tools:

@@ -99,6 +99,7 @@ NAMES = {
     },
     "agent.features": {"call_each": "agent.session.extensions:call_each"},
     "agent.runtime": {"Closable": "agent.extension:Closable"},
+    "agent.session.approvals": {"Questions": "agent.session.questions:Questions"},
     "agent.session.side_question": {"NOTHING_RUN": "agent.messages:NOTHING_RUN"},
     "agent.tools.mcp.link": {
         "MAX_TOOLS": "agent.tools.mcp.listing:MAX_TOOLS",

@@ -39,12 +39,18 @@ class Fork:
         latest_output: Mapping[str, str],
         cache_key: str = "",
         tokens: int = 0,
+        asking: str = "",
     ) -> "Fork":
-        """`messages` as they stand, with a stand-in result for each call that has none yet."""
+        """`messages` as they stand, with a stand-in result for each call that has none yet.
+
+        `asking` is the id of a call that waits for approval. A sub-agent's starts with that of its parent.
+        """
         stand_ins = []
         for call in unanswered_calls(messages):
             output = latest_output.get(call.id)
             state = {"status": "not started"} if output is None else {"status": "still running"}
+            if output is not None and f"{asking}.".startswith(f"{call.id}."):
+                state = {"status": "waiting for approval"}
             state |= {"latest_output": printable(output)} if output else {}
             text = well_formed(json.dumps(state, ensure_ascii=False))
             stand_ins.append(ToolMessage(call.id, call.name, text, "interrupted"))

@@ -13,7 +13,6 @@ from agent.options import Options
 from agent.policy.actions import Action, Denied, EditFiles, Learn, Opaque, ReadPath, Refused, RunCommand
 from agent.policy.rules import Policy, Verdict
 from agent.policy.saved import as_typed
-from agent.session.questions import Questions as Questions
 from agent.session.typed_answers import is_go_ahead, is_refusal
 from agent.settings import Mode
 

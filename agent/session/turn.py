@@ -13,11 +13,11 @@ from agent.events import Notice, TurnCancelled, TurnCompleted, TurnEnd, TurnFail
 from agent.extension import Host
 from agent.llm.base import ModelError, Request
 from agent.loop import run_turn
-from agent.messages import AssistantMessage, Message, Prefix, ToolCall, Usage, UserMessage
-from agent.policy.actions import Action, Denied
-from agent.session.approvals import Questions
+from agent.messages import AssistantMessage, Message, Prefix, Usage, UserMessage
+from agent.policy.actions import Denied
 from agent.session.extensions import Extensions
 from agent.session.inbox import Inbox
+from agent.session.questions import Questions
 from agent.tools.runner import ToolRunner
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ class TurnHost(Host, Protocol):
     inbox: Inbox
     questions: Questions
 
-    async def permit(self, call: ToolCall, action: Action) -> None: ...
     async def refresh_tools(self) -> None: ...
 
 

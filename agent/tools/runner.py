@@ -10,7 +10,7 @@ from typing import Protocol
 from agent.errors import ToolError, UserError
 from agent.events import Emit, ToolCompleted, ToolStarted
 from agent.messages import Message, Outcome, ToolCall, ToolMessage
-from agent.policy.actions import Denied
+from agent.policy.actions import Action, Denied, Refused
 from agent.tools.arguments import checked, preview
 from agent.tools.base import Tool, ToolContext, ToolResult
 from agent.tools.output import fit, result_limit
@@ -21,6 +21,7 @@ from agent.tools.workspace import Workspace
 Ask = Callable[[str, Sequence[str]], Awaitable[str | None]]
 Record = Callable[[Message], Awaitable[None]]
 MAX_PARALLEL = 8
+_SKIPPED = "Skipped, since the user denied an earlier call in this reply."
 logger = logging.getLogger(__name__)
 
 
@@ -57,6 +58,8 @@ class ToolRunner:
         self._slots = asyncio.Semaphore(MAX_PARALLEL)
         self._running: dict[str, RunningCall] = {}
         self._repeats = Repeats()
+        self._refused = False  # the user has said no to a call of this reply
+        self._permitting = asyncio.Lock()
 
     @property
     def latest_output(self) -> dict[str, str]:
@@ -65,6 +68,7 @@ class ToolRunner:
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
         """In order, but neighbours that change nothing run together."""
+        self._refused = False
         limit = result_limit(self._workspace.free_tokens(), len(calls))
         for parallel, neighbours in groupby([self._as_meant(call) for call in calls], self._is_parallel):
             if not parallel:
@@ -91,7 +95,8 @@ class ToolRunner:
     async def _run_one(self, call: ToolCall, limit: int, record: Record) -> None:
         async with self._slots:
             shown = replace(call, id=self._id_prefix + call.id)
-            running = self._running[call.id] = RunningCall(call, shown, limit, self._emit, self._permit)
+            permit = self._permit_in_order if self._is_parallel(call) else self._permit
+            running = self._running[call.id] = RunningCall(call, shown, limit, self._emit, permit)
             self._emit(ToolStarted(shown.id, shown.name, preview(shown), shown.parsed(), self._parent_id))
             try:
                 outcome, result = await self._attempt(running)
@@ -103,6 +108,17 @@ class ToolRunner:
             if warning := self._repeats.note(call, outcome, result.display):
                 result = replace(result, data={**result.data, "warning": warning})
             await self._finish(running, outcome, result, record)
+
+    async def _permit_in_order(self, call: ToolCall, action: Action) -> None:
+        """Calls that run together wait here, so that a no to one also stops those behind it."""
+        async with self._permitting:
+            if self._refused:
+                raise Denied(_SKIPPED)
+            try:
+                await self._permit(call, action)
+            except Refused:
+                self._refused = True
+                raise
 
     async def _finish(self, running: RunningCall, outcome: Outcome, result: ToolResult, record: Record) -> None:
         """The tool has done its work, so its result is kept even if Esc comes now. Only a slow hook is cut short."""
@@ -124,6 +140,8 @@ class ToolRunner:
         call = running.shown
         context = ToolContext(call.id, self._workspace, running.emit, running.permit, self._ask, running.limit)
         try:
+            if self._refused:
+                raise Denied(_SKIPPED)
             if call.fault:
                 raise ToolError(call.fault)
             if not (tool := self._tools.get(call.name)):
@@ -133,6 +151,7 @@ class ToolRunner:
             result = await tool.run(checked(call.parsed(), tool.parameters), context)
             return "ok" if result.ok else "failed", result
         except Denied as denial:
+            self._refused |= isinstance(denial, Refused)
             told = f"{denial} {denial.advice}".strip()
             return "denied", ToolResult({"error": told, "status": "blocked"}, str(denial))
         except (ToolError, UserError, OSError) as error:

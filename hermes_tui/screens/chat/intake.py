@@ -1,25 +1,36 @@
 """Hands each line from the prompt to the session, in order, and shows what comes of it."""
 
 import asyncio
+from typing import Protocol
 
 from agent.commands import registry
 from agent.commands.base import Command, Say
 from agent.handle.base import Opened, ScreenAction
 from hermes_tui.screens.chat.base import Chat
+from hermes_tui.screens.chat.dialogs import Dialogs
 
 # What is typed after `/new` must reach the new session, but a long `/compact` must not hold up `/btw`.
 COMMAND_HEAD_START_SECONDS = 2
 
 
-async def take_input(chat: Chat) -> None:
+class Taker(Chat, Protocol):
+    dialogs: Dialogs
+
+
+async def take_input(chat: Taker) -> None:
     while True:
         text = await chat.screen.submitted.get()
         command = _command_in(chat, text)
         if not (command and command.name == "btw"):  # a side question is never written down
             chat.screen.prompt.remember(text)
         head_start = None if not command else COMMAND_HEAD_START_SECONDS if command.switches else 0.1
-        await asyncio.wait([chat.spawn(submit(chat, text))], timeout=head_start)
+        await asyncio.wait([chat.spawn(_take(chat, text))], timeout=head_start)
         chat.screen.submitted.task_done()
+
+
+async def _take(chat: Taker, text: str) -> None:
+    if not await chat.dialogs.take_as_reason(text):
+        await submit(chat, text)
 
 
 def give_back(chat: Chat, *texts: str) -> None:

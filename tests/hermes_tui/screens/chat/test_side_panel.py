@@ -99,7 +99,7 @@ async def test_a_long_edit_that_waits_leaves_room_to_ask_about_it(open_app, mode
         await user.submit("why?")
         await user.see("First reason.", "Second reason.", "Make this edit?", "there is more")
         await user.press("tab")
-        await user.see("row_6", "yes, once")
+        await user.see("row_6", "Yes, once")
         await user.lose_sight_of("there is more")
 
 

@@ -115,7 +115,7 @@ async def test_every_rule_that_always_would_save_is_shown_whole(open_app, model)
     model.play(call(("terminal", {"command": "uv run ruff check . && uv run mypy && uv run pytest -q && make dist"})))
     async with open_app(size=(80, 24)) as user:
         await user.submit("check")
-        await user.see("always allow what is listed", "with: uv run ruff check", "with: uv run mypy", ": make dist")
+        await user.see("as listed above", "with: uv run ruff check", "with: uv run mypy", ": make dist")
 
 
 async def test_a_step_and_its_turn_each_have_their_own_time(open_app, model, monkeypatch):

@@ -1,0 +1,88 @@
+"""What the approval dialog says: its title, the command, the answers on offer and the rules that they would add."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from agent.common.text import one_line, revealed
+from agent.events import ApprovalRequested
+from agent.settings import Mode
+
+_TITLES = {
+    "terminal": "Run this command?",
+    "execute_code": "Run this code?",
+    "read_file": "Read this file?",
+    "search_files": "Search here?",
+}
+_BUILDING = {
+    "ask": "asking before each change",
+    "edits": "asking only before commands",
+    "sandbox": "in the sandbox",
+    "auto": "without asking",
+}
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str  # a `Choice`, "explain" or "edit"
+    label: str
+    mode: Mode | None = None  # to build a plan in, when it is not the usual one
+
+
+def title(request: ApprovalRequested) -> Content:
+    if request.build_modes:
+        return Content("Build this plan?")
+    question = "Make this edit?" if request.diff else _TITLES.get(request.tool, f"Allow {one_line(request.tool)}?")
+    asker = one_line(request.asker or "The main agent", 40)
+    return Content.assemble(question, (f" · {asker} asks", "not bold $text-muted"))
+
+
+def command(request: ApprovalRequested) -> Content:
+    text = revealed(request.command).expandtabs(4)
+    shown = Content.styled(text, "bold")
+    for part in request.destructive[:20]:
+        if (at := text.find(revealed(part))) >= 0:
+            shown = shown.stylize("$error", at, at + len(revealed(part)))
+    return shown
+
+
+def reason(request: ApprovalRequested) -> Content:
+    why = Content.styled(one_line(request.description, 300).replace("`", ""), "$text-muted")
+    if not (request.warning or request.destructive):
+        return why
+    warning = f"{one_line(request.warning, 300)} ".lstrip()
+    return Content.assemble(("Destructive. ", "bold $error"), (warning, "$error"), why)
+
+
+def options(request: ApprovalRequested) -> list[Option]:
+    if request.build_modes:
+        usual, *others = request.build_modes
+        return [
+            Option("once", f"Yes, build it {_BUILDING[usual]}"),
+            *(Option("once", f"Yes, build it {_BUILDING[mode]}", mode) for mode in others),
+            Option("edit", "Edit the plan first"),
+            Option("deny", "No, keep planning"),
+        ]
+    lasting = [Option("session", "Yes, for this session"), Option("always", "Yes, always in this project")]
+    refusals = [Option("deny", "No"), Option("explain", "No, and tell it what to do instead")]
+    return [Option("once", "Yes, once"), *(lasting if request.rules else ()), *refusals]
+
+
+def rules_in_words(rules: Sequence[str], request: ApprovalRequested) -> list[str]:
+    """Without repeating what is shown above them."""
+    same = {
+        f"the command: {request.command.strip()}": "this exact command",
+        f"reading: {request.command}": "reading it",
+    }
+    return [same.get(rule) or revealed(rule).expandtabs(4) for rule in rules]
+
+
+def while_typing(request: ApprovalRequested, *, is_reason: bool) -> Content:
+    if request.build_modes:
+        parts = [("Enter", " sends your message; “go ahead” builds it.   "), ("Tab", " to answer.")]
+    elif is_reason:
+        parts = [("Enter", " says no, with what you type as the reason.   "), ("Tab", " to answer otherwise.")]
+    else:
+        parts = [("Tab", " to answer. Typing will not allow it.")]
+    return Content("").join(Content.assemble((key, "$accent"), (text, "$text-muted")) for key, text in parts)
