@@ -45,6 +45,7 @@ class Status:
     jobs: tuple[str, ...]  # the commands that are running in the background
     busy: bool
     stored: bool  # False until the first message is on disk
+    sandbox: str | None = None  # what confines commands; "" when nothing can, None until that has been tried
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,14 @@ def _run(arguments: argparse.Namespace) -> int:
 
         return headless.main(settings, opening, as_json=arguments.json)
 
+    from dataclasses import replace
+
+    from agent.sandbox.choice import read_sandbox_settings
     from hermes_tui.startup import run_app
 
+    if read_sandbox_settings(settings).mechanism != "off" and not settings.mode_is_chosen:
+        settings = replace(settings, mode="sandbox")
+        opening = replace(opening, options=replace(opening.options, mode_is_default=True))
     return run_app(settings, opening)
 
 

@@ -16,6 +16,7 @@ from agent.learning.providers.mem0 import Mem0
 from agent.llm.local import engines, server
 from agent.options import Options
 from agent.runtime import Runtime
+from agent.sandbox.choice import read_sandbox_settings
 from agent.settings import load_settings
 from agent.tools.mcp.specs import read_specs
 from hermes_tui import cli, theme
@@ -37,6 +38,7 @@ EXPLAINED_ON = {
     "agent.reasoning": "models",
     "agent.": "app",
     "approvals.": "approvals",
+    "sandbox.": "sandbox",
     "command_allowlist": "approvals",
     "auxiliary.background_review.": "review",
     "memory.nudge": "review",
@@ -127,7 +129,7 @@ async def _use_every_feature(home, model):
     for server_kind in ({"command": "x"}, {"url": "http://localhost"}):
         read_specs(Section({"NAME": server_kind}, "config.yaml", "mcp_servers."), home, print, home)
     read_api_settings(settings), read_bot_settings(settings), Mem0(settings)
-    engines.choose_engine(settings, True), server._channel(settings)
+    engines.choose_engine(settings, True), engines.channel(settings), read_sandbox_settings(settings)
     server._window(settings, SimpleNamespace(context_length=0))
     theme.chosen(settings, ["dark", "light"]), ChatScreen(settings, home)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agent.commands import conversation as conversation_commands
-from agent.commands import jobs, learning, mcp, model, permissions, screen, session, templates
+from agent.commands import jobs, learning, mcp, model, permissions, sandbox, screen, session, templates
 from agent.commands.base import Command, Result, Say
 from agent.common.names import namesakes
 from agent.conversation import Conversation
@@ -20,6 +20,7 @@ BUILT_IN: tuple[Command, ...] = (
     *templates.COMMANDS,
     *learning.COMMANDS,
     *permissions.COMMANDS,
+    *sandbox.COMMANDS,
     *mcp.COMMANDS,
     *jobs.COMMANDS,
     *screen.COMMANDS,

@@ -43,6 +43,8 @@ class Places:
         gits = ".git" in parts or parts[-1] == ".gitconfig" or parts[-3:] == [".config", "git", "config"]
         if gits or path.is_relative_to(real(self.project / ".git")):
             return f"{path} belongs to git, which can run commands from there."
+        if parts[-1] == ".mcp.json" or parts[-2:] in ([".claude", "settings.json"], [".claude", "settings.local.json"]):
+            return f"{path} names hooks or servers, which run commands."
         return ""
 
     def reading_rules(self, path: Path) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, assert_never
 
 from agent.configuration.home import Home
 from agent.policy import secrets
-from agent.policy.actions import Action, EditFiles, Learn, Opaque, ReadPath, RunCommand
+from agent.policy.actions import Action, Confinement, EditFiles, Learn, Opaque, ReadPath, RunCommand
 from agent.policy.places import Places, real
 from agent.policy.saved import SavedRules
 from agent.settings import Mode
@@ -75,7 +75,11 @@ class Policy:
         def granted() -> frozenset[str]:
             return session_rules.union(self._saved.read())
 
+        if isinstance(action, RunCommand) and (verdict := self._judge_by_sandbox(action, mode, granted)):
+            return verdict
         match action:
+            case Opaque(confinement=Confinement() as confinement) if _is_enough(confinement, mode):
+                return Verdict("allow", read_only=confinement.read_only)
             case ReadPath(path):
                 path = real(path)
                 reason, rules = self._places.objection_to_reading(path), self._places.reading_rules(path)
@@ -118,6 +122,31 @@ class Policy:
             rules = tuple(dict.fromkeys(verdict.rules + rules)) if verdict.rules else ()
         return replace(verdict, decision="ask", reason=reason, rules=rules)
 
+    def _judge_by_sandbox(
+        self, action: RunCommand, mode: Mode, granted: Callable[[], frozenset[str]]
+    ) -> Verdict | None:
+        """None leaves it to the usual rules."""
+        if mode == "sandbox" and action.leaves_sandbox:
+            rule = f"outside the sandbox, in {real(action.folder)}: {action.command.strip()}"
+            reason = f"It asks to run outside the sandbox: {action.leaves_sandbox}"
+            return Verdict("allow") if rule in granted() else Verdict("ask", reason, (rule,))
+        if not action.confinement or not _is_enough(action.confinement, mode):
+            return None
+        from agent.policy.confined import plainly_changes, questions
+
+        if mode == "plan" and plainly_changes(action, self._places):
+            return None
+        for reason, rule in questions(action, action.confinement, self._places):
+            if not rule or rule not in granted():
+                return Verdict("ask", reason, (rule,) if rule else (), read_only=mode == "plan")
+        return Verdict("allow", read_only=mode == "plan" or self._only_reads(action))
+
+    def _only_reads(self, action: RunCommand) -> bool:
+        from agent.policy.commands import CommandJudge
+
+        findings = CommandJudge(action, self._places, frozenset, (), vet_git=False).examine()
+        return all(finding.read_only for finding in findings)
+
     def _judge_edit(self, paths: list[Path], granted: frozenset[str]) -> Verdict:
         if guarded := next(filter(None, map(self._places.objection_to_editing, paths)), ""):
             return Verdict("ask", guarded)
@@ -140,3 +169,10 @@ class Policy:
             return Verdict("allow", read_only=read_only)
         rules = tuple(dict.fromkeys(finding.rule for finding in open_points))
         return Verdict("ask", open_points[0].reason, rules if all(rules) else (), read_only)
+
+
+def _is_enough(confinement: Confinement, mode: Mode) -> bool:
+    """Whether the sandbox can stand in for a question. The mode may have changed since the tool chose it."""
+    if "secrets" in confinement.unguarded:
+        return False
+    return mode in ("sandbox", "plan") if confinement.read_only else mode == "sandbox" and "home" not in confinement.unguarded

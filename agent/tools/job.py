@@ -8,9 +8,13 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
+from agent.policy.actions import Confinement
 from agent.tools.capture import Capture
+
+if TYPE_CHECKING:
+    from agent.sandbox.layout import Layout
 
 FLOOD_BYTES = 64 * 1024 * 1024
 KEPT_REPORT_BYTES = 256 * 1024
@@ -41,6 +45,8 @@ class Job(asyncio.SubprocessProtocol):
         self.flooded = False
         self.released = False  # nothing of it runs any more
         self.polled = 0  # how much of the output the model has been given
+        self.confinement: Confinement | None = None
+        self.layout: Layout | None = None  # what it sees of the files, when it is confined
         self._background = background
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()

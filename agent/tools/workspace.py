@@ -2,23 +2,36 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.configuration.home import project_root
 from agent.errors import ToolError
-from agent.settings import Settings
+from agent.settings import Mode, Settings
 from agent.tools.look_alikes import as_on_disk
 
 if TYPE_CHECKING:
+    from agent.sandbox.sandbox import Sandbox
     from agent.tools.job import Job
 
 
 class Workspace:
-    def __init__(self, cwd: Path, settings: Settings, on_job: Callable[[str, "Job"], None] | None = None) -> None:
-        """`on_job` is given the name of each background job that starts, and the job."""
+    def __init__(
+        self,
+        cwd: Path,
+        settings: Settings,
+        on_job: Callable[[str, "Job"], None] | None = None,
+        *,
+        mode: Callable[[], Mode] = lambda: "ask",
+        on_sandbox: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`on_job` is given each background job that starts, and its name. `on_sandbox` hears which one works."""
+        self.mode = mode
+        self.sandbox: Sandbox | None = None  # loaded on first use
+        self._on_sandbox = on_sandbox
         self.cwd = cwd.resolve()
         self.settings = settings
         self.spill = settings.home.spill / os.urandom(6).hex()  # made on first use
@@ -50,6 +63,12 @@ class Workspace:
 
         return child_environment(self.settings)
 
+    async def load_sandbox(self) -> "Sandbox":
+        if not self.sandbox:
+            module = await asyncio.to_thread(import_module, "agent.sandbox.sandbox")
+            self.sandbox = self.sandbox or module.Sandbox(self.settings, self.project, self.spill, self._on_sandbox)
+        return self.sandbox
+
     def resolve(self, path: str) -> Path:
         """The real file behind a path that the model gave."""
         try:
@@ -69,6 +88,7 @@ class Workspace:
         label: str = "",
         background: bool = False,
         on_output: Callable[[str], None] | None = None,
+        environment: Mapping[str, str] | None = None,
     ) -> "Job":
         """Start a child. It, and whatever it leaves running, ends with this workspace at the latest."""
         from agent.tools.job import Job
@@ -78,7 +98,7 @@ class Workspace:
         job = Job(label, background, on_output)
         self._jobs = [*(other for other in self._jobs if not other.released), job]
         try:
-            await job.start(arguments, folder, self.child_environment())
+            await job.start(arguments, folder, environment or self.child_environment())
         except OSError as error:
             place = f" ({error.filename})" if error.filename else ""
             raise ToolError(f"Cannot start the command: {error.strerror}{place}.") from error
@@ -89,3 +109,5 @@ class Workspace:
     async def close(self) -> None:
         jobs, self._jobs = self._jobs, []
         await asyncio.gather(*(job.stop() for job in jobs))
+        if self.sandbox:
+            await self.sandbox.close()

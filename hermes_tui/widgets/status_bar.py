@@ -23,6 +23,7 @@ class Status(NamedTuple):
     tokens: int = 0
     cost: float | None = None
     jobs: int = 0  # running in the background
+    sandbox: str | None = None  # what confines commands; "" when nothing can
 
 
 def short_count(count: int) -> str:
@@ -43,6 +44,8 @@ class StatusBar(Canvas):
     def draw(self, size: Size) -> list[Line]:
         status = self.status
         right = [Span(f"{status.mode} mode", _MODE_STYLES[status.mode])]
+        if status.mode == "sandbox" and status.sandbox is not None:
+            right.append(Span(status.sandbox or "none works", "muted" if status.sandbox == "bubblewrap" else "warning"))
         right += [Span(counted(status.jobs, "job"), "accent")] if status.jobs else []
         if status.context is not None:
             right.append(Span(f"{status.context:.0%} context", "warning" if status.context > 0.7 else "muted"))

@@ -12,16 +12,16 @@ from rattler import exceptions
 from rattler.install import InstallerReporter
 
 from agent.errors import UserError
-from agent.llm.local.engines import Engine
+from agent.llm.local.engines import Package
 from agent.llm.local.progress import Download, Progress, Report
 
 
-async def size_up(engine: Engine, folder: Path, channel: str) -> Download:
+async def size_up(engine: Package, folder: Path, channel: str) -> Download:
     async with _explained(engine, channel):
         return _download_of(engine, await _solve(engine, folder, channel), channel)
 
 
-async def install(engine: Engine, folder: Path, channel: str, report: Report) -> None:
+async def install(engine: Package, folder: Path, channel: str, report: Report) -> None:
     report(Progress(f"Looking up {engine.name} on {channel}"))
     async with _explained(engine, channel):
         records = await _solve(engine, folder, channel)
@@ -37,19 +37,19 @@ async def install(engine: Engine, folder: Path, channel: str, report: Report) ->
         await asyncio.to_thread(shutil.rmtree, packages, ignore_errors=True)
 
 
-async def _solve(engine: Engine, folder: Path, channel: str) -> list[rattler.RepoDataRecord]:
+async def _solve(engine: Package, folder: Path, channel: str) -> list[rattler.RepoDataRecord]:
     """With this machine's traits, so that one with a graphics card gets a build for it."""
     traits = await asyncio.to_thread(rattler.VirtualPackage.detect)
     gateway = rattler.Gateway(cache_dir=folder / "index")
     return await rattler.solve([channel], [engine.package], gateway=gateway, virtual_packages=traits)
 
 
-def _download_of(engine: Engine, records: list[rattler.RepoDataRecord], channel: str) -> Download:
+def _download_of(engine: Package, records: list[rattler.RepoDataRecord], channel: str) -> Download:
     return Download(engine.name, channel, sum(record.size or 0 for record in records))
 
 
 @asynccontextmanager
-async def _explained(engine: Engine, channel: str) -> AsyncIterator[None]:
+async def _explained(engine: Package, channel: str) -> AsyncIterator[None]:
     try:
         yield
     except (

@@ -35,11 +35,12 @@ class Launch:
         return re.sub(r"[^A-Za-z0-9_.-]+", "-", self.gguf.stem)[:80].strip("_.-") or "local"
 
 
-class Engine(ABC):
+class Package:
+    """A program that we can fetch."""
+
     name: str
     program: str
     package: str
-    health_path: str
 
     def prefix(self, folder: Path) -> Path:
         return folder / self.program
@@ -53,6 +54,10 @@ class Engine(ABC):
         folder = engines_folder(settings)
         fetched = str(self.prefix(folder) / "bin" / self.program) if self.installed_mark(folder).exists() else None
         return shutil.which(self.program, path=settings.environ.get("PATH", os.defpath)) or fetched
+
+
+class Engine(Package, ABC):
+    health_path: str
 
     @abstractmethod
     def prepare(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
@@ -131,6 +136,10 @@ class Ollama(Engine):
 
 def engines_folder(settings: Settings) -> Path:
     return settings.home.path / "engines"
+
+
+def channel(settings: Settings) -> str:
+    return settings.config.section("local").text("channel", default="conda-forge")
 
 
 def choose_engine(settings: Settings, fits_our_template: bool) -> Engine:

@@ -16,7 +16,7 @@ from agent.common.text import printable
 from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.llm.local import hub
-from agent.llm.local.engines import Engine, Launch, choose_engine, engines_folder
+from agent.llm.local.engines import channel, Engine, Launch, choose_engine, engines_folder
 from agent.llm.local.gguf import Header, read_header
 from agent.llm.local.process import tethered
 from agent.llm.local.progress import Download, Progress, Report
@@ -35,7 +35,7 @@ async def downloads(settings: Settings, gguf: str) -> list[Download]:
     if not engine.find(settings):
         from agent.llm.local import conda
 
-        needed.append(await conda.size_up(engine, engines_folder(settings), _channel(settings)))
+        needed.append(await conda.size_up(engine, engines_folder(settings), channel(settings)))
     return needed
 
 
@@ -87,7 +87,7 @@ async def _fetch_missing(settings: Settings, gguf: str, engine: Engine, progress
         if not engine.find(settings):
             from agent.llm.local import conda
 
-            await conda.install(engine, engines_folder(settings), _channel(settings), progress)
+            await conda.install(engine, engines_folder(settings), channel(settings), progress)
         if _lacks_model(settings, gguf):
             await hub.download(hub.DEFAULT_MODEL, settings, progress)
     return engine.find(settings) or engine.program
@@ -127,8 +127,6 @@ def _lacks_model(settings: Settings, gguf: str) -> bool:
     return not gguf and not hub.DEFAULT_MODEL.path(settings).exists()
 
 
-def _channel(settings: Settings) -> str:
-    return settings.config.section("local").text("channel", default="conda-forge")
 
 
 def _window(settings: Settings, header: Header) -> int:

@@ -12,13 +12,16 @@ from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import Opaque
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
+from agent.tools.shell import confining
 from agent.tools.shell.terminal import outcome
 from agent.tools.workspace import Workspace
 
 
 async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     workspace, code = context.workspace, arguments["code"]
-    await context.permit(Opaque("Run Python code, which can do anything that you can.", code, "Python code"))
+    confinement = await confining.confinement_for(workspace)
+    description = "Run Python code, which can do anything that you can."
+    await context.permit(Opaque(description, code, "Python code", confinement=confinement))
     # A real file gives tracebacks their source lines, and lets multiprocessing find the script.
     script = workspace.spill / f"script_{os.urandom(4).hex()}.py"
     try:
@@ -27,8 +30,8 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
         raise ToolError(f"Cannot save the script in {script.parent}: {error.strerror}.") from error
     try:
         command = await asyncio.to_thread(_command, script, workspace)
-        job = await workspace.start(command, workspace.cwd, on_output=context.output)
-        result = await outcome(job, workspace.settings.terminal_timeout)
+        job = await confining.start(command, workspace.cwd, confinement, context)
+        result = await confining.with_refusals(await outcome(job, workspace.settings.terminal_timeout), job, workspace)
     finally:
         script.unlink(missing_ok=True)
     status = "success" if result.ok else "timeout" if result.data["error"] and not job.flooded else "error"

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from agent.common.text import counted, one_line
 from agent.errors import ToolError
 from agent.messages import Json
-from agent.policy.actions import Opaque
+from agent.policy.actions import Opaque, RunCommand
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.output import clip
+from agent.tools.shell.confining import with_refusals
 from agent.tools.shell.terminal import time_limit
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     state = _state(name, job) | status
     start, job.polled = job.polled, job.output.size
     output = await job.output.text(start)
-    return ToolResult({**state, "output": output}, clip(output) or f"{name}: {state['status']}")
+    result = ToolResult({**state, "output": output}, clip(output) or f"{name}: {state['status']}")
+    return await with_refusals(result, job, context.workspace)
 
 
 def _state(name: str, job: "Job") -> Json:
@@ -57,8 +59,10 @@ def _state(name: str, job: "Job") -> Json:
 
 async def _feed(job: "Job", text: str | None, context: ToolContext) -> ToolResult:
     """Send text, or with None the end of input."""
-    if text is not None:
-        # The job may be a shell or an interpreter, so its input is as strong as a command.
+    # The job may be a shell or an interpreter, so its input is as strong as a command.
+    if text is not None and job.confinement and context.workspace.mode() == "sandbox":
+        await context.permit(RunCommand(text, context.workspace.cwd, job.confinement))
+    elif text is not None:
         await context.permit(Opaque(f"Send input to `{one_line(job.label)}`.", text))
     if job.exit_code is not None or job.stdin.is_closing():
         raise ToolError("That job has ended, or its input is closed.")

@@ -5,11 +5,13 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from agent.common.text import one_line
 from agent.errors import ToolError
 from agent.messages import Json
 from agent.policy.actions import RunCommand
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.output import clip
+from agent.tools.shell import confining
 from agent.tools.shell.pipelines import PREAMBLE, Verdict, bash_arguments, judge
 from agent.tools.workspace import Workspace
 
@@ -58,6 +60,12 @@ def _shell(command: str) -> list[str]:
     return [bash, *bash_arguments(command)] if bash else ["/bin/sh", "-c", "--", command]
 
 
+def _reason_to_leave(arguments: Json) -> str:
+    if not arguments.get("outside_sandbox"):
+        return ""
+    return one_line(arguments.get("reason") or "", 300) or "the model gives no reason."
+
+
 async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     workspace, command = context.workspace, arguments["command"]
     folder = workspace.resolve(arguments.get("workdir") or ".")
@@ -65,17 +73,19 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
         raise ToolError("The command is empty.")
     if not await asyncio.to_thread(os.path.isdir, folder):
         raise ToolError(f"The working folder {folder} does not exist.")
-    await context.permit(RunCommand(command, folder))
+    leaving = _reason_to_leave(arguments)
+    confinement = None if leaving else await confining.confinement_for(workspace)
+    await context.permit(RunCommand(command, folder, confinement, leaving))
     if not arguments.get("background"):
-        job = await workspace.start(_shell(command), folder, label=command, on_output=context.output)
-        return await outcome(job, time_limit(arguments, workspace))
+        job = await confining.start(_shell(command), folder, confinement, context, label=command)
+        return await confining.with_refusals(await outcome(job, time_limit(arguments, workspace)), job, workspace)
 
     finished = [name for name, job in workspace.background.items() if job.exit_code is not None]
     if len(workspace.background) - len(finished) >= MAX_BACKGROUND_JOBS:
         raise ToolError(f"{MAX_BACKGROUND_JOBS} background jobs are running. End one with `process` first.")
     for name in finished[:-MAX_BACKGROUND_JOBS]:
         del workspace.background[name]
-    job = await workspace.start(_shell(command), folder, label=command, background=True)
+    job = await confining.start(_shell(command), folder, confinement, context, label=command, background=True)
     name = workspace.keep_in_background(job)
     data = {"output": "Background process started", "session_id": name, "pid": job.pid, "exit_code": 0, "error": None}
     return ToolResult(data, f"Started in the background as {name}")
@@ -91,6 +101,8 @@ TERMINAL = Tool(
         timeout={"type": "number", "description": "Seconds"},
         workdir={"type": "string"},
         background={"type": "boolean"},
+        outside_sandbox={"type": "boolean", "description": "Only after the sandbox refused; give a reason"},
+        reason={"type": "string"},
     ),
     _run,
     kind="execute",

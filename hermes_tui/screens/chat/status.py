@@ -17,6 +17,7 @@ def bar_status(status: events.Status, branch: str, home: str) -> Status:
         tokens=status.usage.total_tokens,
         cost=status.usage.cost,
         jobs=len(status.jobs),
+        sandbox=status.sandbox,
     )
 
 

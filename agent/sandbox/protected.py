@@ -1,0 +1,95 @@
+"""The files in and around a project that later run unconfined: git's hooks and settings, and ours. This blocks."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
+_IN_GIT_FOLDER = ("config", "config.worktree", "commondir", "hooks")
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def git_folders(project: Path) -> tuple[Path, Path]:
+    """The work tree's own git folder, and the one that all work trees of its repository share."""
+    own = project / ".git"
+    if own.is_file():
+        own = project / _first_line(own).removeprefix("gitdir:").strip()
+    return real(own), real(own / _first_line(own / "commondir"))
+
+
+def outside_git_folder(project: Path) -> Path | None:
+    """Where the commits of a linked work tree or a submodule go.
+
+    A `.git` file can name any folder, so this counts only when that folder names the project in return.
+    """
+    own, shared = git_folders(project)
+    if shared.is_relative_to(project):
+        return None
+    if own.parent == shared / "worktrees" and real(own / _first_line(own / "gitdir")) == project / ".git":
+        return shared
+    named = _git(project, os.environ, "config", "--file", str(own / "config"), "core.worktree").strip()
+    return own if named and own == shared and real(own / named) == project else None
+
+
+def protected_paths(project: Path, environ: Mapping[str, str]) -> list[Path]:
+    """They need not exist."""
+    own, shared = git_folders(project)
+    paths = [project / name for name in PROJECT_SETTINGS]
+    for folder in dict.fromkeys((own, shared, *_submodules(own))):
+        paths += [folder / name for name in _IN_GIT_FOLDER]
+    if not (project / ".git").is_dir():
+        paths += [project / ".git", own / "gitdir"] if (project / ".git").exists() else []
+    return [*paths, *_named_by_git(project, environ)] if own.is_dir() else paths
+
+
+def other_work_trees(project: Path) -> list[Path]:
+    """The same files for the repository's other work trees, in which other sessions run."""
+    own, shared = git_folders(project)
+    paths = [folder / name for folder in shared.glob("worktrees/*") if folder != own for name in _IN_GIT_FOLDER]
+    return paths + [tree / name for tree in project.glob(".worktrees/*") for name in (".git", *PROJECT_SETTINGS)]
+
+
+def _submodules(git_folder: Path) -> Iterator[Path]:
+    for folder, below, files in os.walk(git_folder / "modules"):
+        if "HEAD" in files:
+            below.clear()
+            yield Path(folder)
+            yield from _submodules(Path(folder))
+
+
+def _named_by_git(project: Path, environ: Mapping[str, str]) -> Iterator[Path]:
+    """A folder of hooks such as husky's, and settings that are included from elsewhere."""
+    listing = _git(project, environ, "config", "-z", "--show-origin", "--type=path", "--get-regexp", _NAMING_KEYS)
+    fields = listing.split("\0")
+    for origin, entry in zip(fields[::2], fields[1::2], strict=False):
+        key, _, value = entry.partition("\n")
+        base = project if key == "core.hookspath" else (project / origin.removeprefix("file:")).parent
+        if value and (path := Path(os.path.normpath(base / value))) != project:
+            yield path
+
+
+_NAMING_KEYS = r"^(core\.hookspath|include\.path|includeif\..*\.path)$"
+
+
+def _git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            [system_program("git") or "git", *arguments], cwd=folder, env=environ, input=b"", capture_output=True, timeout=10
+        )
+    except FileNotFoundError:
+        return ""  # without git, nothing of git's runs
+    return os.fsdecode(done.stdout)
+
+
+def system_program(name: str) -> str | None:
+    """Not from the user's PATH, which may lead through a folder that confined commands write, such as .venv/bin."""
+    folders = ("/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin")
+    return next((path for folder in folders if os.access(path := f"{folder}/{name}", os.X_OK)), None)
+
+
+def _first_line(path: Path) -> str:
+    return path.read_text(errors="replace").partition("\n")[0].strip() if path.is_file() else ""
