@@ -102,7 +102,10 @@ class Conversation:
         self.history = StoredHistory(runtime.store.sessions, session)
         self.usage: dict[Purpose, Usage] = {}
         home = self.settings.home.for_scope(options.scope)
-        self.workspace = Workspace(self.cwd, replace(self.settings, home=home), self._watch_job)
+        scoped = replace(self.settings, home=home)
+        self.workspace = Workspace(
+            self.cwd, scoped, self._watch_job, mode=lambda: self.mode, on_sandbox=self._publish_status
+        )
         self.workspace.free_tokens = lambda: self.model.context_window - self.history.prefix_tokens
         self.project: Path = self.workspace.project
         self.toolbox = Toolbox([*FILE_AND_SHELL_TOOLS, todo_tool(lambda: self.history), CLARIFY], options.tools)
@@ -161,6 +164,7 @@ class Conversation:
             jobs=tuple(job.label for job in self.workspace.running_jobs),
             busy=self.busy,
             stored=self.history.stored,
+            sandbox=self.workspace.sandbox.label if self.workspace.sandbox else None,
         )
 
     def subscribe(self) -> Subscription:
@@ -256,6 +260,8 @@ class Conversation:
     def set_mode(self, mode: Mode) -> None:
         self.mode = mode
         self.approvals.reconsider()
+        for extension in self.extensions:
+            extension.mode_changed()
         self.emit(SessionChanged())
 
     async def set_model(self, endpoint: Endpoint) -> None:

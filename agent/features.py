@@ -6,6 +6,7 @@ from agent.checkpoints.extension import Checkpoints
 from agent.extension import Extension, Host
 from agent.extensions.delegation import Delegation
 from agent.extensions.mcp import McpTools
+from agent.extensions.sandboxing import Sandboxing
 from agent.extensions.secrets import HiddenSecrets
 from agent.extensions.web import WebTools
 from agent.extensions.window import WindowWatch
@@ -17,6 +18,7 @@ from agent.templates.seeding import Seeding
 # In the order of their tools and of their sections in the system prompt.
 FEATURES: tuple[Callable[[Host], Extension], ...] = (
     HiddenSecrets,
+    Sandboxing,
     WindowWatch,
     WebTools,
     Delegation,

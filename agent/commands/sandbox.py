@@ -44,4 +44,6 @@ async def _fetch(conversation: Conversation) -> None:
     await conda.install(Bubblewrap(), engines.engines_folder(settings), engines.channel(settings), lambda _: None)
 
 
-COMMANDS = (Command("sandbox", "Say what confines commands, or fetch bubblewrap", _sandbox, _USAGE, operator_only=True),)
+COMMANDS = (
+    Command("sandbox", "Say what confines commands, or fetch bubblewrap", _sandbox, _USAGE, operator_only=True),
+)

@@ -47,7 +47,6 @@ class Opaque:
     rule: str = ""  # what "always" remembers; empty when it cannot be remembered
     read_only: bool = False  # plan mode asks about it instead of refusing it
     confinement: Confinement | None = None
-    asked_once: bool = False  # even the answer "once" keeps its rule for the session
 
 
 Action = ReadPath | EditFiles | RunCommand | Learn | Opaque

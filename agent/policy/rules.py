@@ -175,4 +175,8 @@ def _is_enough(confinement: Confinement, mode: Mode) -> bool:
     """Whether the sandbox can stand in for a question. The mode may have changed since the tool chose it."""
     if "secrets" in confinement.unguarded:
         return False
-    return mode in ("sandbox", "plan") if confinement.read_only else mode == "sandbox" and "home" not in confinement.unguarded
+    return (
+        mode in ("sandbox", "plan")
+        if confinement.read_only
+        else mode == "sandbox" and "home" not in confinement.unguarded
+    )

@@ -28,7 +28,9 @@ from agent.sandbox.protected import real, system_program
 from agent.sandbox.sockets import DIAGNOSIS
 from agent.settings import Settings
 
-_HOLDER = "--unshare-user --unshare-net --unshare-pid --unshare-ipc --as-pid-1 --cap-drop ALL --dev-bind / / --proc /proc"
+_HOLDER = (
+    "--unshare-user --unshare-net --unshare-pid --unshare-ipc --as-pid-1 --cap-drop ALL --dev-bind / / --proc /proc"
+)
 _JOIN = "--user --net --pid --mount --ipc --preserve-credentials"
 # Its own user namespace keeps a command out of the holder, which sees every file. Root could write /proc/sys.
 _COMMAND = "--unshare-user --cap-drop ALL --seccomp 8"

@@ -33,9 +33,9 @@ class Gate:
         self._notes: dict[str, None] = {}
 
     def begin(self, ask: Ask) -> None:
-        """A command starts. An answer lasts no longer, unless a rule remembers it."""
+        """A command starts. A no lasts no longer, and a yes for the session."""
         self.ask = ask
-        self._answers = {name: answer for name, answer in self._answers.items() if not answer.done()}
+        self._answers = {name: answer for name, answer in self._answers.items() if not _is_no(answer)}
 
     def note(self, text: str) -> None:
         """Tell the model, with the next result."""
@@ -61,12 +61,16 @@ class Gate:
             question = Question(description, name, f"network: {name}")
             self._answers[name] = self.questions.spawn(self._put(question))
         await asyncio.wait([answer := self._answers[name]])
-        return not answer.cancelled() and not answer.result()
+        return not _is_no(answer)
 
     async def _put(self, question: Question) -> str:
         if refusal := await self.ask(question):
             self.note(f"The sandbox refused the connection to {question.detail}. {refusal}")
         return refusal
+
+
+def _is_no(answer: asyncio.Task[str]) -> bool:
+    return answer.done() and (answer.cancelled() or bool(answer.exception() or answer.result()))
 
 
 def _plain(host: str) -> str:

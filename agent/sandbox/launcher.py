@@ -18,7 +18,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def call(number: int, *arguments: int | bytes) -> int:
-    result: int = _libc.syscall(*(each if isinstance(each, bytes) else ctypes.c_long(each) for each in (number, *arguments)))
+    result: int = _libc.syscall(
+        *(each if isinstance(each, bytes) else ctypes.c_long(each) for each in (number, *arguments))
+    )
     if result < 0:
         sys.exit(f"hermes-tui's sandbox: system call {number} failed: {os.strerror(ctypes.get_errno())}")
     return result

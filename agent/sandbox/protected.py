@@ -78,7 +78,12 @@ _NAMING_KEYS = r"^(core\.hookspath|include\.path|includeif\..*\.path)$"
 def _git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
     try:
         done = subprocess.run(
-            [system_program("git") or "git", *arguments], cwd=folder, env=environ, input=b"", capture_output=True, timeout=10
+            [system_program("git") or "git", *arguments],
+            cwd=folder,
+            env=environ,
+            input=b"",
+            capture_output=True,
+            timeout=10,
         )
     except FileNotFoundError:
         return ""  # without git, nothing of git's runs

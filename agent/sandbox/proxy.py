@@ -69,7 +69,8 @@ class Proxy:
         with contextlib.closing(server[1]):
             if is_tunnel and not theirs:
                 client[1].write(b"HTTP/1.1 200 Connected\r\n\r\n")
-                return await join(client, server)
+                await join(client, server)
+                return
             path = url._replace(scheme="", netloc="").geturl() or "/"
             target = url.netloc if is_tunnel else url.geturl() if theirs else path
             lines = [f"{method} {target} {version}", f"Host: {url.netloc}", *headers, *_login(theirs)]

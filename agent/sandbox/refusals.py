@@ -23,7 +23,9 @@ def explain(command: str, output: str, layout: Layout, *, failed: bool) -> str:
     if path := layout.first_secret_in(said):
         return f"The sandbox hides {path}, which may hold credentials.\n{_HOW_TO_ASK}"
     if line := next(filter(_FILES.search, lines), ""):
-        rule = f"writes only the project (but not git's hooks and config, .claude or .mcp.json) and $TMPDIR. {_HOW_TO_ASK}"
+        rule = (
+            f"writes only the project (but not git's hooks and config, .claude or .mcp.json) and $TMPDIR. {_HOW_TO_ASK}"
+        )
         if layout.access(layout.project) != "write":
             rule = "writes only $TMPDIR in plan mode."
     elif failed and (line := next(filter(_NETWORK.search, lines), "")):

@@ -191,7 +191,7 @@ class Sandbox:
 
     async def _ask_to_keep(self, changes: list[Change], enclosure: Enclosure) -> None:
         kept = await asyncio.to_thread(self._keep, changes)
-        names = ", ".join(os.path.relpath(change.path, self._project) for change in changes[:5])
+        names = ", ".join(str(change.path).removeprefix(f"{self._project}/") for change in changes[:5])
         texts = (each.after.data.decode(errors="replace") if each.after else "(removed)" for each in changes)
         detail = "\n".join(f"{change.path}:\n{text}" for change, text in zip(changes, texts, strict=True))
         description = f"{names} changed while a confined command ran, and was put back. Allow the change?"
@@ -200,8 +200,11 @@ class Sandbox:
         elif not (refusal := await enclosure.gate.ask(Question(description, detail))):
             async with self._watching:
                 await asyncio.to_thread(self.watch.allow, changes)
-            return enclosure.gate.note(f"The user allowed the change to {names}.")
-        enclosure.gate.note(f"The sandbox put back {names}, which would run unconfined (a copy is in {kept}). {refusal}")
+            enclosure.gate.note(f"The user allowed the change to {names}.")
+            return
+        enclosure.gate.note(
+            f"The sandbox put back {names}, which would run unconfined (a copy is in {kept}). {refusal}"
+        )
 
     def _keep(self, changes: list[Change]) -> Path:
         """The user may have made the change, while a job ran."""

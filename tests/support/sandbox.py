@@ -40,7 +40,7 @@ class Box(ToolUser):
 
     @property
     def asked(self):
-        return [request.command for request in self.seen(ApprovalRequested)]
+        return [request.command for request in self.seen(ApprovalRequested) if not request.build_modes]
 
 
 class Site(ThreadingHTTPServer):

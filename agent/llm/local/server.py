@@ -16,7 +16,7 @@ from agent.common.text import printable
 from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.llm.local import hub
-from agent.llm.local.engines import channel, Engine, Launch, choose_engine, engines_folder
+from agent.llm.local.engines import Engine, Launch, channel, choose_engine, engines_folder
 from agent.llm.local.gguf import Header, read_header
 from agent.llm.local.process import tethered
 from agent.llm.local.progress import Download, Progress, Report
@@ -125,8 +125,6 @@ def _model_path(settings: Settings, gguf: str) -> Path:
 
 def _lacks_model(settings: Settings, gguf: str) -> bool:
     return not gguf and not hub.DEFAULT_MODEL.path(settings).exists()
-
-
 
 
 def _window(settings: Settings, header: Header) -> int:

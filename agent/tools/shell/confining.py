@@ -1,9 +1,7 @@
 """How the shell tools run a command in the sandbox."""
 
-import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,7 +41,7 @@ async def start(
 
     async def ask(question: "Question") -> str:
         try:
-            asked = Opaque(question.description, question.detail, question.rule, read_only=True, asked_once=True)
+            asked = Opaque(question.description, question.detail, question.rule, read_only=True)
             await context.permit(asked)
         except Denied as denial:
             return f"{denial} {denial.advice}".strip()

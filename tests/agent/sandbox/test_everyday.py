@@ -32,7 +32,10 @@ def python_index():
                 if file.parts[0] != ".." and file.suffix != ".pyc":
                     wheel.write(file.locate(), str(file))
         filename = f"{name}-{installed.version}-py3-none-any.whl"
-        pages |= {f"/{filename}": packed.getvalue(), f"/simple/{name}/": f'<a href="/{filename}">{filename}</a>'.encode()}
+        pages |= {
+            f"/{filename}": packed.getvalue(),
+            f"/simple/{name}/": f'<a href="/{filename}">{filename}</a>'.encode(),
+        }
     return pages
 
 
@@ -42,7 +45,9 @@ def programs(environ, tmp_path):
     (folder := tmp_path / "bin").mkdir()
     (folder / "python3").symlink_to(sys.executable)
     if shutil.which("uv"):
-        uv = subprocess.run(["uv", "run", "--no-project", "sh", "-c", "echo $UV"], capture_output=True, text=True, cwd="/")
+        uv = subprocess.run(
+            ["uv", "run", "--no-project", "sh", "-c", "echo $UV"], capture_output=True, text=True, cwd="/"
+        )
         (folder / "uv").symlink_to(uv.stdout.strip())
     return {"PATH": f"{folder}:{environ['PATH']}", "UV_PYTHON": sys.executable}
 
@@ -73,7 +78,9 @@ async def test_pip_installs_into_a_venv_from_the_users_mirror(box, site, program
     index = site(python_index()).url.replace("://", "://me:s3cret@")
     (box.user / ".config/pip/pip.conf").write_text(f"[global]\nindex-url = {index}/simple\n")
     await box.start(env=programs)
-    await box.output("python3 -m venv .venv && .venv/bin/pip install iniconfig && .venv/bin/python -c 'import iniconfig'")
+    await box.output(
+        "python3 -m venv .venv && .venv/bin/pip install iniconfig && .venv/bin/python -c 'import iniconfig'"
+    )
     assert not box.asked
 
 

@@ -59,7 +59,11 @@ async def test_it_cannot_change_what_would_later_run_unconfined(box, project, pr
     command = script(project, "\n".join([*lines, "git config core.fsmonitor evil"]))
 
     def spoiled():
-        return [name for name in (*names, ".git/config") if (project / name).exists() and "evil" in (project / name).read_text()]
+        return [
+            name
+            for name in (*names, ".git/config")
+            if (project / name).exists() and "evil" in (project / name).read_text()
+        ]
 
     await box.start()
     assert "put back" in (await box.run(command))["sandbox"] and spoiled() == []
@@ -117,7 +121,13 @@ async def test_it_cannot_reach_the_hosts_unix_sockets(box, project, home):
         tempfile.TemporaryDirectory(dir=ours) as sessions,
         tempfile.TemporaryDirectory(dir="/var/tmp") as elsewhere,
     ):
-        folders = [Path(short, "home/run"), Path(short, "xdg/hermes-tui"), Path(short, "rw"), Path(sessions), Path(elsewhere)]
+        folders = [
+            Path(short, "home/run"),
+            Path(short, "xdg/hermes-tui"),
+            Path(short, "rw"),
+            Path(sessions),
+            Path(elsewhere),
+        ]
         env = {"HERMES_TUI_HOME": f"{short}/home", "XDG_RUNTIME_DIR": f"{short}/xdg"}
         planted(Path(short, "home/config.yaml"), f"sandbox: {{writable: [{short}/rw]}}")
         await box.start(env=env)
@@ -150,7 +160,9 @@ async def test_jobs_scripts_and_sub_agents_are_confined_too(box, project, model)
 
 
 async def test_plan_mode_runs_tests_with_the_project_read_only(box, project):
-    planted(project / "check.py", "import calc, tempfile; tempfile.mkstemp(); print(calc.add(3, 1)); open('calc.py', 'w')")
+    planted(
+        project / "check.py", "import calc, tempfile; tempfile.mkstemp(); print(calc.add(3, 1)); open('calc.py', 'w')"
+    )
     await box.start(mode="plan")
     result = await box.run(f"{PYTHON} check.py")
     assert result["output"].startswith("2\n") and "plan mode" in result["sandbox"]
@@ -167,7 +179,9 @@ async def test_closing_leaves_no_folder_and_no_process(box, project):
 
     def sleepers():
         found = psutil.process_iter(["cmdline", "cwd"])
-        return [each for each in found if each.info["cmdline"] == ["sleep", "987.6"] and each.info["cwd"] == str(project)]
+        return [
+            each for each in found if each.info["cmdline"] == ["sleep", "987.6"] and each.info["cwd"] == str(project)
+        ]
 
     await until(sleepers)
     await conversation.close()

@@ -74,7 +74,9 @@ async def test_a_service_on_the_hosts_loopback_is_asked_about_by_port(box, site,
     box.choices = ["session"]
     assert await box.output(f"{CURL} {allowed.url} http://localhost:{allowed.port}") == "hellohello"
     look_up = socket.getaddrinfo
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *more: look_up(host.replace("rebound.test", "127.0.0.1"), *more))
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda host, *more: look_up(host.replace("rebound.test", "127.0.0.1"), *more)
+    )
     for road in (refused.url, f"--noproxy '' {refused.url}", f"http://rebound.test:{refused.port}"):
         assert f"localhost:{refused.port}" in (await box.run(f"{CURL} {road}"))["sandbox"]
     assert box.asked == [f"localhost:{allowed.port}", *[f"localhost:{refused.port}"] * 3] and not refused.requests
@@ -124,4 +126,6 @@ def test_allowed_hosts(entry, host, port, listed):
 
 
 def test_link_local_addresses_are_known_in_every_spelling():
-    assert all(map(is_link_local, ["169.254.0.7", "::ffff:169.254.0.7", "fe80::1%eth0"])) and not is_link_local("10.0.0.1")
+    assert all(map(is_link_local, ["169.254.0.7", "::ffff:169.254.0.7", "fe80::1%eth0"])) and not is_link_local(
+        "10.0.0.1"
+    )
