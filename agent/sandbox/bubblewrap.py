@@ -120,7 +120,7 @@ class Bubblewrap(Mechanism):
         with theirs:
             self._holder = holder = await asyncio.create_subprocess_exec(
                 *(self._bwrap, *_HOLDER.split(), *layers, "--info-fd", "1", *own_script("holder.py")),
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd="/",
