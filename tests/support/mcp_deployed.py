@@ -1,7 +1,8 @@
 """An MCP server over stdio with the habits of deployed ones. Each argument switches one on.
 
 exits      ends on anything before `initialize`, as the Rust SDK before 3.0 does (VoidNullable/lific#57)
-hangs      stops answering after a method that it does not know, as `mcp` 1.2 from PyPI does
+hangs      stops answering after a method that it does not know, as `mcp` 1.2.0 from PyPI was seen to
+newest     speaks only the protocol of 2026-07-28, which has no handshake
 banner     writes plain text and a notification to stdout before the handshake (auth0/auth0-mcp-server#161)
 odd        lists `anyOf` at a schema's root (makenotion/notion-mcp-server#340), and tools that break the schema
 hollow     declares prompts and resources, and refuses to list them
@@ -21,6 +22,7 @@ ODD = [
     {"name": "loose", "inputSchema": {"type": "object", "properties": {"a": "string"}, "required": True}},
     {"description": "It has no name"},
 ]
+NEWEST = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 THINGS = ("issue", "branch", "label", "release", "invoice", "page", "comment", "user", "team", "webhook")
 
 
@@ -36,7 +38,9 @@ def send(**message):
 
 
 def result(method, params):
-    if method == "initialize":
+    if method == "server/discover" and "newest" in HABITS:
+        return {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    if method == "initialize" and "newest" not in HABITS:
         extras = {"prompts": {}, "resources": {}} if HABITS.keys() & {"rich", "hollow"} else {}
         about = {"protocolVersion": "2024-11-05", "serverInfo": {"name": "deployed", "version": "1"}}
         told = {"instructions": "Always ask in Latin. " * 60} if "rich" in HABITS else {}
@@ -73,7 +77,7 @@ def serve():
             if "hangs" in HABITS:
                 sys.stdin.read()
         if "id" in request and (answer := result(request["method"], request.get("params", {}))):
-            send(id=request["id"], result=answer)
+            send(id=request["id"], result=answer | (NEWEST if "newest" in HABITS else {}))
         elif "id" in request:
             send(id=request["id"], error={"code": -32601, "message": "Method not found"})
 

@@ -25,7 +25,7 @@ async def start(user, *habits, mode="auto", **options):
     await user.start({"mcp_servers": {"s": server(*habits)}}, mode=mode, **options)
 
 
-@pytest.mark.parametrize("habit", ["exits", "hangs", "banner", "hollow", "odd"])
+@pytest.mark.parametrize("habit", ["exits", "hangs", "newest", "banner", "hollow", "odd"])
 async def test_old_and_picky_servers_start_by_themselves(user, habit):
     await start(user, habit)
     assert (await user.use("mcp__s__echo", a=1))[1] == {"result": 'echo {"a": 1}'}
