@@ -6,6 +6,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from agent.configuration.config import Section
+from agent.errors import UserError
 
 ApiMode = Literal["auto", "chat_completions", "responses", "anthropic_messages"]
 REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -53,18 +54,22 @@ def same_server(first: str, second: str) -> bool:
     return urlsplit(first.lower())[:2] == urlsplit(second.lower())[:2]
 
 
-def read_providers(config: Section, env: Section) -> dict[str, Endpoint]:
-    """The known providers whose key is set, then the user's own, by lower-case name."""
+def read_providers(config: Section, env: Section, broken: dict[str, UserError] | None = None) -> dict[str, Endpoint]:
+    """The known providers whose key is set, then the user's own, by lower-case name.
+
+    Given `broken`, one with a bad value is put there, and leaves the others be.
+    """
     known = [Endpoint(url, api_key=env.text(key), provider=name) for name, (url, key) in KNOWN_PROVIDERS.items()]
     providers = {known.provider: known for known in known if known.api_key == _key_for(known.base_url, env) != ""}
     named = config.section("providers")
     listed = [(section.text("name"), section) for section in config.sections("custom_providers")]
-    for name, section in [*listed, *((name, named.section(name)) for name in named)]:
-        url = KNOWN_PROVIDERS.get(name.lower(), ("", ""))[0]
-        provider = _overlay(Endpoint(url, api_key=_key_for(url, env)), section, env)
-        if not provider.base_url:
-            raise section.error("base_url", "is missing")
-        providers[name.lower()] = replace(provider, provider=name.lower())
+    for name, listed_section in [*listed, *((name, None) for name in named)]:
+        try:
+            providers[name.lower()] = _provider(name.lower(), listed_section or named.section(name), env)
+        except UserError as error:
+            if broken is None:
+                raise
+            broken[name.lower()] = error
     return providers
 
 
@@ -120,6 +125,14 @@ def with_model(endpoint: Endpoint, name: str, providers: Mapping[str, Endpoint])
     if name == endpoint.model or not endpoint.model:
         return replace(endpoint, model=name)
     return replace(endpoint, model=name, context_length=0, prices={})
+
+
+def _provider(name: str, section: Section, env: Section) -> Endpoint:
+    url = KNOWN_PROVIDERS.get(name, ("", ""))[0]
+    provider = _overlay(Endpoint(url, api_key=_key_for(url, env)), section, env)
+    if not provider.base_url:
+        raise section.error("base_url", "is missing")
+    return replace(provider, provider=name)
 
 
 def _overlay(base: Endpoint, section: Section, env: Section) -> Endpoint:

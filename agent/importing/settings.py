@@ -91,6 +91,7 @@ def _is_chosen(settings: Settings) -> bool:
 
 def _fault_in(config: str, job: Job, variables: Mapping[str, str]) -> str:
     """An import must never leave settings that stop us from starting, so each change is first tried elsewhere."""
+    known = set(map(_placeless, job.settings.warnings))
     with tempfile.TemporaryDirectory(dir=job.settings.home.path) as folder:
         Path(folder, "config.yaml").write_text(config, encoding="utf-8")
         environ = {**variables, **job.settings.dotenv, **job.settings.environ, "OPENAI_BASE_URL": ""}
@@ -99,9 +100,15 @@ def _fault_in(config: str, job: Job, variables: Mapping[str, str]) -> str:
             for task in _SHARED["auxiliary"] or ():
                 settings.auxiliary(task, Endpoint(""))
             settings.config.section("memory").word("provider", _MEMORY_PROVIDERS, "")
+            if new := [warning for warning in settings.warnings if _placeless(warning) not in known]:
+                raise UserError(new[0])
         except UserError as error:
-            return re.sub(rf"^{re.escape(folder)}/config.yaml(, line \d+)?: ", "", str(error))
+            return _placeless(str(error))
     return ""
+
+
+def _placeless(fault: str) -> str:
+    return re.sub(r"^.*?/config.yaml(, line \d+)?: ", "", fault)
 
 
 def _bring_variables(job: Job, variables: Mapping[str, str], mentioned: set[str]) -> None:

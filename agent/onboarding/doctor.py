@@ -44,7 +44,7 @@ async def examine(settings: Settings, progress: Report) -> AsyncIterator[Finding
     """One finding for each check, as soon as it is known."""
     yield (first := _settings(settings))
     waiting = list(_MODEL_CHECKS)
-    if first.verdict == "ok":
+    if first.verdict != "failed":
         try:
             async for finding in _model(settings, progress):
                 waiting.remove(finding.check)
@@ -57,12 +57,16 @@ async def examine(settings: Settings, progress: Report) -> AsyncIterator[Finding
 
 
 def _settings(settings: Settings) -> Finding:
+    if settings.mistakes:
+        return Finding("Settings", "failed", " ".join(settings.mistakes))
     try:
         model = settings.require_endpoint().model if settings.local is None else settings.local or "the local default"
         for task in ("side_question", "background_review"):  # otherwise read only when first needed
             settings.auxiliary(task, Endpoint(""))
     except UserError as error:
         return Finding("Settings", "failed", str(error))
+    if settings.warnings:
+        return Finding("Settings", "warning", " ".join(settings.warnings))
     return Finding("Settings", "ok", f"Home {settings.home.path}, model {model}, {settings.mode} mode.")
 
 

@@ -62,7 +62,7 @@ async def test_a_key_for_another_host_does_not_become_openais(hermes, run_import
     [
         ("model: {default: m, provider: openai-codex}", "login"),
         ("model: {default: m, provider: bedrock}", "address of bedrock"),
-        ("model: {default: m, base_url: 'http://a.example', api_mode: anthropic_messages}", "api_mode must be"),
+        ("model: {default: m, base_url: 'http://a.example', api_mode: bedrock_converse}", "api_mode must be"),
         ("memory: {provider: hindsight}", "must be one of"),
         ("auxiliary: {side_question: {provider: bedrock}}", "names no provider"),
         ("agent: {max_turns: never}", "must be a number"),
