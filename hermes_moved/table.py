@@ -110,6 +110,10 @@ NAMES = {
         "interrupted_result": "agent.messages:interrupted_result",
         "LATEST_OUTPUT_CHARACTERS": "agent.tools.running_call:LATEST_OUTPUT_CHARACTERS",
     },
+    "agent.context.system_prompt": {
+        "context_files": "agent.context.instructions:context_files",
+        "MAX_CONTEXT_FILE_BYTES": "agent.context.instructions:MAX_CONTEXT_FILE_BYTES",
+    },
     "agent.llm.exchange": {"exchange": "hermes_moved.llm:exchange"},
     "agent.llm.failure": {"Failure.cure": "advice"},
     "agent.llm.partial_reply": {"Draft": "PartialReply"},
