@@ -95,7 +95,7 @@ def load_settings(
         return tried(lambda: config.section(section).number(key, default, minimum, maximum), default)
 
     broken: dict[str, UserError] = {}
-    providers = tried(lambda: read_providers(config, env, broken), {})
+    providers: dict[str, Endpoint] = tried(lambda: read_providers(config, env, broken), {})
     warnings += [f"{error} That provider is left out." for error in broken.values()]
     is_overruled = local is not None or _environment_replaces_the_provider(config, env)
     endpoint = tried(lambda: _main_endpoint(config, env, providers, broken), None, needed=not is_overruled)

@@ -130,6 +130,8 @@ def _folders_down_to(folder: Path, root: Path) -> list[Path]:
 
 
 def _files_in(folder: Path) -> list[Path]:
+    if not os.path.isdir(folder):
+        return []
     main = _named(folder, *_KINDS)[:1]
     if not main or main[0].name.lower() == ".cursorrules":
         main += sorted(folder.glob(".cursor/rules/*.mdc"))
