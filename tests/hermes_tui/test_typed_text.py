@@ -85,7 +85,8 @@ async def chat(environ, project, capsys):
 
         async def type_in(text):
             is_command = text.startswith("/") and not Path(text.split()[0]).exists()
-            await team.alice.say(channel, "!" + text[1:] if is_command else text)  # a chat's commands start with `!`
+            # A client swallows a slash that comes first, so commands start with `!`, and a path with a space.
+            await team.alice.say(channel, "!" + text[1:] if is_command else f" {text}")
             await team.settle()
 
         yield type_in, lambda: "".join(post["message"] for post in team.sent())

@@ -11,7 +11,7 @@ from agent.commands import registry
 from agent.common.tasks import Tasks, log_failure
 from agent.common.text import one_line
 from agent.conversation import Conversation
-from agent.events import ApprovalAnswered, ApprovalRequested, Choice, SessionChanged
+from agent.events import ApprovalAnswered, ApprovalRequested, Choice, Remarks, SessionChanged
 from hermes_tui.gateways.acp.tool_calls import permission_options
 from hermes_tui.gateways.acp.updates import Aside, Update, Updates
 
@@ -33,7 +33,7 @@ class Relay:
         self._following = False
         self._commands: list[schema.AvailableCommand] = []
         self._tasks = Tasks(_log_unless_the_editor_left)
-        self._asking: dict[str, tuple[str, asyncio.Task[None]]] = {}
+        self._asking: dict[str, tuple[ApprovalRequested, asyncio.Task[None]]] = {}
 
     def start(self) -> None:
         """Call it just before the response that opens the session."""
@@ -86,7 +86,10 @@ class Relay:
             try:
                 await self.send(self.updates.of(event))
                 if isinstance(event, ApprovalRequested):
-                    self._asking[event.request_id] = event.call_id, self._tasks.spawn(self._ask(event))
+                    if event.build_modes:  # it belongs to no call, and an editor needs one to show it on
+                        shown = self.updates.calls.to_approve(event).model_dump(exclude_none=True)
+                        await self.send([schema.ToolCallStart(**shown)])
+                    self._asking[event.request_id] = event, self._tasks.spawn(self._ask(event))
                 elif isinstance(event, ApprovalAnswered):
                     await self._answered(event)
             except ConnectionError:
@@ -98,6 +101,7 @@ class Relay:
 
     async def _ask(self, request: ApprovalRequested) -> None:
         choice: Choice = "deny"
+        mode = None
         try:
             response = await self._client.request_permission(
                 session_id=self._conversation.id,
@@ -106,17 +110,21 @@ class Relay:
             )
             # `AllowedOutcome` means only that an option was picked, and that may be the refusal.
             if isinstance(response.outcome, schema.AllowedOutcome):
-                choice = next((each for each in request.choices if each == response.outcome.option_id), "deny")
+                picked = response.outcome.option_id
+                mode = next((each for each in request.build_modes if each == picked), None)
+                choice = "once" if mode else next((each for each in request.choices if each == picked), "deny")
         except (RequestError, ValueError) as error:
             logger.warning("The editor did not answer a permission request, so it is denied: %s", error)
         finally:
-            self._conversation.approvals.answer(request.request_id, choice)
+            self._conversation.approvals.answer(request.request_id, choice, Remarks(mode=mode))
 
     async def _answered(self, answer: ApprovalAnswered) -> None:
-        call_id, asking = self._asking.pop(answer.request_id)
+        request, asking = self._asking.pop(answer.request_id)
         asking.cancel()  # withdraws the request, if the turn was stopped first
-        if answer.choice != "deny":
-            await self.send([schema.ToolCallProgress(tool_call_id=call_id, status="in_progress")])
+        if request.build_modes:
+            await self.send([schema.ToolCallProgress(tool_call_id=request.call_id, status="completed")])
+        elif answer.choice != "deny":
+            await self.send([schema.ToolCallProgress(tool_call_id=request.call_id, status="in_progress")])
 
 
 def _log_unless_the_editor_left(error: BaseException) -> None:

@@ -75,8 +75,13 @@ class ToolCalls:
 
     def to_approve(self, request: ApprovalRequested) -> schema.ToolCallUpdate:
         """Whole, since some clients show the request without looking the call up."""
+        if request.build_modes:  # the plan is the message just above
+            title = "Build this plan?"
+            return schema.ToolCallUpdate(
+                tool_call_id=request.call_id, title=title, kind="switch_mode", status="pending"
+            )
         start = self._running.get(request.call_id)
-        reason = f"{request.description}\n\n{fenced(request.command)}"
+        reason = f"{request.explanation}\n\n{fenced(request.command)}"
         return schema.ToolCallUpdate(
             tool_call_id=request.call_id,
             title=revealed(f"{request.tool} {request.command}"),
@@ -97,6 +102,12 @@ class ToolCalls:
 
 
 def permission_options(request: ApprovalRequested) -> list[schema.PermissionOption]:
+    if request.build_modes:
+        building = [
+            schema.PermissionOption(option_id=mode, name=f"Build it in {mode} mode", kind="allow_once")
+            for mode in request.build_modes
+        ]
+        return [*building, schema.PermissionOption(option_id="deny", name="Keep planning", kind="reject_once")]
     rules = f": {revealed(', '.join(request.rules))}"
     return [
         schema.PermissionOption(option_id=choice, name=name + rules * (kind == "allow_always"), kind=kind)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from agent.common.text import clipped, fenced, one_line, revealed
-from agent.events import ApprovalAnswered, ApprovalRequested, Choice
+from agent.events import ApprovalAnswered, ApprovalRequested, Choice, Remarks
 from agent.messages import Json
 from agent.session.approvals import Approvals
 from hermes_tui.gateways.mattermost.context import Context
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class ChatApprovals:
-    """A yes holds for one action. Rules that last are the operator's to make."""
+    """A yes holds for one action, or for the session. Rules that are saved are the operator's to make."""
 
     def __init__(self, bot: Context, outlet: Poster, approvals: Approvals) -> None:
         self.post: Post | None = None  # the request that is open
@@ -38,13 +38,7 @@ class ChatApprovals:
     async def ask(self, request: ApprovalRequested) -> None:
         if request != self._approvals.pending:
             return  # it ran out while earlier posts were on their way
-        parts = [f"**Approval needed** for `{one_line(request.tool)}`", fenced(revealed(request.command))]
-        parts += [fenced(clipped(revealed(request.diff), MAX_DIFF_CHARACTERS), "diff")] if request.diff else []
-        parts += [
-            f"`{one_line(request.description, 300).replace('`', '')}`",
-            "React with :+1: or reply `!approve` to allow it once; :-1: or `!deny` refuses. "
-            f"With no answer in {self._bot.options.approval_timeout:g} s it is denied.",
-        ]
+        parts = [*_wording(request), f"With no answer in {self._bot.options.approval_timeout:g} s it is denied."]
         async with self._posting:
             self._request_id, self._answered_by = request.request_id, ""
             self.post = await self._poster.say("\n\n".join(parts), "approval")
@@ -61,13 +55,15 @@ class ChatApprovals:
     async def closed(self, answer: ApprovalAnswered) -> None:
         if self.post and answer.request_id == self._request_id:
             self.post, verdict = None, "Denied" if answer.choice == "deny" else "Approved"
+            verdict += " for this session" * (answer.choice == "session")
             by = f" by {self._answered_by}" if self._answered_by else ": nobody answered"
             await self._poster.say(f"_{verdict}{by}._", "note")
 
-    async def answer_by_command(self, command: Post, sender: str, choice: Choice) -> bool:
+    async def answer_by_command(self, command: Post, sender: str, choice: Choice, reason: str = "") -> bool:
         """A command that was typed before the request, and arrives late, was meant for another."""
         async with self._posting:
-            return bool(self.post and self.post.create_at <= command.create_at and self._answer(choice, sender))
+            is_in_time = self.post is not None and self.post.create_at <= command.create_at
+            return is_in_time and self._answer(choice, sender, reason)
 
     async def read_reactions(self) -> None:
         """For those that came with no event, or before we knew the post's id."""
@@ -85,7 +81,30 @@ class ChatApprovals:
             if person and not person.is_bot and self.is_asking_in(reaction["post_id"]):
                 self._answer(choice, self._bot.directory.name_of(user_id))
 
-    def _answer(self, choice: Choice, name: str) -> bool:
-        if taken := self._approvals.answer(self._request_id, choice):
+    def _answer(self, choice: Choice, name: str, reason: str = "") -> bool:
+        if choice == "session" and not (self._approvals.pending and self._approvals.pending.rules):
+            choice = "once"  # nothing can be remembered, and the verdict must not say otherwise
+        if taken := self._approvals.answer(self._request_id, choice, Remarks(reason)):
             self._answered_by = name
         return taken
+
+
+def _wording(request: ApprovalRequested) -> list[str]:
+    if request.build_modes:
+        return [
+            "**Build the plan above?** Each change will still be asked about.",
+            "React with :+1: or reply `!approve` to build it; :-1: or `!deny WHAT TO CHANGE` goes on planning.",
+        ]
+    parts = [f"**Approval needed** for `{one_line(request.tool)}`", fenced(revealed(request.command))]
+    parts += [fenced(clipped(revealed(request.diff), MAX_DIFF_CHARACTERS), "diff")] if request.diff else []
+    parts += [
+        ":warning: **Destructive.** " * bool(request.warning or request.destructive)
+        + f"`{one_line(request.explanation, 600).replace('`', '')}`",
+        "React with :+1: or reply `!approve` to allow it once; :-1: or `!deny REASON` refuses.",
+    ]
+    if request.rules:
+        parts += [
+            "`!approve session` allows this from now on, in this session:",
+            fenced(revealed("\n".join(request.rules))),
+        ]
+    return parts

@@ -22,7 +22,7 @@ from hermes_tui.gateways.mattermost.posts import Post
 
 
 class _Approvals(Protocol):
-    async def answer_by_command(self, command: Post, sender: str, choice: Choice) -> bool: ...
+    async def answer_by_command(self, command: Post, sender: str, choice: Choice, reason: str = "") -> bool: ...
 
 
 class CommandHost(Protocol):
@@ -34,7 +34,10 @@ class CommandHost(Protocol):
 
 
 async def _decide(choice: Choice, bot: Context, chat: CommandHost, call: Call) -> Result:
-    if not await chat.approvals.answer_by_command(call.post, call.sender, choice):
+    words = call.command[1] if call.command else ""
+    if choice == "once" and words.strip().lower() == "session":
+        choice = "session"
+    if not await chat.approvals.answer_by_command(call.post, call.sender, choice, words if choice == "deny" else ""):
         raise UserError("Nothing is waiting for approval here.")
     return None
 
@@ -59,8 +62,8 @@ async def _new(bot: Context, chat: CommandHost, call: Call) -> Result:
 
 
 _OWN: dict[Command, Callable[[Context, CommandHost, Call], Awaitable[Result]]] = {
-    Command("approve", "Allow what is waiting for approval, once"): partial(_decide, "once"),
-    Command("deny", "Refuse it"): partial(_decide, "deny"),
+    Command("approve", "Allow what is waiting: once, or for this session", usage="[session]"): partial(_decide, "once"),
+    Command("deny", "Refuse it, and say why", usage="[REASON]"): partial(_decide, "deny"),
     Command("leave", "Stop following this thread"): _leave,
     Command("new", "Start a new session", aliases=("clear", "reset")): _new,
 }

@@ -7,7 +7,9 @@ from typing import Any
 from agent.common.tasks import Tasks
 from agent.errors import UserError
 from agent.rooms.keys import SessionKey
+from agent.session.typed_answers import is_refusal
 from hermes_tui.gateways.mattermost import commands
+from hermes_tui.gateways.mattermost.chat import Chat
 from hermes_tui.gateways.mattermost.chats import Chats
 from hermes_tui.gateways.mattermost.command_calls import run_command
 from hermes_tui.gateways.mattermost.composing import message_for
@@ -15,7 +17,7 @@ from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.deliveries import Deliveries
 from hermes_tui.gateways.mattermost.ledger import Call
 from hermes_tui.gateways.mattermost.poster import Poster
-from hermes_tui.gateways.mattermost.routing import is_still_due
+from hermes_tui.gateways.mattermost.routing import is_still_due, said_in
 
 MAX_WAITING = 200
 CUT_SHORT = "I was restarted before I had finished this, and have not run it again. Tell me if I should go on."
@@ -62,12 +64,22 @@ class Dispatcher:
                 await run_command(self._bot, self.chats, call, *call.command)
             else:
                 async with self.chats.use(call.key) as chat:
-                    await chat.hand_over(await message_for(self._bot, chat, call), call.post.id)
+                    if await self._denies(chat, call):
+                        await self._bot.ledger.settle(call.post.id)
+                    else:
+                        await chat.hand_over(await message_for(self._bot, chat, call), call.post.id)
         except UserError as error:
             await self._refuse(call, str(error))
         except Exception:
             log.exception("Cannot answer the post %s", call.post.id)
             await self._refuse(call, "Something went wrong here. The bot's log has the details.")
+
+    async def _denies(self, chat: Chat, call: Call) -> bool:
+        """Take "no, run make clean" as `!deny` with a reason. Like that command, it is for people alone."""
+        said = said_in(self._bot, call.post)
+        if call.post.automated or not is_refusal(said):
+            return False
+        return await chat.approvals.answer_by_command(call.post, call.sender, "deny", said)
 
     async def _refuse(self, call: Call, problem: str) -> None:
         await Poster(self._bot, call.key).say(f":warning: {commands.as_typed_here(problem)}", "command")

@@ -127,6 +127,7 @@ paths:
               properties:
                 choice: {enum: [once, session, always, deny, approve, approved, allow]}
                 request_id: {type: string, description: Answer only if this is the pending request.}
+                reason: {type: string, description: "With `deny`: why, or what to do instead. The model is told."}
                 all: {type: boolean, description: "Has no effect, since one request is pending at a time."}
                 resolve_all: {type: boolean, description: The same as `all`.}
       responses:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from agent.errors import UserError
-from agent.events import usage_json
+from agent.events import Remarks, usage_json
 from agent.llm.base import ModelError
 from agent.session.side_question import SideQuestionBusy
 from hermes_tui.gateways.runs_api import bodies
@@ -59,12 +59,12 @@ class RunRoutes:
     async def approval(self, request: web.Request) -> web.Response:
         run, body = await self._unfinished(request), await bodies.read_object(request)
         choice, request_id = bodies.read_choice(body), bodies.text_field(body, "request_id")
+        remarks = Remarks(bodies.text_field(body, "reason"))
         if not run:
             raise ApiError(409, "The run has ended, so there is nothing to approve.", "approval_not_active")
         approvals = run.conversation.approvals if run.conversation else None
-        if not (
-            approvals and approvals.pending and approvals.answer(request_id or approvals.pending.request_id, choice)
-        ):
+        waiting_id = approvals.pending.request_id if approvals and approvals.pending else ""
+        if not (approvals and approvals.answer(request_id or waiting_id, choice, remarks)):
             raise ApiError(409, f"Run has no such pending approval: {run.id}", "approval_not_pending")
         answer = {"object": "hermes.run.approval_response", "run_id": run.id, "choice": choice, "resolved": 1}
         return web.json_response(answer)
