@@ -1,10 +1,19 @@
-"""A question from the agent. It is answered in the prompt, by a choice's number or in the user's own words."""
+"""A question from the agent. A choice is picked with the arrows; its number or other words are typed in the prompt."""
 
+from typing import Protocol
+
+from textual import events
 from textual.content import Content
 from textual.widgets import Static
 
 from agent.common.text import one_line, printable
 from agent.events import QuestionAsked
+
+
+class Host(Protocol):
+    def pick(self, number: int) -> None: ...
+    def type(self, text: str) -> None: ...
+    def press(self, key: events.Key) -> None: ...
 
 
 class Question(Static):
@@ -15,9 +24,40 @@ class Question(Static):
     }
     """
 
-    def __init__(self, asked: QuestionAsked) -> None:
-        choices = (Content.assemble((f"{n}  ", "$accent"), one_line(c, 300)) for n, c in enumerate(asked.choices, 1))
-        super().__init__(Content("\n").join([Content(printable(asked.question).expandtabs(4)), *choices]))
+    def __init__(self, asked: QuestionAsked, host: Host | None = None) -> None:
+        super().__init__()
         self.asked = asked
+        self.can_focus = bool(asked.choices and host)
         self.border_title = "The agent asks"
-        self.border_subtitle = f"type {'a number or ' if asked.choices else ''}your answer below · Esc skips"
+        self.border_subtitle = f"{'↑↓ Enter, or ' * self.can_focus}type your answer below · Esc skips"
+        self._host = host
+        self._marked = 0  # the number of a choice; none at first, so that a stray Enter picks nothing
+
+    def render(self) -> Content:
+        rows = [Content(printable(self.asked.question).expandtabs(4))]
+        for number, choice in enumerate(self.asked.choices, 1):
+            is_marked = self.has_focus and number == self._marked
+            label = (one_line(choice, 300), "bold $accent" if is_marked else "")
+            rows.append(Content.assemble((f"{'❯' if is_marked else ' '} {number}  ", "$accent"), label))
+        return Content("\n").join(rows)
+
+    def on_key(self, event: events.Key) -> None:
+        assert self._host
+        count = len(self.asked.choices)
+        if event.key in ("up", "down"):
+            self._marked = self._marked % count + 1 if event.key == "down" else max(self._marked - 1, 0) or count
+            self.refresh()
+        elif event.key == "enter":
+            if self._marked:
+                self._host.pick(self._marked)
+        elif event.key in self.screen.active_bindings and not event.is_printable:
+            return  # the screen's own, such as Esc
+        else:
+            self._host.press(event)
+        event.stop()
+        event.prevent_default()
+
+    def on_paste(self, event: events.Paste) -> None:
+        assert self._host
+        event.stop()
+        self._host.type(event.text)

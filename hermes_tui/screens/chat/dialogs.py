@@ -54,6 +54,10 @@ class Dialogs:
         self._began_after |= not self._screen.prompt.draft.text
         self._screen.press_in_prompt(key)
 
+    def pick(self, number: int) -> None:
+        self._screen.set_focus(self._screen.prompt)
+        self._screen.submitted.put_nowait(str(number))
+
     def ask_why(self) -> None:
         self._asked_why = True
         self._screen.set_focus(self._screen.prompt)
@@ -87,8 +91,9 @@ class Dialogs:
             case events.QuestionAsked():
                 from hermes_tui.widgets.question import Question
 
-                self.question = Question(event)
+                self.question = Question(event, self)
                 self._put_up(self.question, "answer")
+                self._chat.spawn(self._offer_arrows(self.question))
             case events.ApprovalAnswered() | events.QuestionAnswered():
                 self.clear()
 
@@ -136,6 +141,16 @@ class Dialogs:
                 self._screen.set_focus(approval)
                 seen = None
             await asyncio.sleep(SEEN_SECONDS if seen is None else _LOOK_SECONDS)
+
+    async def _offer_arrows(self, question: "Question") -> None:
+        """A question with choices has the focus while the prompt is empty. It passes typing on."""
+        since = clock.now()
+        while self.question is question and question.can_focus:
+            if self._resting_text() != "":
+                since = clock.now()
+            elif clock.now() - since >= SEEN_SECONDS:
+                self._screen.set_focus(question)
+            await asyncio.sleep(SEEN_SECONDS if question.has_focus else _LOOK_SECONDS)
 
     def _resting_text(self) -> str | None:
         """What the prompt holds, or None while the user's attention is elsewhere."""

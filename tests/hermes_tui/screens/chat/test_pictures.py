@@ -86,6 +86,34 @@ def working(user):
 
 
 @LOOKS
+async def test_answering(open_app, picture, size, theme):
+    async with open_app(size=size) as user:
+        user.app.theme = theme
+        dialogs = user.chat.controller.dialogs
+        working(user)
+        push = "git push --force"
+        request = events.ApprovalRequested(
+            "1", "run", "terminal", "It is not known to be read-only.", f"make && {push}"
+        )
+        harm = {"warning": "It overwrites history on the remote.", "destructive": (push,)}
+        tell(user, replace(request, asker="Sub-agent release", rules=("commands starting with: make",), **harm))
+        await user.see("Run this command?")
+        await user.press("tab")
+        await picture(user, "destructive", "❯ n  No")
+        await user.press("e", "enter")
+        await picture(user, "editing the rule", "Enter keeps it")
+        await user.press("escape", "t", "enter", *"rebase instead")
+        dialogs.approval.show_keys()
+        await picture(user, "a reason", "rebase instead", "as the reason")
+        plan = "## Plan\n\n1. Collapse runs of dashes in `slugify`.\n2. Add a test for trailing spaces."
+        tell(user, events.ApprovalAnswered("1", "deny"), events.ReplyCompleted(AssistantMessage(plan)))
+        tell(user, events.ApprovalRequested("2", "2", "plan", "", plan, build_modes=("sandbox", "edits", "ask")))
+        await user.see("Build this plan?")
+        await user.press("ctrl+u", "tab", "down")
+        await picture(user, "a plan", "❯    Yes, build it asking only")
+
+
+@LOOKS
 async def test_a_turn(open_app, picture, size, theme):
     async with open_app(size=size) as user:
         user.app.theme = theme
