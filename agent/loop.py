@@ -15,7 +15,7 @@ from agent.events import (
     TurnCompleted,
     UsageReported,
 )
-from agent.llm.base import ContextOverflow, Model, ModelError, Reply, Request
+from agent.llm.base import ContextOverflow, Declined, Model, ModelError, Reply, Request
 from agent.messages import AssistantMessage, Message, Usage
 from agent.tools.runner import ToolRunner
 
@@ -91,6 +91,9 @@ async def _stream_reply(model: Model, history: History, emit: Emit) -> Reply:
     emit(RequestStarted())
     try:
         reply = await model.reply(request, watch)
+    except Declined:  # the provider asks that what had streamed be dropped
+        emit(ReplyCompleted(AssistantMessage()))
+        raise
     except BaseException:
         if text or reasoning:
             partial = AssistantMessage(well_formed("".join(text)), well_formed("".join(reasoning)), interrupted=True)

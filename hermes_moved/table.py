@@ -114,6 +114,11 @@ NAMES = {
         "context_files": "agent.context.instructions:context_files",
         "MAX_CONTEXT_FILE_BYTES": "agent.context.instructions:MAX_CONTEXT_FILE_BYTES",
     },
+    "agent.llm.dialect": {"corrections": "agent.llm.corrections:corrections", "losses": "agent.llm.corrections:losses"},
+    "agent.llm.remote": {
+        "MAX_CORRECTIONS": "agent.llm.negotiation:MAX_CORRECTIONS",
+        "Writer": "agent.llm.wire.base:Writer",
+    },
     "agent.llm.exchange": {"exchange": "hermes_moved.llm:exchange"},
     "agent.llm.failure": {"Failure.cure": "advice"},
     "agent.llm.partial_reply": {"Draft": "PartialReply"},

@@ -20,6 +20,7 @@ class Request:
     discourage_tools: bool = False  # sends `tool_choice: "none"`, but only where that keeps the cache
     retry: bool = True
     max_tokens: int | None = None
+    correct: bool = False  # even without `retry`, send a refused request again in a form that the endpoint takes
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ class ModelError(UserError):
 
 class ContextOverflow(ModelError):
     """The prompt does not fit the model's window."""
+
+
+class Unavailable(ModelError):
+    """The model cannot answer now, whatever it is asked: its retries are spent, or the account has no credit."""
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason  # the server's words, in one line
+
+
+class Declined(ModelError):
+    """The provider stopped the reply on grounds of its policy. What had streamed is not to be kept."""
 
 
 class Model(Protocol):

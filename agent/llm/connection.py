@@ -15,7 +15,7 @@ from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
 from agent.llm.dialect import first_guess
 from agent.llm.failure import BrokenConnection, Failure
-from agent.llm.network import is_loopback
+from agent.llm.network import proxy_for
 from agent.llm.sdk import APIConnectionError, AsyncOpenAI, Omit
 from agent.llm.wire import wire_format
 
@@ -30,18 +30,20 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._url = urlsplit(endpoint.base_url)
-        ours = wire_format(first_guess(endpoint)).headers(endpoint.api_key.strip())
+        wire = wire_format(first_guess(endpoint))
+        self.models_path = wire.models
+        ours = wire.headers(endpoint.api_key.strip())
         ours |= {name.lower(): value.strip() for name, value in endpoint.extra_headers.items()}
         if not all(text.isascii() and text.isprintable() for header in ours.items() for text in header):
             advice = "Paste it again, without line breaks or typographic characters."
             raise Failure("the API key or an extra header cannot be sent as it is", advice=advice, attempts=1)
         try:
-            http = httpx2.AsyncClient(
+            transport = httpx2.AsyncHTTPTransport(
                 verify=self._url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # trusts no one
-                trust_env=self._url.scheme == "https" or not is_loopback(endpoint.host),
+                proxy=proxy_for(endpoint.base_url),
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=60),
-                event_hooks={"response": [_raise_for_status]},
             )
+            http = httpx2.AsyncClient(transport=transport, event_hooks={"response": [_raise_for_status]})
             timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
             self._client = AsyncOpenAI(
                 api_key="unused", base_url=endpoint.base_url, http_client=http, max_retries=0, timeout=timeout

@@ -1,14 +1,12 @@
 """What one endpoint accepts: a first guess from its host and model, corrected by the errors that it returns."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
 from agent.configuration.endpoints import Endpoint
-from agent.llm.failure import Failure
-
-_OPTIONAL_KEYS = ("stream_options", "prompt_cache_key", "session_id", "cache_control", "tool_choice", "include")
+from agent.messages import Image
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,24 @@ class Dialect:
     images: bool = True
     summaries: bool = True  # of reasoning, in the Responses API
     refused: frozenset[str] = frozenset()  # optional keys of the body
+    anthropic: bool = False  # the Messages API
+    thinking: Literal["budget", "adaptive", "always"] = "adaptive"  # always: adaptive, also when no effort is set
+    binds_thinking: bool = False  # a thinking block is valid only after the very messages that it followed
+    stale_replies: frozenset[int] = frozenset()  # replies whose reasoning was refused, by `fitting.reply_key`
+    item_ids: bool = True  # on reasoning items, in the Responses API
+    output_limit: int = 0  # the largest cap that the model takes; 0 here and below: no limit is known
+    affordable: int = 0  # the cap that the account's credit allows
+    max_tools: int = 0
+    plain_schemas: bool = False  # every tool needs `schemas.plain`
+    plain_tools: frozenset[str] = frozenset()  # the names of single tools that need it
+    refused_tools: frozenset[str] = frozenset()
+    image_side: int = 0  # in pixels
+    heavy_images: frozenset[Image] = frozenset()  # to be sent in fewer bytes
+    refused_images: frozenset[Image] = frozenset()
+
+    def cap(self, wanted: int) -> int:
+        """The cap on a reply to send when `wanted` is asked for. 0 is none."""
+        return min(filter(None, (wanted, self.affordable, wanted and self.output_limit)), default=0)
 
 
 def first_guess(endpoint: Endpoint) -> Dialect:
@@ -38,7 +54,10 @@ def first_guess(endpoint: Endpoint) -> Dialect:
     openai, router = hosted_by("api.openai.com"), hosted_by("openrouter.ai")
     kimi, mistral = hosted_by("moonshot.ai", "moonshot.cn", "kimi.com"), hosted_by("mistral.ai")
     mistral_model = mistral or (not router and bool(re.search("(mi|mini|magi|dev|code)stral|mixtral", model)))
-    marked = "claude" in model and not hosted_by("anthropic.com")
+    claude, at_anthropic = "claude" in model, hosted_by("anthropic.com")
+    marked = claude and not at_anthropic
+    auto_messages = endpoint.api_mode == "auto" and (at_anthropic or endpoint.provider == "anthropic")
+    anthropic = auto_messages or endpoint.api_mode == "anthropic_messages"
     thinks = kimi or hosted_by("deepseek.com")
     return Dialect(
         origin=f"{urlsplit(endpoint.base_url).netloc.rpartition('@')[2]}/{endpoint.model}",
@@ -52,45 +71,20 @@ def first_guess(endpoint: Endpoint) -> Dialect:
         signatures=hosted_by("generativelanguage.googleapis.com"),
         short_ids=mistral_model,
         alternate=mistral_model,
+        anthropic=anthropic,
+        thinking=_thinking_style(model),
+        binds_thinking=claude or anthropic,
+        max_tools=128 if openai or hosted_by("openai.azure.com", "groq.com") else 0,
+        plain_schemas="gemini" in model or hosted_by("generativelanguage.googleapis.com"),
+        image_side=8000 if claude or anthropic else 0,
     )
 
 
-def corrections(dialect: Dialect, failure: Failure) -> list[Dialect]:
-    """The changes that the error asks for, likeliest first. One that leaves the request as it was is of no use."""
-    if failure.status not in (400, 404, 415, 422, 500):  # chat templates that object come back as 500
-        return []
-    says, found = failure.mentions, []
-    found += [replace(dialect, refused=dialect.refused | {key}) for key in _OPTIONAL_KEYS if says(rf"\b{key}\b")]
-    if says("max_(completion_)?tokens") and says("unsupported|not supported|extra|unknown|unrecognized"):
-        other = "max_tokens" if dialect.cap_key != "max_tokens" else "max_completion_tokens"
-        found.append(replace(dialect, cap_key=other))
-    if says("reasoning[_.]effort"):
-        found += [replace(dialect, effort=effort) for effort in (("",) if dialect.responses else ("none", ""))]
-    elif says("reasoning.summar"):
-        found.append(replace(dialect, summaries=False))
-    elif says("thought.?signature"):
-        found += [replace(dialect, signatures=True), replace(dialect, reasoning="never")]
-    elif says("reasoning|encrypted.content|extra_content|signature"):
-        needed = says("missing|passed back|required") and not dialect.responses
-        found.append(replace(dialect, reasoning="always" if needed else "never"))
-    if says(r"invalid_function_call|\b3280\b|tool.?call.?ids? (was|should|must)|tool_(use|calls\S*)\.id"):
-        found.append(replace(dialect, short_ids=True))
-    if says(r"alternat(e\b|ing)|(unexpected|expected last) role|message_order|successive|after (role )?.?tool"):
-        found.append(replace(dialect, alternate=True))
-    if says(r"image|\bvision|multi.?modal"):
-        found.append(replace(dialect, images=False))
-    if says(r"\bcontent\b") and says(r"null|none|nil|string|required|missing"):
-        found.append(replace(dialect, no_text=""))
-    return found
-
-
-def losses(before: Dialect, after: Dialect) -> list[str]:
-    """What the user should know of a correction."""
-    told = []
-    if before.effort != after.effort and after.effort == "none":
-        told.append("Reasoning is off: this model refuses it beside tools. Set api_mode: responses to have both.")
-    elif before.effort != after.effort:
-        told.append("This model refuses reasoning_effort, so it is not sent.")
-    if before.images and not after.images:
-        told.append("The endpoint refused an image, so images are left out. Choose a vision model with /model.")
-    return told
+def _thinking_style(model: str) -> Literal["budget", "adaptive", "always"]:
+    """By Claude's version, as in `claude-opus-4-6` or `claude-3.7-sonnet`. A wrong guess is corrected."""
+    if not (found := re.search(r"claude\D*(\d)(?:[-.](\d)\b)?", model)):
+        return "adaptive"
+    version = (int(found[1]), int(found[2] or 0))
+    if version < (4, 6):
+        return "budget"
+    return "adaptive" if version < (5, 0) else "always"

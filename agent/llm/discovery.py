@@ -51,7 +51,7 @@ async def discover(connection: "Connection", model: str, *, local: bool) -> Fact
                 facts.settled = False
             return None
 
-    paths = ["models", f"/props?model={quote(model, safe='', errors='replace')}"] if local else ["models"]
+    paths = [connection.models_path, *([f"/props?model={quote(model, safe='', errors='replace')}"] if local else [])]
     models, *props = await asyncio.gather(*map(ask, paths))
     entries = {safe_json.string(entry.get("id")): entry for entry in listed(models)}
     entry = entries.get(model) or entries.get(model.rpartition(":")[0]) or {}  # without a suffix such as :nitro

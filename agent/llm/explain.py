@@ -4,8 +4,8 @@ from urllib.parse import urlsplit
 
 from agent.common.text import one_line
 from agent.configuration.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
-from agent.llm.base import ContextOverflow, ModelError
-from agent.llm.failure import Failure
+from agent.llm.base import ContextOverflow, Declined, ModelError, Unavailable
+from agent.llm.failure import Failure, Refusal
 
 
 def address(url: str) -> str:
@@ -23,9 +23,15 @@ def reason(failure: Failure, endpoint: Endpoint, limit: int = 200) -> str:
 
 
 def error_for(failure: Failure, endpoint: Endpoint) -> ModelError:
-    kind = ContextOverflow if failure.is_overflow else ModelError
     said = reason(failure, endpoint, 600).rstrip(".")
-    return kind(f"The request to {address(endpoint.base_url)} failed: {said}. {_advice(failure, endpoint)}")
+    text = f"The request to {address(endpoint.base_url)} failed: {said}. {_advice(failure, endpoint)}"
+    if isinstance(failure, Refusal):
+        return Declined(text)
+    if failure.is_overflow:
+        return ContextOverflow(text)
+    if failure.attempts > 1 or failure.is_unpaid:
+        return Unavailable(text, reason(failure, endpoint))
+    return ModelError(text)
 
 
 def _advice(failure: Failure, endpoint: Endpoint) -> str:
@@ -44,6 +50,8 @@ def _advice(failure: Failure, endpoint: Endpoint) -> str:
         return "This model needs the Responses API to use tools: set api_mode: responses, or choose another model."
     if failure.mentions("not support (tool|function)|support tool use|--jinja|enable-auto-tool-choice"):
         return "Turn tool calling on in the server, or choose a model that calls tools with /model."
+    if failure.mentions(r"\brs_\w+"):
+        return "The server no longer knows part of this conversation's reasoning: use /compact or /new."
     if failure.status in (404, 405) or failure.mentions("model_not_found|(invalid|unknown|valid) model"):
         return f"Check the model's name ({endpoint.model}) and the address, which usually ends in /v1."
     if failure.retry_after:

@@ -1,13 +1,22 @@
 """One failed attempt at a request: what the server said, and whether another attempt can help."""
 
 import re
-import time
 from collections.abc import Mapping
 
 from agent.common import safe_json
+from agent.llm.waits import stated_wait
 
 ATTEMPTS = 5
+PATIENT_ATTEMPTS = 8  # whose waits come to about a minute, the period of most rate limits
 _NO_MONEY = {"insufficient_quota", "billing_hard_limit_reached", "exceeded_current_quota_error"}
+_SPENT = (
+    r"credit.balance.(is too low|exhausted)|reached your (specified )?(workspace )?API usage limits"
+    r"|(spend|usage)_limit_(exceeded|reached)"
+)
+_REJECTED_CALL = (
+    r"malformed_function_call|unexpected_tool_call|schema_enforcement_failed|tool_use_failed|output_parse_failed"
+    r"|tool call validation failed|failed to call a function|error parsing tool call"
+)
 _NO_RETRY = {"invalid_request_error", "authentication_error", "permission_error", "invalid_api_key", "invalid_prompt"}
 _THROTTLED = r"rate.?limit|too many requests|throttl|per minute"
 _OVERFLOW = (
@@ -44,16 +53,30 @@ class Failure(Exception):
         outer = next(iter(safe_json.mappings(body)), {})
         error = safe_json.mapping(outer.get("error")) or outer
         codes = [safe_json.label(error.get(key)).lower() for key in ("code", "type", "status")]
+        codes.append(safe_json.string(safe_json.at(error, "details", "error_code")))
         stated = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), 0)
         failure = cls(_words(body)[:4000] or next(filter(None, codes), "no reason was given"), status or stated)
         failure.codes = tuple(filter(None, codes))
         failure.param = safe_json.string(error.get("param"))
-        failure.retry_after = _retry_after(headers or {})
+        failure.retry_after = stated_wait(body, headers or {})
         failure._window = safe_json.count(error.get("n_ctx"))
         return failure
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, " ".join((self.message, self.param, *self.codes)), re.IGNORECASE))
+
+    def number(self, pattern: str) -> int:
+        """The number in whichever group of `pattern` matches the message; 0 if none does."""
+        found = re.search(pattern, self.message, re.IGNORECASE)
+        digits = next(filter(None, found.groups()), "") if found else ""
+        return safe_json.count(digits.replace(",", "")) or 0
+
+    @property
+    def blames_request(self) -> bool:
+        """Whether the request's form may be the cause. Chat templates that object come back as 500."""
+        in_stream = not self.status and "invalid_request_error" in self.codes
+        refused = in_stream or self.status in (400, 404, 415, 422, 500)
+        return refused and not (self.is_overflow or self.mentions(_REJECTED_CALL))
 
     @property
     def is_overflow(self) -> bool:
@@ -64,12 +87,13 @@ class Failure(Exception):
     @property
     def window(self) -> int | None:
         """The limit that an overflow error states."""
-        found = re.search(_STATED_WINDOW, self.message, re.IGNORECASE)
-        return self._window or (int((found[1] or found[2]).replace(",", "")) if found else None)
+        return self._window or self.number(_STATED_WINDOW) or None
 
     @property
     def is_unpaid(self) -> bool:
-        return bool(_NO_MONEY.intersection(self.codes)) or (self.status == 402 and self.retry_after is None)
+        if _NO_MONEY.intersection(self.codes):
+            return True
+        return self.retry_after is None and (self.status == 402 or self.mentions(_SPENT))
 
     @property
     def attempts(self) -> int:
@@ -78,6 +102,11 @@ class Failure(Exception):
             return self._attempts
         if self.is_unpaid or self.is_overflow or self.status in (501, 505):
             return 1
+        if self.mentions(_REJECTED_CALL):  # the model's slip, though it comes as a 400
+            return ATTEMPTS
+        busy = self.status in (429, 529) or (not 400 <= self.status < 500 and self.mentions(f"overload|{_THROTTLED}"))
+        if busy and (self.retry_after or 0) < 10:
+            return PATIENT_ATTEMPTS
         if not self.status:
             return 1 if _NO_RETRY.intersection(self.codes) else ATTEMPTS
         return ATTEMPTS if self.status in (402, 408, 409, 425, 429) or self.status >= 500 else 1
@@ -85,6 +114,20 @@ class Failure(Exception):
 
 class BrokenConnection(Failure):
     """The connection was made, and then lost."""
+
+
+class Refusal(Failure):
+    """The provider stopped the reply on grounds of its policy."""
+
+    def __init__(self, explanation: str) -> None:
+        advice = "Reword the request, go back with /rewind, or choose another model with /model."
+        said = safe_json.repaired(explanation) or "no reason was given"
+        super().__init__(f"the model declined to answer: {said}", advice=advice, attempts=1)
+
+
+def is_rejected_call(finish_reason: str) -> bool:
+    """Whether a reply ended because the provider could not accept the tool call that the model wrote."""
+    return bool(re.search(_REJECTED_CALL, finish_reason, re.IGNORECASE))
 
 
 def _words(value: object, depth: int = 0) -> str:
@@ -111,16 +154,3 @@ def _without_markup(text: str) -> str:
 
     title = re.search("<title>([^<]+)", text, re.IGNORECASE)
     return " ".join(unescape(title[1] if title else re.sub("<[^<>]*>", " ", text)).split())
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    if (milliseconds := safe_json.number(headers.get("retry-after-ms"))) is not None:
-        return milliseconds / 1000
-    if (seconds := safe_json.number(value := headers.get("retry-after", ""))) is not None or not value:
-        return seconds
-    from email.utils import parsedate_to_datetime
-
-    try:
-        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return None

@@ -10,14 +10,13 @@ from agent.common.text import estimate_tokens
 from agent.events import Emit, Notice
 from agent.llm.base import Reply, Request
 from agent.llm.calls import recover_calls
-from agent.llm.failure import Failure
+from agent.llm.failure import Failure, is_rejected_call
 from agent.llm.partial_reply import PartialReply
 from agent.messages import IMAGE_TOKENS, AssistantMessage, Json, Message, ToolCall, Usage, tokens_in, tokens_in_prefix
 
 REMEMBERED = 10_000
 SMALLEST_REAL_COUNT = 1024  # no window cuts a prompt to less
-
-
+_CUT_BY_A_LIMIT = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
 _PARSER_OFF = (
     "The model wrote a tool call as text: the server's tool parser is off or failed. "
     "Start llama-server with --jinja, or vLLM with --enable-auto-tool-choice and --tool-call-parser."
@@ -55,11 +54,13 @@ def _is_usable(call_id: str) -> bool:
 def reply_from(
     draft: PartialReply, request: Request, origin: str, prices: Mapping[str, float], ids: CallIds, emit: Emit
 ) -> Reply:
-    limited = draft.finish_reason in ("length", "max_tokens", "max_output_tokens", "model_length")
-    filtered = draft.finish_reason == "content_filter"
+    limited = draft.finish_reason in _CUT_BY_A_LIMIT
+    filtered = draft.finish_reason.startswith("content_filter")
     cut = not (draft.finish_reason or draft.seems_whole)
     text, reasoning = str(draft.text), str(draft.reasoning)
     calls = draft.calls.finish(whole=not (limited or filtered or cut))
+    if is_rejected_call(draft.finish_reason):
+        raise Failure(f"the provider rejected the model's tool call ({draft.finish_reason})")
     if cut and (calls[-1].fault if calls else not text.strip()):
         raise Failure("the stream ended before the reply did")
     if filtered:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agent.common import safe_json
@@ -10,21 +11,23 @@ from agent.configuration.endpoints import Endpoint
 from agent.events import Emit, Notice, Retrying
 from agent.llm import discovery, explain
 from agent.llm.base import LOCAL_SLOTS, Reply, Request
-from agent.llm.dialect import Dialect, corrections, first_guess, losses
+from agent.llm.corrections import losses
+from agent.llm.dialect import Dialect, first_guess
 from agent.llm.exchange import stream_reply
-from agent.llm.failure import Failure
+from agent.llm.failure import PATIENT_ATTEMPTS, Failure
+from agent.llm.fitting import bound
+from agent.llm.negotiation import Negotiation, Preparer
 from agent.llm.network import is_local
 from agent.llm.outcome import CallIds, TruncationWatch, estimated_input, reply_from
 from agent.llm.partial_reply import PartialReply
 from agent.llm.wire import wire_format
-from agent.llm.wire.base import Writer
 
 if TYPE_CHECKING:
     from agent.llm.connection import Connection
 
 FIRST_DELAY = 0.5
-LONGEST_WAIT = 90
-MAX_CORRECTIONS = 6
+LONGEST_DELAY = 30  # of our own choosing
+LONGEST_WAIT = 90  # that a server may ask for
 SMALL_WINDOW = 8192
 log = logging.getLogger(__name__)
 
@@ -33,9 +36,9 @@ class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._local = is_local(endpoint.host)
-        self._dialect = first_guess(endpoint)
-        self._wire = wire_format(self._dialect)
-        self._writers: dict[Dialect, Writer] = {}
+        dialect = first_guess(endpoint)
+        self._wire = wire_format(dialect)
+        self._preparer = self._preparer_for(dialect)
         self._connection: Connection | None = None
         self._connecting, self._probing = asyncio.Lock(), asyncio.Lock()
         self._facts = discovery.Facts(settled=False)
@@ -54,36 +57,33 @@ class RemoteModel:
         return LOCAL_SLOTS if self.endpoint.provider == "local" else self._facts.slots
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
-        started = dialect = self._dialect
-        cap = request.max_tokens or self.endpoint.max_tokens
-        refused: list[bytes] = []
-        attempt = 1
+        cap = self.endpoint.max_tokens
+        negotiation, attempt = Negotiation(self._preparer, request, cap, self._preparer_for), 1
         while True:
             draft = PartialReply(emit)
-            body = self._writer(dialect).body(request, cap)
+            sent, body = await negotiation.current()
             try:
                 await stream_reply(await self._connect(), self._wire, body, draft, local=self._local)
-                reply = self._finish(draft, request, emit)
+                reply = self._finish(draft, sent, emit)
             except Failure as failure:
                 log.info("Attempt %d failed: %s", attempt, explain.reason(failure, self.endpoint))
-                correctable = not draft.size and len(refused) < MAX_CORRECTIONS
-                if correctable and (corrected := self._corrected(failure, request, dialect, cap, [*refused, body])):
-                    dialect, cap = corrected
-                    refused.append(body)
-                    if request.retry:
+                if not draft.size and await negotiation.correct(failure):
+                    if request.retry or request.correct:
                         continue
-                    if dialect is not started:
-                        self._adopt(started, dialect, emit)
+                    if negotiation.dialect is not negotiation.started and not negotiation.is_guessing:
+                        self._adopt(negotiation, emit)
                         failure.advice = "The next request will allow for that: ask again."
                 if failure.is_overflow:
                     self._stated_window = failure.window or self._stated_window
-                if not request.retry or attempt >= failure.attempts or (failure.retry_after or 0) > LONGEST_WAIT:
+                attempts = self._attempts(failure) if request.retry else 1
+                if attempt >= attempts:
                     raise explain.error_for(failure, self.endpoint) from None
-                delay = failure.retry_after or round(FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.75, 1.25), 2)
+                delay = _delay(failure, attempt)
                 attempt += 1
-                emit(Retrying(attempt, failure.attempts, delay, explain.reason(failure, self.endpoint)))
+                emit(Retrying(attempt, attempts, delay, explain.reason(failure, self.endpoint)))
             else:
-                self._adopt(started, dialect, emit)
+                self._adopt(negotiation, emit)
+                self._name_missing_tools(request, sent, emit)
                 return reply
             await asyncio.sleep(delay)
 
@@ -98,7 +98,8 @@ class RemoteModel:
 
     async def list_models(self) -> list[str]:
         try:
-            document = await (await self._connect()).fetch("models")
+            connection = await self._connect()
+            document = await connection.fetch(connection.models_path)
             if document is None:
                 advice = "Check the address, which usually ends in /v1."
                 raise Failure("the answer is not a list of models", advice=advice)
@@ -122,25 +123,30 @@ class RemoteModel:
             self._connection = self._connection or await asyncio.to_thread(connect)
             return self._connection
 
-    def _writer(self, dialect: Dialect) -> Writer:
-        if dialect not in self._writers:
-            self._writers[dialect] = self._wire.writer(self.endpoint, dialect)
-        return self._writers[dialect]
+    def _preparer_for(self, dialect: Dialect) -> Preparer:
+        return Preparer(dialect, self._wire.writer(self.endpoint, dialect))
 
-    def _corrected(
-        self, failure: Failure, request: Request, dialect: Dialect, cap: int, refused: list[bytes]
-    ) -> tuple[Dialect, int] | None:
-        """A dialect and cap that give a request which has not been refused yet."""
-        options = [] if failure.is_overflow else [(other, cap) for other in corrections(dialect, failure)]
-        if failure.status in (400, 422) and failure.mentions("max_(completion_|output_)?tokens|completion|output tok"):
-            options += [(dialect, 0)] if failure.is_overflow or failure.mentions("too large|at most|range") else []
-        return next((each for each in options if self._writer(each[0]).body(request, each[1]) not in refused), None)
+    def _attempts(self, failure: Failure) -> int:
+        if (failure.retry_after or 0) > LONGEST_WAIT:
+            return 1
+        outage = failure.status >= 500 and failure.attempts > 1 and failure.retry_after is None
+        return PATIENT_ATTEMPTS if outage and not self._local else failure.attempts  # a host has others to mend it
 
-    def _adopt(self, started: Dialect, dialect: Dialect, emit: Emit) -> None:
-        if dialect is not started:
-            self._dialect, self._writers = dialect, {dialect: self._writer(dialect)}
-            for loss in losses(started, dialect):
+    def _adopt(self, negotiation: Negotiation, emit: Emit) -> None:
+        if negotiation.dialect is not negotiation.started:
+            self._preparer = negotiation.preparer
+            for loss in losses(negotiation.started, negotiation.dialect):
                 self._warn_once(loss, emit)
+
+    def _name_missing_tools(self, request: Request, sent: Request, emit: Emit) -> None:
+        if len(sent.prefix.tools) == len(request.prefix.tools):
+            return
+        dialect, offered = self._preparer.dialect, {tool["name"] for tool in sent.prefix.tools}
+        missing = [tool["name"] for tool in request.prefix.tools if tool["name"] not in offered]
+        if refused := [name for name in missing if name in dialect.refused_tools]:
+            self._warn_once(f"The endpoint refuses the definition of {_some(refused)}, so that is left out.", emit)
+        if surplus := [name for name in missing if name not in refused]:
+            self._warn_once(f"The endpoint takes {dialect.max_tools} tools at most. Left out: {_some(surplus)}.", emit)
 
     def _finish(self, draft: PartialReply, request: Request, emit: Emit) -> Reply:
         if not draft.size:
@@ -148,7 +154,10 @@ class RemoteModel:
             if sent >= self.context_window * 0.95:
                 raise Failure("the prompt is too long, and left no room for a reply")
         prices = {**self._facts.prices, **self.endpoint.prices}
-        reply = reply_from(draft, request, self._dialect.origin, prices, self._call_ids, emit)
+        dialect = self._preparer.dialect
+        reply = reply_from(draft, request, dialect.origin, prices, self._call_ids, emit)
+        if dialect.binds_thinking:
+            reply = replace(reply, message=bound(reply.message, request))
         enlarge = self._facts.enlarge or "Give the server a larger window (for Ollama, OLLAMA_CONTEXT_LENGTH)."
         if self._local and self._truncation.was_cut(request, reply.usage):
             warning = "The server cut the prompt to fit its context window, so the model missed part."
@@ -161,3 +170,13 @@ class RemoteModel:
         if text not in self._told:
             self._told.add(text)
             emit(Notice(text, "warning"))
+
+
+def _delay(failure: Failure, attempt: int) -> float:
+    if failure.retry_after is not None:
+        return max(failure.retry_after, FIRST_DELAY)
+    return round(min(FIRST_DELAY * 2.0 ** (attempt - 1), LONGEST_DELAY) * random.uniform(1, 1.25), 2)
+
+
+def _some(names: list[str], shown: int = 10) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

@@ -7,5 +7,6 @@ from agent.llm.wire.base import WireFormat
 
 
 def wire_format(dialect: Dialect) -> WireFormat:
-    wire: WireFormat = import_module(f"{__name__}.{'responses' if dialect.responses else 'chat'}").FORMAT
+    name = "anthropic" if dialect.anthropic else "responses" if dialect.responses else "chat"
+    wire: WireFormat = import_module(f"{__name__}.{name}").FORMAT
     return wire

@@ -23,3 +23,4 @@ class WireFormat:
     writer: Callable[[Endpoint, Dialect], Writer]
     reader: Callable[[], Callable[[Json, PartialReply], None]]  # makes what reads the payloads of one reply
     headers: Callable[[str], dict[str, str]] = lambda key: {"authorization": f"Bearer {key}"} if key else {}
+    models: str = "models"  # the path of the list of models

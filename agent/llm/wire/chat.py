@@ -6,13 +6,22 @@ from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
 from agent.llm.base import Request
 from agent.llm.dialect import Dialect
-from agent.llm.failure import Failure
+from agent.llm.failure import Failure, is_rejected_call
 from agent.llm.partial_reply import PartialReply
 from agent.llm.wire.base import WireFormat
-from agent.llm.wire.encoding import IMAGE_LEFT_OUT, MessageCache, body_of, data_url, encoded, sendable, wire_id
+from agent.llm.wire.encoding import (
+    CACHE_MARK,
+    IMAGE_LEFT_OUT,
+    MessageCache,
+    body_of,
+    data_url,
+    encoded,
+    request_ends,
+    sendable,
+    wire_id,
+)
 from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage, UserMessage
 
-_MARK = {"type": "ephemeral"}
 _FOREIGN_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _TOOL_IMAGES = "The images from the tool results above:"
 _ASSISTANT_BRIDGE = AssistantMessage("Noted.")
@@ -38,7 +47,7 @@ class ChatWriter:
         if dialect.cache_key and request.cache_key:
             fields[dialect.cache_key] = request.cache_key
         if self._marks == "request":
-            fields["cache_control"] = _MARK
+            fields["cache_control"] = CACHE_MARK
         fields |= dict.fromkeys(dialect.refused) | dict(self._endpoint.extra_body)
         items = self._history(request.messages)
         if prefix.system:
@@ -53,7 +62,7 @@ class ChatWriter:
             messages = list(_alternating(carried) if self._dialect.alternate else carried)
             items = list(map(self._cached, messages))
         if self._marks == "messages":
-            for position in _request_ends(messages):
+            for position in request_ends(messages):
                 items[position] = encoded(_marked(self._message(messages[position])))
         return items
 
@@ -121,17 +130,10 @@ def _alternating(messages: Iterator[Message]) -> Iterator[Message]:
         yield _USER_BRIDGE
 
 
-def _request_ends(messages: Sequence[Message]) -> set[int]:
-    """Where this request ends, to write the cache, and where the one before it ended, to read it."""
-    last = len(messages) - 1
-    reply = next((n for n in range(last, 0, -1) if isinstance(messages[n], AssistantMessage)), 0)
-    return {n for n in (reply - 1, last) if n >= 0 and not isinstance(messages[n], AssistantMessage)}
-
-
 def _marked(message: Json) -> Json:
     content = message["content"]
     *blocks, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return message | {"content": [*blocks, last | {"cache_control": _MARK}]}
+    return message | {"content": [*blocks, last | {"cache_control": CACHE_MARK}]}
 
 
 def read_chat(chunk: Json, draft: PartialReply) -> None:
@@ -139,6 +141,8 @@ def read_chat(chunk: Json, draft: PartialReply) -> None:
         raise Failure.from_body(chunk)
     choices = safe_json.mappings(chunk.get("choices"))
     choice = choices[0] if choices else {}
+    if "native_finish_reason" in choice and is_rejected_call(safe_json.string(choice["native_finish_reason"])):
+        choice = choice | {"finish_reason": choice["native_finish_reason"]}  # OpenRouter keeps the upstream's here
     if choice.get("error") or choice.get("finish_reason") == "error":
         raise Failure.from_body(choice.get("error") or "the reply ended in an error")
     size = draft.size

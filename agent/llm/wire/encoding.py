@@ -1,6 +1,7 @@
 """Building a request's body from each message's JSON, which is encoded only once."""
 
 import json
+import re
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from agent.common.text import well_formed
 from agent.llm.dialect import Dialect
 from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage
 
+CACHE_MARK = {"type": "ephemeral"}
 IMAGE_LEFT_OUT = "[An image was left out: this model takes none.]"
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
 
@@ -26,14 +28,23 @@ def body_of(fields: Json, key: str, items: list[bytes]) -> bytes:
     return b"".join((encoded(fields)[:-1], b',"%s":[' % key.encode(), b",".join(items), b"]}"))
 
 
+def request_ends(messages: Sequence[Message]) -> set[int]:
+    """Where this request ends, to write the cache, and where the one before it ended, to read it."""
+    last = len(messages) - 1
+    reply = next((n for n in range(last, 0, -1) if isinstance(messages[n], AssistantMessage)), 0)
+    return {n for n in (reply - 1, last) if n >= 0 and not isinstance(messages[n], AssistantMessage)}
+
+
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.base64}"
 
 
 def wire_id(call_id: str, dialect: Dialect) -> str:
-    if not dialect.short_ids or (len(call_id) == 9 and call_id.isascii() and call_id.isalnum()):
+    """A call's id in a shape that the endpoint takes, whichever provider made it."""
+    if not (dialect.short_ids or dialect.anthropic):
         return call_id
-    return _digest(call_id)
+    shape = "[A-Za-z0-9]{9}" if dialect.short_ids else "[A-Za-z0-9_-]+"
+    return call_id if re.fullmatch(shape, call_id) else _digest(call_id)
 
 
 def _digest(text: str) -> str:

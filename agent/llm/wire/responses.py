@@ -53,7 +53,8 @@ class ResponsesWriter:
             case AssistantMessage():
                 replay = message.replay if message.replay.get("origin") == dialect.origin else {}
                 if dialect.reasoning != "never":
-                    yield from replay.get("reasoning_items", ())
+                    for item in replay.get("reasoning_items", ()):
+                        yield {key: value for key, value in item.items() if key != "id" or dialect.item_ids}
                 if message.text.strip():
                     phase = {"phase": replay["phase"]} if "phase" in replay else {}
                     yield {"role": "assistant", "content": message.text, **phase}
