@@ -128,6 +128,20 @@ class ToolCompleted:
 
 
 @dataclass(frozen=True)
+class HookRan:
+    """One of the user's hooks has started or ended."""
+
+    hook_id: str
+    moment: str  # the event's name in its settings, such as `PreToolUse`
+    command: str
+    call_id: str = ""  # of the call that it is about
+    in_background: bool = False
+    state: Literal["running", "ok", "failed", "denied", "interrupted"] = "running"
+    output: str = ""
+    duration: float = 0.0
+
+
+@dataclass(frozen=True)
 class ApprovalRequested:
     request_id: str
     call_id: str
@@ -309,6 +323,7 @@ Event = (
     | ToolStarted
     | ToolOutput
     | ToolCompleted
+    | HookRan
     | ApprovalRequested
     | ApprovalAnswered
     | QuestionAsked
@@ -373,6 +388,8 @@ def _name_and_fields(event: Event) -> tuple[str, Json] | None:
                 "outcome": result.outcome,
                 "preview": result.text[:500],
             }
+        case HookRan():
+            return "hook.started" if event.state == "running" else "hook.completed", asdict(event)
         case ApprovalRequested():
             return "approval.request", {
                 "request_id": event.request_id,

@@ -65,6 +65,8 @@ class Activity(Canvas):
                 self._do_tools()
             case events.ToolCompleted(result) if self._tools.pop(result.call_id, None):
                 self._do_tools()
+            case events.HookRan(call_id="", in_background=False, state="running") if self.model_is_busy:
+                self.do(f"Running a {event.moment} hook")
             case events.CompactionStarted():
                 self.do("Compacting")
             case events.ApprovalRequested() | events.QuestionAsked():

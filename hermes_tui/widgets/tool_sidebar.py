@@ -1,4 +1,4 @@
-"""The live sidebar: each tool call, then the to-do list and the files changed. It knows only events."""
+"""The live sidebar: each tool call and hook, then the to-do list and the files changed. It knows only events."""
 
 import os
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas
 
 if TYPE_CHECKING:
-    from agent.events import Event, Todo, ToolStarted
+    from agent.events import Event, HookRan, Todo
 
 MAX_CALLS = 500
 _OUTPUT_CHARACTERS = 2000
@@ -37,9 +37,9 @@ _TODOS = {
 
 
 class _Call:
-    def __init__(self, event: "ToolStarted") -> None:
-        self.id, self.tool, self.target, self.parent_id = event.call_id, event.tool, event.preview, event.parent_id
-        self.is_path = event.preview == event.arguments.get("path")
+    def __init__(self, id: str, tool: str, target: str, parent_id: str | None, *, is_path: bool = False) -> None:
+        self.id, self.tool, self.target, self.parent_id, self.is_path = id, tool, target, parent_id, is_path
+        self.leads_to = id  # the call in the transcript; for a hook, the one that it is about
         self.state = "running"
         self.began = clock.now()
         self.duration = 0.0
@@ -94,10 +94,10 @@ class ToolSidebar(Canvas, can_focus=True):
             case events.ToolOutput(call_id, text) if call := self._calls.get(call_id):
                 call.output = (call.output + text)[-_OUTPUT_CHARACTERS:]
                 return  # the next tick draws it
-            case events.ToolStarted():
-                self._calls[event.call_id] = _Call(event)
-                if len(self._calls) > MAX_CALLS:
-                    del self._calls[next(iter(self._calls))]
+            case events.ToolStarted(call_id, tool, preview, arguments, parent_id):
+                self._add(_Call(call_id, tool, preview, parent_id, is_path=preview == arguments.get("path")))
+            case events.HookRan():
+                self._show_hook(event)
             case events.ToolCompleted(result):
                 self._files |= dict.fromkeys(result.paths, result.call_id)
                 if call := self._calls.get(result.call_id):
@@ -121,7 +121,8 @@ class ToolSidebar(Canvas, can_focus=True):
         share = max(size.height // 4, 3)
         below = [*self._todo_rows(size.width, share), *self._file_rows(size.width, share)]
         room = max(size.height - len(below) - 1, 0)
-        rows = [(_heading("Tools", str(len(self._calls) or ""), size.width), ""), *self._call_rows(size.width, room)]
+        count = sum(call.leads_to == call.id for call in self._calls.values())
+        rows = [(_heading("Tools", str(count or ""), size.width), ""), *self._call_rows(size.width, room)]
         self._row_calls = [call_id for _, call_id in rows + below]
         return [line for line, _ in rows + below]
 
@@ -134,7 +135,7 @@ class ToolSidebar(Canvas, can_focus=True):
     def action_choose(self) -> None:
         self.action_move(0)
         if self._cursor:
-            self.post_message(self.Chosen(self._cursor))
+            self._choose(self._cursor)
 
     def on_focus(self) -> None:
         self.action_move(0)
@@ -146,7 +147,7 @@ class ToolSidebar(Canvas, can_focus=True):
     def on_click(self, event: ui.Click) -> None:
         offset = event.get_content_offset(self)
         if offset is not None and offset.y < len(self._row_calls) and (call_id := self._row_calls[offset.y]):
-            self.post_message(self.Chosen(call_id))
+            self._choose(call_id)
 
     def on_mouse_scroll_up(self) -> None:
         self.action_move(-1)
@@ -159,6 +160,21 @@ class ToolSidebar(Canvas, can_focus=True):
 
     def focus_on_click(self) -> bool:
         return False
+
+    def _add(self, call: _Call) -> None:
+        self._calls[call.id] = call
+        if len(self._calls) > MAX_CALLS:
+            del self._calls[next(iter(self._calls))]
+
+    def _show_hook(self, event: "HookRan") -> None:
+        about = self._calls.get(event.call_id)
+        row = _Call(event.hook_id, f"{event.moment} hook", event.command, about and (about.parent_id or about.id))
+        row.leads_to, row.state, row.duration, row.output = event.call_id, event.state, event.duration, event.output
+        self._add(row)
+
+    def _choose(self, row_id: str) -> None:
+        if call_id := self._calls[row_id].leads_to if row_id in self._calls else row_id:
+            self.post_message(self.Chosen(call_id))
 
     def _tick(self) -> bool:
         if self.display:

@@ -77,6 +77,7 @@ class Updates:
                 events.UserSpoke()
                 | events.InboxChanged()
                 | events.CallBegun()
+                | events.HookRan()
                 | events.ReplyCompleted()
                 | events.CompactionStarted()
                 | events.ApprovalRequested()

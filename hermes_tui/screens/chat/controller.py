@@ -184,7 +184,7 @@ class ChatController:
                 part.show(event)
             if hint := _HINTS.get(type(event)):
                 screen.prompt.placeholder = hint
-            if isinstance(event, events.ToolStarted):
+            if isinstance(event, events.ToolStarted | events.HookRan):
                 screen.place_sidebar()
             elif isinstance(event, events.ToolCompleted) and event.result.call_id.startswith(SHELL_CALL):
                 screen.transcript.unfold(event.result.call_id)
