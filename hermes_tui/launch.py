@@ -41,7 +41,8 @@ def _run(arguments: argparse.Namespace) -> int:
     from agent.settings import load_settings
 
     flags = {name: getattr(arguments, name, None) for name in ("model", "mode", "local")}
-    settings = load_settings(model=flags["model"] or "", mode=flags["mode"], local=flags["local"])
+    lenient = bool(arguments.run)  # `sessions list` needs no model, so a bad value for one must not stop it
+    settings = load_settings(model=flags["model"] or "", mode=flags["mode"], local=flags["local"], lenient=lenient)
     _log_to(settings.home.logs / "hermes-tui.log")
     if arguments.run:
         garbage.resume()
