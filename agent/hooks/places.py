@@ -1,0 +1,43 @@
+"""Where hooks are configured. Until one is, this is all of the package that loads."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from agent.common.files import MAX_TEXT_BYTES
+from agent.extension import Extension, Host
+
+Source = Literal["config", "user", "project"]
+
+
+class NoHooks(Extension):
+    """Keeps the hooks' place among the extensions, should the user add one during the session."""
+
+
+def settings_files(conversation: Host) -> dict[Path, Source]:
+    """Claude Code's settings, as far as they exist."""
+    files: dict[Path, Source] = {
+        folder / ".claude" / name: "project"
+        for folder in (conversation.project, conversation.cwd)
+        for name in ("settings.json", "settings.local.json")
+    }
+    files[conversation.settings.user_home / ".claude" / "settings.json"] = "user"
+    return {path: source for path, source in files.items() if _may_hold_hooks(path)}
+
+
+def hooks_if_configured(conversation: Host) -> Extension:
+    if conversation.settings.config.get("hooks") or settings_files(conversation):
+        from agent.hooks.extension import Hooks
+
+        return Hooks(conversation)
+    return NoHooks(conversation)
+
+
+def _may_hold_hooks(path: Path) -> bool:
+    with suppress(OSError):  # a file that is there and cannot be read is reported by its reader
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(MAX_TEXT_BYTES)
+            return b"hooks" in start.lower() or b"\0" in start
+        return False
+    return True
