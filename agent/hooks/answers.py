@@ -51,7 +51,9 @@ def read_answer(hook: Hook, exit_code: int, stdout: str, stderr: str) -> Answer:
 
 
 def combined(answers: Sequence[Answer]) -> Answer:
-    decision = min((answer.decision for answer in answers), key=_STRONGEST_FIRST.index, default="")
+    decision: Decision = next(
+        (each for each in _STRONGEST_FIRST if any(answer.decision == each for answer in answers)), ""
+    )
     return Answer(
         decision=decision,
         reason="\n\n".join(answer.reason for answer in answers if answer.reason and answer.decision == decision),

@@ -168,7 +168,9 @@ class ToolSidebar(Canvas, can_focus=True):
 
     def _show_hook(self, event: "HookRan") -> None:
         about = self._calls.get(event.call_id)
-        row = _Call(event.hook_id, f"{event.moment} hook", event.command, about and (about.parent_id or about.id))
+        row = _Call(
+            event.hook_id, f"{event.moment} hook", event.command, about.parent_id or about.id if about else None
+        )
         row.leads_to, row.state, row.duration, row.output = event.call_id, event.state, event.duration, event.output
         self._add(row)
 
