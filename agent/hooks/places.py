@@ -1,17 +1,13 @@
-"""Where hooks are configured. Until one is, this is all of the package that loads."""
+"""Where hooks are configured."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from agent.common.files import MAX_TEXT_BYTES
-from agent.extension import Extension, Host
+from agent.extension import Host
 
 Source = Literal["config", "user", "project"]
-
-
-class NoHooks(Extension):
-    """Keeps the hooks' place among the extensions, should the user add one during the session."""
 
 
 def settings_files(conversation: Host) -> dict[Path, Source]:
@@ -23,14 +19,6 @@ def settings_files(conversation: Host) -> dict[Path, Source]:
     }
     files[conversation.settings.user_home / ".claude" / "settings.json"] = "user"
     return {path: source for path, source in files.items() if _may_hold_hooks(path)}
-
-
-def hooks_if_configured(conversation: Host) -> Extension:
-    if conversation.settings.config.get("hooks") or settings_files(conversation):
-        from agent.hooks.extension import Hooks
-
-        return Hooks(conversation)
-    return NoHooks(conversation)
 
 
 def _may_hold_hooks(path: Path) -> bool:
