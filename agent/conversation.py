@@ -17,7 +17,6 @@ from agent.errors import UserError
 from agent.events import (
     Emit,
     Event,
-    JobEnded,
     Purpose,
     ReasoningDelta,
     Rewound,
@@ -34,6 +33,7 @@ from agent.events import (
     warn_of_failure,
 )
 from agent.extension import Feature, Services
+from agent.extensions.jobs import Jobs
 from agent.extensions.window import WindowWatch
 from agent.features import FEATURES
 from agent.llm.base import Model
@@ -128,7 +128,6 @@ class Conversation:
         self._working = asyncio.Lock()
         self._background = Tasks(warn_of_failure(self.emit))
         self._user_commands = Tasks(warn_of_failure(self.emit))
-        self._job_watchers = Tasks()
         self._status: Status | None = None  # as last published
 
     @property
@@ -319,7 +318,6 @@ class Conversation:
             async with self._working:
                 await call_each(reversed(self.extensions), lambda extension: extension.close(), self.emit)
                 await self.workspace.close()
-            await self._job_watchers.close()
             await self._background.wait()
             await self.history.flush()
         finally:
@@ -352,12 +350,7 @@ class Conversation:
             waiting.end(end)
 
     def _watch_job(self, name: str, job: "Job") -> None:
-        async def report_its_end() -> None:
-            await job.wait(None)
-            if not self.closed:
-                self.emit(JobEnded(name, job.label, job.exit_code or 0))
-
-        self._job_watchers.spawn(report_its_end())
+        self.extension(Jobs).watch(name, job)
 
     def _publish_status(self) -> None:
         if (status := self.status) != self._status:

@@ -117,6 +117,10 @@ class Extension:
         """A turn begins. What is returned is sent with its message, as context for the model."""
         return ""
 
+    async def before_request(self) -> str:
+        """The model is about to be asked. What is returned reaches it as a notice. This runs often, so be quick."""
+        return ""
+
     async def before_tool(self, call: ToolCall) -> ToolCall | None:
         """A call, perhaps a sub-agent's, is about to run. Return another to change its arguments.
 

@@ -5,9 +5,12 @@ from collections.abc import Callable
 from agent.checkpoints.extension import Checkpoints
 from agent.extension import Extension, Host
 from agent.extensions.delegation import Delegation
+from agent.extensions.jobs import Jobs
 from agent.extensions.mcp import McpTools
 from agent.extensions.sandboxing import Sandboxing
 from agent.extensions.secrets import HiddenSecrets
+from agent.extensions.surroundings import Surroundings
+from agent.extensions.until import Until
 from agent.extensions.web import WebTools
 from agent.extensions.window import WindowWatch
 from agent.learning.extension import Learning
@@ -20,6 +23,9 @@ FEATURES: tuple[Callable[[Host], Extension], ...] = (
     HiddenSecrets,
     Sandboxing,
     WindowWatch,
+    Surroundings,
+    Jobs,
+    Until,
     WebTools,
     Delegation,
     Learning,

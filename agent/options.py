@@ -30,3 +30,4 @@ class Options:
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # beside the config's, in the same shape
     extensions: tuple[Callable[[Any], Any], ...] = ()  # the front end's own: each makes an `Extension`
     mode_is_default: bool = False  # nobody chose the mode `sandbox`, so it gives way to `ask` where none works
+    jobs_wake: bool = False  # a background job's end starts a turn when none is running

@@ -27,6 +27,8 @@ def main(argv: list[str] | None = None) -> int:
         arguments = parser.parse_args(words)
         if arguments.json and arguments.print is None:
             parser.error("--json goes with -p")
+        if arguments.until is not None and not arguments.until.strip():
+            parser.error("--until needs a command")
         if arguments.resume is True:
             if arguments.print is not None:
                 parser.error("with -p, -r needs a session's id or title")
@@ -56,6 +58,7 @@ def main_parser(*, takes_prompt: bool = True) -> argparse.ArgumentParser:
         add("prompt", nargs="*", metavar="PROMPT", help="the first message")
     add("-p", "--print", nargs="?", const="", metavar="PROMPT", help="one turn without the UI; piped input is appended")
     add("--json", action="store_true", help="with -p: one event a line")
+    add("--until", metavar="COMMAND", help="go on until this check passes; with -p, exit 1 if it never does")
     session = parser.add_mutually_exclusive_group().add_argument
     session("-c", "--continue", action="store_true", dest="continue_", help="continue this folder's last session")
     session("-r", "--resume", nargs="?", const=True, metavar="ID_OR_TITLE", help="resume a session; alone, choose one")

@@ -21,6 +21,8 @@ class Opening:
     resume: str | None = None  # an id or a title
     continue_last: bool = False
     local_flag: bool = False
+    until: str = ""
+    dash: bool = False  # with -p, the last word was `-`: piped input is sure to come
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "Opening":
@@ -34,9 +36,13 @@ class Opening:
             template=arguments.template,
             template_type=arguments.template_type,
             no_template=arguments.no_template,
+            jobs_wake=arguments.print is None,
         )
-        prompt = " ".join(filter(None, [arguments.print, *arguments.prompt]))
-        return cls(options, prompt, arguments.resume, arguments.continue_, arguments.local is not None)
+        words = list(filter(None, [arguments.print, *arguments.prompt]))
+        dash = arguments.print is not None and words[-1:] == ["-"]
+        prompt, until = " ".join(words[:-1] if dash else words), arguments.until or ""
+        local_flag = arguments.local is not None
+        return cls(options, prompt, arguments.resume, arguments.continue_, local_flag, until, dash)
 
     async def session(self, sessions: "Sessions") -> "Session | None":
         """The stored session to carry on, if any."""
@@ -47,6 +53,13 @@ class Opening:
         return None
 
     async def open(self, runtime: "Runtime") -> "Conversation":
+        from agent.extensions.until import Until
+
+        conversation = await self._start_or_resume(runtime)
+        conversation.extension(Until).set(self.until)
+        return conversation
+
+    async def _start_or_resume(self, runtime: "Runtime") -> "Conversation":
         from agent.events import Notice
 
         if session := await self.session(runtime.store.sessions):

@@ -28,6 +28,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="set HERMES_TUI_LIVE to run it"))
 
 
+@pytest.fixture(autouse=True)
+def jobs_start_at_once(monkeypatch):
+    """In this process only. The real command watches each new background job for a second."""
+    monkeypatch.setattr("agent.tools.shell.terminal.START_SECONDS", 0)
+
+
 @pytest.fixture
 def model():
     with ScriptedModel() as model:

@@ -1,9 +1,11 @@
 """Commands about the turn at hand."""
 
 from agent.commands.base import Command, Result, Say, Send
+from agent.common.text import fenced
 from agent.context import compaction
 from agent.conversation import Conversation
 from agent.errors import UserError
+from agent.extensions.until import Until
 from agent.messages import UserMessage
 from agent.settings import MODES
 
@@ -56,9 +58,20 @@ async def _mode(conversation: Conversation, name: str) -> Result:
     return Say(f"Mode **{conversation.mode}**: the agent {MODE_SUMMARIES[conversation.mode]}.")
 
 
+async def _until(conversation: Conversation, command: str) -> Result:
+    until = conversation.extension(Until)
+    if command:
+        until.set("" if command.lower() == "off" else command)
+    if not until.command:
+        return Say("No check is set. Set one with a command, such as: /until make test")
+    turn = "This turn" if conversation.busy else "The next turn"
+    return Say(f"{turn} goes on until this passes (/until off drops it):\n\n{fenced(until.command)}")
+
+
 COMMANDS = (
     Command("btw", "Ask a side question while the agent works; it is never stored", _btw, "[QUESTION]", action="btw"),
     Command("queue", "Send a message after the running turn has ended", _queue, "MESSAGE"),
+    Command("until", "Have the agent go on until a check passes", _until, "[COMMAND|off]", operator_only=True),
     Command("stop", "Interrupt the running turn", _stop, action="interrupt"),
     Command("compact", "Summarise older messages to make room", _compact, "[FOCUS]", aliases=("compress",)),
     Command("init", "Have the agent write this project's AGENTS.md", _init, "[WISHES]", operator_only=True),

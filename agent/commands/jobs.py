@@ -24,6 +24,7 @@ async def _jobs(conversation: "Conversation", argument: str) -> Result:
             raise UserError(f"Usage: /jobs {_USAGE}, where N is a number that /jobs lists.")
         jobs = {number: (job := jobs[number])}
         if verb:
+            job.stopped_by_user = job.stopped_by_user or job.exit_code is None
             await job.stop()
         else:
             latest = await job.output.text(max(job.output.size - 8000, 0))
@@ -32,6 +33,15 @@ async def _jobs(conversation: "Conversation", argument: str) -> Result:
     return Say(fenced("\n".join([*lines, output]).rstrip()))
 
 
+async def _background(conversation: "Conversation", argument: str) -> Result:
+    if not conversation.workspace.foreground:
+        return Say("The agent is not waiting for a command.")
+    for job in conversation.workspace.foreground:
+        job.send_to_background()
+    return None
+
+
 COMMANDS = (
+    Command("background", "Send the running command to the background", _background, aliases=("bg",)),
     Command("jobs", "List the background jobs, show one's output or stop it", _jobs, _USAGE, operator_only=True),
 )

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from agent.commands import context, jobs, learning, mcp, model, permissions, sandbox, screen, session, templates
 from agent.commands import conversation as conversation_commands
-from agent.commands import jobs, learning, mcp, model, permissions, sandbox, screen, session, templates
 from agent.commands.base import Command, Result, Say
 from agent.common.names import namesakes
 from agent.conversation import Conversation
@@ -15,6 +15,7 @@ _LINE = re.compile(r"\s*/([\w][\w.:-]*)(?:\s+(.*))?", re.DOTALL)
 HELP = Command("help", "List the commands", action="help")
 BUILT_IN: tuple[Command, ...] = (
     *conversation_commands.COMMANDS,
+    *context.COMMANDS,
     *session.COMMANDS,
     *model.COMMANDS,
     *templates.COMMANDS,

@@ -7,6 +7,7 @@ from agent.context.fork import Fork
 from agent.errors import ToolError
 from agent.events import Event, ToolCompleted, ToolOutput, ToolStarted, UsageReported
 from agent.extension import Extension
+from agent.extensions.surroundings import Surroundings
 from agent.llm.base import ModelError
 from agent.loop import run_turn
 from agent.messages import Json, Prefix, UserMessage
@@ -55,7 +56,8 @@ class Delegation(Extension):
         system = f"{conversation.history.prefix.system}\n\n{_ROLE}"  # with the user's instructions and memory
         prefix = Prefix(system, tuple(tool.definition for tool in tools), plain_results=True)
         fork = Fork(prefix, (), conversation.id)
-        history = fork.scratch(UserMessage(task["goal"], context=task.get("context", "")))
+        told = f"{conversation.extension(Surroundings).for_a_sub_agent()}\n\n{task.get('context', '')}".strip()
+        history = fork.scratch(UserMessage(task["goal"], context=told))
         runner = conversation.sub_agent_runner(tools, emit, context.call_id, index)
         try:
             end = await run_turn(conversation.model, history, runner, emit, MAX_ROUNDS)

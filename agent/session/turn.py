@@ -84,8 +84,7 @@ class Turn:
 
     async def request(self) -> Request:
         conversation = self._conversation
-        if notices := self._take_notices():
-            await self._speak(UserMessage(well_formed("\n\n".join(notices)), origin="notice"))
+        await self._tell_what_changed()
         if self._may_compact and compaction.is_due(
             self._history, self._model, conversation.settings.compaction_threshold
         ):
@@ -94,6 +93,7 @@ class Turn:
             except ModelError as error:
                 self._may_compact = False
                 conversation.emit(Notice(str(error), "warning"))
+            await self._tell_what_changed()  # what the summary has taken away
         assert self._history.prefix
         return Request(
             conversation.toolbox.narrowed(self._history.prefix), tuple(self._history.for_model), conversation.id
@@ -134,7 +134,7 @@ class Turn:
         own = plan_mode.without_note(message.context)  # a message that is sent again brings its old context
         self._mode_told = conversation.mode
         mode_note = plan_mode.note(conversation.mode, self._history.for_model)
-        new = [text for text in (*self._take_notices(), *added) if text not in own]
+        new = [text for text in (*await self._take_notices(), *added) if text not in own]
         await self._speak(replace(message, context=well_formed("\n\n".join(filter(None, [mode_note, *new, own])))))
 
     async def _run_until_done(self, runner: ToolRunner) -> TurnCompleted:
@@ -157,12 +157,17 @@ class Turn:
             self._conversation.notices.add(reason)
         return any(reasons)
 
-    def _take_notices(self) -> list[str]:
+    async def _tell_what_changed(self) -> None:
+        if notices := await self._take_notices():
+            await self._speak(UserMessage(well_formed("\n\n".join(notices)), origin="notice"))
+
+    async def _take_notices(self) -> list[str]:
         conversation, mode_change = self._conversation, ""
+        news = await conversation.extensions.each(lambda extension: extension.before_request())
         if self._mode_told != conversation.mode:
             self._mode_told = conversation.mode
             mode_change = plan_mode.change(conversation.mode, self._history.for_model)
-        return list(filter(None, [mode_change, *conversation.notices.take()]))
+        return list(filter(None, [mode_change, *news, *conversation.notices.take()]))
 
     def _crashed(self, error: Exception) -> TurnFailed:
         logger.error("The turn crashed", exc_info=error)

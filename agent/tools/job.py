@@ -45,11 +45,14 @@ class Job(asyncio.SubprocessProtocol):
         self.flooded = False
         self.released = False  # nothing of it runs any more
         self.polled = 0  # how much of the output the model has been given
+        self.end_told = False  # the model knows that it has ended
+        self.stopped_by_user = False
         self.confinement: Confinement | None = None
         self.layout: Layout | None = None  # what it sees of the files, when it is confined
         self._background = background
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
+        self._left_foreground = asyncio.Event()
         self._transport: asyncio.SubprocessTransport | None = None
         self._guard: asyncio.subprocess.Process | None = None
 
@@ -99,16 +102,23 @@ class Job(asyncio.SubprocessProtocol):
         return self._exited.is_set()
 
     async def finish(self, seconds: float | None) -> bool:
-        """Like `wait`, but running out of time or being cancelled kills it."""
+        """Wait until it ends or is sent to the background. Running out of time or being cancelled kills it."""
         in_time = False
         try:
-            in_time = await self.wait(seconds)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._left_foreground.wait()
+            in_time = await self.wait(0) or self._left_foreground.is_set()
         finally:
             self.output.end_live()
             if not in_time or self.flooded:
                 await self.stop()
         self.release_if_gone()
         return in_time
+
+    def send_to_background(self) -> None:
+        self._background = True
+        self._left_foreground.set()
 
     def kill(self) -> None:
         for target in self._survivors():
@@ -153,6 +163,7 @@ class Job(asyncio.SubprocessProtocol):
         code = (self._transport.get_returncode() if self._transport else None) or 0
         self.exit_code = code if code >= 0 else 128 - code
         self._exited.set()
+        self._left_foreground.set()
         self._tell_guard("exited")
         self.release_if_gone()
 

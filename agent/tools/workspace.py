@@ -38,6 +38,7 @@ class Workspace:
         self.seen: dict[Path, int] = {}  # a hash of each file as the model last saw it
         self.seen_up_to: dict[Path, int] = {}  # the last line read, of those that it has not read to the end
         self.background: dict[str, Job] = {}
+        self.foreground: set[Job] = set()  # the model's commands that the user may send to the background
         self.free_tokens: Callable[[], int] = lambda: 1_000_000  # the model's window, less its prefix
         self._jobs: list[Job] = []
         self._on_job = on_job

@@ -12,6 +12,7 @@ from agent.commands.base import Say, Send
 from agent.common.text import one_line, printable
 from agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
 from agent.errors import UsageError, UserError
+from agent.extensions.until import Until
 from agent.handle.submit import FrontEnd, submit
 from agent.llm.client import preload
 from agent.messages import Usage
@@ -22,9 +23,11 @@ from hermes_tui.console import note, progress_printer
 from hermes_tui.opening import Opening
 from hermes_tui.signals import until_signalled
 
+STDIN_SECONDS = 5
+
 
 def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
-    piped = _piped_input()
+    piped = _piped_input(expected=opening.dash or not opening.prompt.strip())
     if not opening.prompt.strip() and not piped:
         raise UsageError("-p needs a prompt: give one after it, or pipe one in.")
     garbage.resume()
@@ -32,11 +35,17 @@ def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
     return asyncio.run(_run(settings, opening, piped, as_json))
 
 
-def _piped_input() -> str:
+def _piped_input(*, expected: bool) -> str:
+    """A program that starts us may leave a pipe open and never write to it, so unasked input gets a time limit."""
     if sys.stdin is None or sys.stdin.isatty():
         return ""
-    if not select.select([sys.stdin], [], [], 3)[0]:
-        note("Waiting for piped input to end. If there is none, add </dev/null.")
+    if not select.select([sys.stdin], [], [], STDIN_SECONDS)[0]:
+        if not expected:
+            note(
+                f"No piped input came in {STDIN_SECONDS} s, so it is left out. To wait for it, put - after the prompt."
+            )
+            return ""
+        note("Waiting for piped input.")
     if len(data := sys.stdin.buffer.read(MAX_MESSAGE_CHARACTERS + 1)) > MAX_MESSAGE_CHARACTERS:
         raise UserError(f"The piped input is over {MAX_MESSAGE_CHARACTERS:,} bytes. Save it and name the file instead.")
     return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip("\n")
@@ -95,7 +104,7 @@ async def _report(conversation: Conversation, as_json: bool) -> int:
                 case events.TurnFailed() | events.TurnCompleted(reason="max_rounds"):
                     status = 1
                 case events.TurnCompleted():
-                    status = 0
+                    status = 1 if conversation.extension(Until).command else 0
             ended = ended or isinstance(event, events.TurnEnd)
     return status
 

@@ -11,6 +11,7 @@ str becomes one `data:` event, bytes go out untouched, a `Gate` pauses and `DROP
 
 import itertools
 import json
+import re
 import select
 import socket
 import sys
@@ -22,6 +23,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DONE = "[DONE]"
 DROP = object()
+_SURROUNDINGS = re.compile(r"\[Surroundings\]\n((?:.+\n?)+)\n?")
 
 
 class Gate:
@@ -106,7 +108,13 @@ class Recorded:
 
     @property
     def messages(self):
-        return self.body.get("messages", [])
+        """Without the date, the git status and the like, which are in `surroundings`."""
+        return list(filter(None, map(_without_surroundings, self.body.get("messages", []))))
+
+    @property
+    def surroundings(self):
+        said = (text_of(message) for message in self.body["messages"] if message["role"] == "user")
+        return [block.strip() for text in said for block in _SURROUNDINGS.findall(text)]
 
     @property
     def last(self):
@@ -119,6 +127,15 @@ class Recorded:
     @property
     def tools(self):
         return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+
+
+def _without_surroundings(message):
+    if message["role"] != "user" or not _SURROUNDINGS.search(text_of(message)):
+        return message
+    if isinstance(content := message["content"], str):
+        return (rest := _SURROUNDINGS.sub("", content).strip("\n")) and message | {"content": rest}
+    parts = [part | {"text": _SURROUNDINGS.sub("", part["text"])} if "text" in part else part for part in content]
+    return message | {"content": parts}
 
 
 def objection(body):

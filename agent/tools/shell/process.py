@@ -10,7 +10,7 @@ from agent.policy.actions import Opaque, RunCommand
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.output import clip
 from agent.tools.shell.confining import with_refusals
-from agent.tools.shell.terminal import time_limit
+from agent.tools.shell.terminal import time_limit, verdict_on
 
 if TYPE_CHECKING:
     from agent.tools.job import Job
@@ -40,13 +40,16 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     status = {}
     if action == "kill":
         status = {"status": "killed" if job.exit_code is None else "already_exited"}
+        job.end_told = True
         await job.stop()
     elif action == "wait" and not await job.wait(time_limit(arguments, context.workspace)):
         status = {"status": "timeout"}
     state = _state(name, job) | status
+    job.end_told = job.exit_code is not None
+    failed = action != "kill" and job.end_told and not verdict_on(job).ok
     start, job.polled = job.polled, job.output.size
     output = await job.output.text(start)
-    result = ToolResult({**state, "output": output}, clip(output) or f"{name}: {state['status']}")
+    result = ToolResult({**state, "output": output}, clip(output) or f"{name}: {state['status']}", ok=not failed)
     return await with_refusals(result, job, context.workspace)
 
 
@@ -54,7 +57,9 @@ def _state(name: str, job: "Job") -> Json:
     known = {"session_id": name, "command": one_line(job.label, 200), "pid": job.pid}
     if job.exit_code is None:
         return {**known, "status": "running", "uptime_seconds": round(time.monotonic() - job.started)}
-    return {**known, "status": "exited", "exit_code": job.exit_code}
+    verdict = verdict_on(job)
+    meaning = {"exit_code_meaning": verdict.explanation} if verdict.explanation else {}
+    return {**known, "status": "exited", "exit_code": verdict.exit_code, **meaning}
 
 
 async def _feed(job: "Job", text: str | None, context: ToolContext) -> ToolResult:

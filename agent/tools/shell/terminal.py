@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agent.common.text import one_line
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from agent.tools.job import Job
 
 MAX_BACKGROUND_JOBS = 16
+START_SECONDS = 1.0  # a background job is watched this long, so that one that cannot start is not called started
 MAX_TIMEOUT = 24 * 3600
 
 
@@ -38,14 +40,23 @@ def time_limit(arguments: Json, workspace: Workspace) -> float:
 
 async def outcome(job: "Job", seconds: float | None) -> ToolResult:
     """Run a job to its end, and report it in the `terminal` tool's shape."""
-    in_time = await job.finish(seconds)
+    return await _ending(job, None if await job.finish(seconds) else seconds)
+
+
+def verdict_on(job: "Job") -> Verdict:
+    """How a job that has ended really went."""
+    output = job.output.since(max(0, job.output.size - 4000)).decode(errors="replace")
+    return judge(job.label, job.exit_code or 0, bytes(job.reports), output)
+
+
+async def _ending(job: "Job", timed_out_after: float | None = None) -> ToolResult:
     output = (await job.output.text()).replace(PREAMBLE, "")  # bash quotes it with a syntax error
-    verdict = judge(job.label, job.exit_code or 0, bytes(job.reports), output)
+    verdict = verdict_on(job)
     if job.flooded:
         advice = f"Stopped after printing {job.output.size >> 20} MB. Send the output to a file, or filter it."
         verdict = Verdict(job.exit_code or 1, ok=False, explanation=advice)
-    elif not in_time:
-        verdict = Verdict(124, ok=False, explanation=f"Timed out after {seconds:g} s and was stopped.")
+    elif timed_out_after is not None:
+        verdict = Verdict(124, ok=False, explanation=f"Timed out after {timed_out_after:g} s and was stopped.")
     data: Json = {"output": output, "exit_code": verdict.exit_code, "error": None}
     if verdict.explanation:
         data["exit_code_meaning" if verdict.ok else "error"] = verdict.explanation
@@ -78,7 +89,9 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     await context.permit(RunCommand(command, folder, confinement, leaving))
     if not arguments.get("background"):
         job = await confining.start(_shell(command), folder, confinement, context, label=command)
-        return await confining.with_refusals(await outcome(job, time_limit(arguments, workspace)), job, workspace)
+        return await confining.with_refusals(
+            await _in_foreground(job, time_limit(arguments, workspace), workspace), job, workspace
+        )
 
     finished = [name for name, job in workspace.background.items() if job.exit_code is not None]
     if len(workspace.background) - len(finished) >= MAX_BACKGROUND_JOBS:
@@ -86,9 +99,38 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     for name in finished[:-MAX_BACKGROUND_JOBS]:
         del workspace.background[name]
     job = await confining.start(_shell(command), folder, confinement, context, label=command, background=True)
+    try:
+        job.end_told = await job.wait(START_SECONDS)
+    except asyncio.CancelledError:
+        await job.stop()  # the model will never learn its name
+        raise
     name = workspace.keep_in_background(job)
-    data = {"output": "Background process started", "session_id": name, "pid": job.pid, "exit_code": 0, "error": None}
-    return ToolResult(data, f"Started in the background as {name}")
+    if job.end_told:
+        ended = await _ending(job)
+        data = {**ended.data, "session_id": name, "status": "exited at once, and is not running"}
+        result = replace(ended, data=data, display=f"{ended.display}\nIt exited at once.".lstrip())
+    else:
+        result = await _running(name, job, "Background process started")
+    return await confining.with_refusals(result, job, workspace)
+
+
+async def _in_foreground(job: "Job", seconds: float, workspace: Workspace) -> ToolResult:
+    workspace.foreground.add(job)
+    try:
+        in_time = await job.finish(seconds)
+    finally:
+        workspace.foreground.discard(job)
+    if in_time and job.exit_code is None:
+        return await _running(workspace.keep_in_background(job), job, "The user sent this to the background")
+    return await _ending(job, None if in_time else seconds)
+
+
+async def _running(name: str, job: "Job", how: str) -> ToolResult:
+    output = f"{how}. It is still running, and you will be told when it ends."
+    if so_far := await job.output.text():
+        output += f" Its output so far:\n{so_far}"
+    data = {"output": output, "session_id": name, "pid": job.pid, "exit_code": 0, "error": None}
+    return ToolResult(data, f"{clip(so_far)}\nRunning in the background as {name}".lstrip())
 
 
 TERMINAL = Tool(

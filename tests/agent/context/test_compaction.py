@@ -34,7 +34,9 @@ async def test_it_compacts_before_the_window_fills_and_the_user_keeps_everything
     await conversation.close()
     resumed = await runtime.resume(conversation.id, Options(project))
     assert resumed.history.for_model == conversation.history.for_model
-    assert len(session_json(resumed.history.session, resumed.history)["messages"]) == 24
+    exported = session_json(resumed.history.session, resumed.history)["messages"]
+    assert sum(not message["content"].startswith("[Surroundings]") for message in exported) == 24
+    assert "Date: " in model.requests[-1].surroundings[0]
     assert len(await runtime.store.search.sessions("topic1")) == 1
 
 

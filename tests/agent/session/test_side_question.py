@@ -39,7 +39,7 @@ async def test_it_sees_the_running_tool_and_changes_nothing_for_the_main_turn(ru
     opening, side, following = await main_requests(ask=True)
     assert json.loads(side.messages[-2]["content"]) == {"status": "still running", "latest_output": "test_a FAILED\n"}
     assert side.last.endswith("what has failed so far?")
-    assert side.body | {"messages": side.messages[:2]} == opening.body
+    assert side.body | {"messages": side.body["messages"][:2]} == opening.body
     assert [request.raw for request in await main_requests(ask=False)] == [opening.raw, following.raw]
 
 
@@ -55,7 +55,7 @@ async def test_the_request_is_the_main_prefix_byte_for_byte_plus_one_message(con
     through_last_message = main.raw[: main.raw.rindex(b'"two"}') + 6]
     for side in model.requests[2:]:
         assert side.raw.startswith(through_last_message)
-        assert side.body | {"messages": side.messages[:-1]} == main.body
+        assert side.body | {"messages": side.body["messages"][:-1]} == main.body
     assert "first aside\nYour answer: ok" in model.requests[3].last
 
 

@@ -1,0 +1,41 @@
+"""Where the repository stands, in a few lines for the model. This blocks."""
+
+import subprocess
+from pathlib import Path
+
+from agent.common.text import printable
+from agent.policy.git import objection_to_git
+from agent.policy.places import Places
+
+MAX_STATUS_LINES = 12
+COMMITS = 4
+_LINE_CHARACTERS = 90
+
+
+def git_state(folder: Path, places: Places) -> str:
+    """Its first line starts with "Git", and the others are indented."""
+    try:
+        if (branch := _git(folder, "branch", "--show-current")) is None:
+            return "Git: this is not a repository."
+        lead = f"Git branch: {branch[0] if branch else 'none (detached HEAD)'}."
+        if objection_to_git(folder, places):
+            return f"{lead} Its status was not read."
+        status = _git(folder, "status", "--short", "--no-branch")
+        commits = _git(folder, "log", f"-{COMMITS}", "--no-show-signature", "--format=%h %s")
+    except FileNotFoundError:
+        return "Git: not installed."
+    except (OSError, subprocess.TimeoutExpired):
+        return "Git: it did not answer."
+    changed = ["(not known)"] if status is None else status[:MAX_STATUS_LINES] or ["(clean)"]
+    if status and len(status) > MAX_STATUS_LINES:
+        changed.append(f"… and {len(status) - MAX_STATUS_LINES:,} more")
+    lines = [f"{lead} Status as of this message:", *changed, "Last commits:", *(commits or ["(none)"])]
+    return "\n  ".join(lines)
+
+
+def _git(folder: Path, *arguments: str) -> list[str] | None:
+    # Without the optional lock, this never gets in the way of the user's own git.
+    command = ["git", "--no-optional-locks", "-c", "core.quotepath=off", *arguments]
+    done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+    lines = printable(done.stdout.decode(errors="replace")).splitlines()
+    return None if done.returncode else [line[:_LINE_CHARACTERS] for line in lines]

@@ -1,0 +1,78 @@
+"""Tells the model where and when it is, and what needs approval.
+
+These facts differ from session to session, so they come with a message and not in the cached prefix. Each is told
+again when it changes, or when a compaction or a rewind has taken it out of the model's sight.
+"""
+
+import asyncio
+import os
+import re
+import time
+
+from agent.common.tasks import Tasks
+from agent.context.git_state import git_state
+from agent.extension import Extension, Host
+from agent.messages import Message, UserMessage
+from agent.policy.places import Places
+
+GIT_PATIENCE_SECONDS = 1.0  # a slower repository is told of with a later request
+HEADING = "[Surroundings]\n"
+_BLOCK = re.compile(rf"^{re.escape(HEADING)}((?:.+\n?)+)", re.MULTILINE)
+_FACT = re.compile(r"^(\w+).*(?:\n .*)*", re.MULTILINE)  # known by its first word
+_FREE_AND_NOT = {
+    "ask": "reading the project and read-only commands are free; edits and other commands need the user's approval",
+    "edits": "edits in the project and read-only commands are free; other commands need the user's approval",
+    "sandbox": "edits in the project and confined commands are free; anything beyond needs the user's approval",
+    "auto": "nothing needs approval",
+    "plan": "reading is free; changes are refused",
+}
+
+
+class Surroundings(Extension):
+    def __init__(self, conversation: Host) -> None:
+        super().__init__(conversation)
+        self._view: list[Message] | None = None  # the history as the model has it, which a compaction replaces
+        self._scanned = 0
+        self._told: dict[str, str] = {}
+        self._git = ""
+        self._reading = Tasks()
+
+    async def before_request(self) -> str:
+        view = self.conversation.history.for_model
+        if view is not self._view:
+            self._view, self._scanned, self._told, self._git = view, 0, {}, ""
+            await asyncio.wait([self._reading.spawn(self._read_git())], timeout=GIT_PATIENCE_SECONDS)
+        for message in view[self._scanned :]:
+            if isinstance(message, UserMessage):
+                for block in _BLOCK.findall(message.text if message.origin == "notice" else message.context):
+                    self._told |= {fact[1]: fact[0] for fact in _FACT.finditer(block)}
+        self._scanned = len(view)
+        return _block([fact for fact in (*self._facts(), self._git) if fact not in self._told.values()])
+
+    async def close(self) -> None:
+        await self._reading.close()
+
+    def for_a_sub_agent(self) -> str:
+        return _block(self._facts())
+
+    async def _read_git(self) -> None:
+        conversation = self.conversation
+        places = Places(conversation.settings.home, conversation.project)
+        self._git = await asyncio.to_thread(git_state, conversation.cwd, places)
+
+    def _facts(self) -> list[str]:
+        conversation, system = self.conversation, os.uname()
+        approvals = f"Approvals ({conversation.mode} mode): {_FREE_AND_NOT[conversation.mode]}."
+        if not conversation.options.interactive and conversation.mode not in ("auto", "plan"):
+            approvals += " Nobody is here to approve, so only what the user has allowed beforehand passes."
+        return [
+            time.strftime("Date: %A %Y-%m-%d"),
+            f"Platform: {system.sysname.replace('Darwin', 'macOS')} {system.machine}",
+            f"Working folder: {' '.join(str(conversation.cwd).splitlines())}",
+            f"Timeout for a command: {conversation.settings.terminal_timeout:g} s, unless you set another.",
+            approvals,
+        ]
+
+
+def _block(facts: list[str]) -> str:
+    return HEADING + "\n".join(filter(None, facts)) if any(facts) else ""
