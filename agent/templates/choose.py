@@ -13,6 +13,10 @@ from agent.templates.template import TaskType, Template
 from agent.templates.words import meaningful_words, stem
 
 PURPOSE_WEIGHT = 3  # a word of the name, description or opening request, against one in a call's arguments
+# A match must share this much with the message, as a cosine. A long opening request counts as a short one.
+LEAST_LIKENESS, LONGEST_PURPOSE = 0.3, 12
+# Requests of every kind have these, so they say nothing about which template fits.
+_EVERYDAY = "add change code commit file first last many new project run time today update work"
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,11 @@ def best(shelf: Shelf, project: Path, first_message: str) -> Seed | None:
 def _best_match(templates: Sequence[Template], message: str) -> Seed | None:
     """The highest sum over shared words, where a word that few templates have counts for more. The first wins a tie."""
     asked = {stem(word): word for word in meaningful_words(message)}
+    for word in _EVERYDAY.split():
+        asked.pop(stem(word), None)
     if not asked:
         return None
-    shared = [{root: weight for root, weight in _weights(t).items() if root in asked} for t in templates]
+    shared = [_shared(_weights(template), asked) for template in templates]
     holders = Counter(root for weights in shared for root in weights)
     winner, best_score = None, 0.0
     for template, weights in zip(templates, shared, strict=True):
@@ -56,6 +62,13 @@ def _best_match(templates: Sequence[Template], message: str) -> Seed | None:
             words = ", ".join(asked[root] for root in sorted(scores, key=lambda root: -scores[root])[:3])
             winner, best_score = Seed(template, f"the best match for your message ({one_line(words, 60)})"), score
     return winner
+
+
+def _shared(weights: dict[str, int], asked: dict[str, str]) -> dict[str, int]:
+    """Nothing, when so little is shared that it may be chance."""
+    shared = {root: weight for root, weight in weights.items() if root in asked}
+    purpose = min(LONGEST_PURPOSE, list(weights.values()).count(PURPOSE_WEIGHT))
+    return shared if len(shared) >= LEAST_LIKENESS * math.sqrt(len(asked) * purpose) else {}
 
 
 def _weights(template: Template) -> dict[str, int]:

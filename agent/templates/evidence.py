@@ -1,10 +1,13 @@
 """Which sessions each template seeded, and how those went beside the others."""
 
+import hashlib
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agent.common.text import counted, well_formed
 from agent.store.database import Database
+from agent.templates.commands import Command, command_of
 
 if TYPE_CHECKING:
     from agent.templates.choose import Seed
@@ -62,6 +65,25 @@ class Evidence:
         )
         return [session_id for (session_id,) in rows]
 
+    async def record_run(self, session_id: str, command: Command, *, passed: bool) -> None:
+        await self._database.execute(
+            "INSERT OR REPLACE INTO command_runs SELECT ?, id, ?, ? FROM sessions WHERE id = ?",
+            (_hashed(command), passed, time.time(), session_id),
+        )
+
+    async def stale(self, template: "Template", project: str) -> list[str]:
+        """Its commands whose latest run in the project, since it was made, failed."""
+        found = []
+        for command in filter(None, (command_of(each.tool_name, each.arguments) for each in template.examples)):
+            rows = await self._database.fetch(
+                """SELECT passed FROM command_runs JOIN sessions ON sessions.id = session_id
+                WHERE command = ? AND project = ? AND command_runs.ended_at > ?
+                ORDER BY command_runs.ended_at DESC LIMIT 1""",
+                (_hashed(command), well_formed(project), template.created_at),
+            )
+            found += [command.text] if rows and not rows[0][0] else []
+        return found
+
     async def tallies(self, project: str) -> dict[Identity | None, Tally]:
         """A project's sessions by the template that seeded them; under None, the unseeded ones."""
         count = "(SELECT count(*) FROM messages WHERE session_id = sessions.id AND undone = 0 AND {})".format
@@ -72,6 +94,10 @@ class Evidence:
             (well_formed(project),),
         )
         return {None if row[0] is None else (row[0], row[1]): Tally(*row[2:]) for row in rows}
+
+
+def _hashed(command: Command) -> str:
+    return hashlib.sha256(well_formed(command.text).encode()).hexdigest()
 
 
 def identity(template: "Template") -> Identity:

@@ -1,23 +1,30 @@
 """From a session's messages to the calls worth keeping, and from those to a template."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from agent.common.plain_text import plain_text
 from agent.common.text import counted, one_line
 from agent.errors import UserError
-from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
-from agent.templates.classify import dominant_type
-from agent.templates.render import shortened
+from agent.messages import Message, UserMessage
+from agent.templates.classify import dominant_type, kind_of
+from agent.templates.commands import LOOP
+from agent.templates.loop import Lesson, Step, lessons, steps_of
+from agent.templates.render import cost, shortened
 from agent.templates.scrub import Scrubber, decoded, secrets_shown
 from agent.templates.template import MAX_EXAMPLES, Example, TaskType, Template
 from agent.templates.words import meaningful_words
 
-DEFAULT_WINDOW = 30
+DEFAULT_WINDOW = 100_000  # messages: all of any session
 DEFAULT_EXAMPLES = 10
+DEFAULT_TOKENS = 400
+OFFERED_CALLS = 200  # beside those that are kept, the latest so many
 STORED_CHARACTERS = 2000
+_USEFUL = 3
+_BOOKKEEPING = ("todo", "memory", "skill", "session_search", "clarify", "delegate_task", "process", "terminal")
 _PAYLOADS = ("output", "content", "result", "results", "data", "web", "matches", "matches_text", "files", "counts")
 
 
@@ -61,9 +68,9 @@ class Extraction:
 
     def _why_nothing(self) -> str:
         if not self.candidates:
-            return "The session has no tool calls in the messages that were read. Choose another, or a wider --window."
+            return "The session has no tool calls in the messages that were read. Choose another."
         reasons = ", ".join(dict.fromkeys(candidate.left_out for candidate in self.candidates))
-        return f"None of this session's tool calls can be kept ({reasons}). Choose another, or a wider --window."
+        return f"None of this session's tool calls can be kept ({reasons}). Choose another."
 
 
 def type_of(chosen: Iterable[Candidate]) -> TaskType:
@@ -80,30 +87,25 @@ def extract(
     window: int = DEFAULT_WINDOW,
     max_examples: int = DEFAULT_EXAMPLES,
 ) -> Extraction:
-    """Judge every call, those past the window too, so that a person can pick from them. This takes CPU time."""
-    pairs = list(_pairs(messages))
-    known = set(known).union(*(secrets_shown(pair.call.arguments, pair.result.text) for pair in pairs))
-    candidates: list[Candidate] = []
-    seen: set[str] = set()
-    for pair in pairs:
-        scrubber = Scrubber(known)
-        arguments, result = scrubber.call(pair.call.arguments, pair.result.text)
-        identity = json.dumps([pair.call.name, arguments], sort_keys=True)
-        if pair.result.outcome != "ok":
-            left_out: str = pair.result.outcome
-        elif _is_empty(decoded(result)):
-            left_out = "empty result"
-        elif identity in seen:
-            left_out = "repeat"
-        elif pair.answered_at >= window:
-            left_out = f"after message {window}"
-        elif len(seen) >= max_examples:
-            left_out = f"over the limit of {max_examples}"
+    """Keep the feedback loop, and offer the other calls for a person to pick from. This takes CPU time."""
+    steps = list(steps_of(messages))
+    known = set(known).union(*(secrets_shown(step.call.arguments, step.result.text) for step in steps))
+    learned = lessons([step for step in steps if step.answered_at < window])
+    reasons, ranked = _sift(steps, learned, window)
+    kept: dict[int, Candidate] = {}
+    for number in ranked[:OFFERED_CALLS]:
+        if len(kept) >= max_examples:
+            break
+        candidate = _candidate(steps[number], known, learned, "")
+        draft = Template("", "terminal", tuple(each.example for each in (*kept.values(), candidate)))
+        if max_examples <= DEFAULT_EXAMPLES and cost(draft) > DEFAULT_TOKENS:  # who asks for more calls gets them
+            reasons[number] = f"over {DEFAULT_TOKENS} tokens"
         else:
-            left_out = ""
-            seen.add(identity)
-        cut = shortened(arguments, STORED_CHARACTERS), result[:STORED_CHARACTERS]
-        candidates.append(Candidate(Example(pair.call.name, *cut, pair.called_at), scrubber.count, left_out))
+            kept[number] = candidate
+    candidates = [
+        kept.get(n) or _candidate(steps[n], known, learned, reasons.get(n, f"over the limit of {max_examples}"))
+        for n in sorted({*kept, *range(len(steps))[-OFFERED_CALLS:]})
+    ]
 
     request = next((m.text for m in messages if isinstance(m, UserMessage) and m.origin == "user"), "")
     scrubber = Scrubber(known)
@@ -118,23 +120,69 @@ def saved_message(template: Template, secrets: int) -> str:
     return f"Saved template {template.name} ({template.task_type}): {calls}, {counted(secrets, 'secret')} redacted."
 
 
-@dataclass(frozen=True)
-class _Pair:
-    call: ToolCall
-    result: ToolMessage
-    called_at: int
-    answered_at: int
+def _sift(
+    steps: Sequence[Step], learned: dict[tuple[str, ...], Lesson], window: int
+) -> tuple[dict[int, str], list[int]]:
+    """Why each call is left out, and the others with the most useful first. Both are by position in `steps`."""
+    reasons: dict[int, str] = {}
+    worth: dict[int, tuple[int, str]] = {}
+    first_of: dict[object, int] = {}
+    for number, step in enumerate(steps):
+        command = step.command
+        is_check = command is not None and command.purpose in LOOP
+        if step.outcome != "ok":
+            reasons[number] = step.outcome
+        elif step.answered_at >= window:
+            reasons[number] = f"after message {window}"
+        elif not (command and command.works) and _is_empty(decoded(step.result.text)):
+            reasons[number] = "empty result"
+        else:
+            # A check is kept once, in its plainest form: `pytest`, not `pytest tests/test_cart.py -k total`.
+            same: object = json.dumps([step.call.name, decoded(step.call.arguments)], sort_keys=True)
+            same = command.way if command and is_check and command.purpose != "set-up" else same
+            rival = first_of.setdefault(same, number)
+            if rival != number and len(step.call.arguments) >= len(steps[rival].call.arguments):
+                reasons[number] = "repeat"
+                continue
+            if worth.pop(rival, None):
+                reasons[rival], first_of[same] = "repeat", number
+            worth[number] = _worth(step, learned)
+    # What only looks or edits is kept just when the session holds nothing better.
+    enough = max(_USEFUL, min((rank for rank, _ in worth.values()), default=0))
+    reasons |= {number: why for number, (rank, why) in worth.items() if rank > enough}
+    return reasons, sorted(worth.keys() - reasons.keys(), key=lambda number: (worth[number][0], number))
 
 
-def _pairs(messages: Sequence[Message]) -> Iterator[_Pair]:
-    # Some servers number their calls afresh in each reply, so an id means something only until the next one.
-    calls: dict[str, ToolCall] = {}
-    called_at = 0
-    for position, message in enumerate(messages):
-        if isinstance(message, AssistantMessage):
-            calls, called_at = {call.id: call for call in message.calls}, position
-        elif isinstance(message, ToolMessage) and (call := calls.get(message.call_id)):
-            yield _Pair(call, message, called_at, position)
+def _worth(step: Step, learned: dict[tuple[str, ...], Lesson]) -> tuple[int, str]:
+    """A rank, where lower is better, and past `_USEFUL` the reason."""
+    if (command := step.command) and command.works:
+        lesson = learned[command.way]
+        return 0 if lesson.turned_green or lesson.replaced else 1 if command.purpose in LOOP else 2, ""
+    if command:
+        return _USEFUL + 1, command.purpose
+    if kind_of(step.call.name) == "file":
+        return _USEFUL + 2, "one-off patch" if step.edits else "file dump"
+    return (_USEFUL + 2, "not a check") if step.call.name.startswith(_BOOKKEEPING) else (_USEFUL, "")
+
+
+def _candidate(step: Step, known: set[str], learned: dict[tuple[str, ...], Lesson], left_out: str) -> Candidate:
+    scrubber = Scrubber(known)
+    arguments, result = scrubber.call(step.call.arguments, step.result.text)
+    cut = shortened(arguments, STORED_CHARACTERS), _cut_result(step, result)
+    example = Example(step.call.name, *cut, step.called_at)
+    if step.command and step.outcome == "ok" and (lesson := learned.get(step.command.way)):
+        replaced = scrubber.text(lesson.replaced)
+        example = replace(example, purpose=step.command.purpose, turned_green=lesson.turned_green, replaced=replaced)
+    elif not left_out:
+        example = replace(example, purpose=kind_of(step.call.name))
+    return Candidate(example, scrubber.count, left_out)
+
+
+def _cut_result(step: Step, result: str) -> str:
+    """A check gives its verdict last, so it is the start of its output that goes."""
+    if len(result) > STORED_CHARACTERS and step.command and step.command.works:
+        return plain_text(step.call.name, result)[-STORED_CHARACTERS:]
+    return result[:STORED_CHARACTERS]
 
 
 def _is_empty(result: Any) -> bool:

@@ -86,13 +86,20 @@ class Templates:
     async def seeded_sessions(self, template: Template) -> list[str]:
         return await self._evidence.sessions(template)
 
+    async def stale(self, template: Template, here: Path) -> list[str]:
+        """The commands that failed when they were last run: in its own project, or in this one if it names none."""
+        return await self._evidence.stale(template, template.project or str(here))
+
     async def observed(self, template: Template, here: Path) -> str:
         """How sessions went with and without it: in its own project, or in this one if it names none."""
         project = template.project or str(here)
         if project not in self._tallies:
             self._tallies[project] = await self._evidence.tallies(project)
         tallies = self._tallies[project]
-        return (
+        stale = [
+            f"Stale, it failed when last run: {one_line(text, 200)}\n" for text in await self.stale(template, here)
+        ]
+        return "".join(stale) + (
             f"Observed in {one_line(Path(project).name, 30)}, not proven: the sessions had different tasks.\n"
             f"  seeded    {tallies.get(identity(template), Tally())}\n"
             f"  unseeded  {tallies.get(None, Tally())}"

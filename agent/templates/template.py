@@ -23,6 +23,13 @@ class Example:
     arguments: Any  # a JSON object, unless another program wrote the file
     result: str
     turn_index: int = 0  # the position in its session of the reply that made the call
+    purpose: str = ""  # such as "test". With one, the model gets only the gist of the result
+    turned_green: bool = False  # it failed, and passed after a change
+    replaced: str = ""  # a command that was tried for the same end, and failed
+
+    def to_json(self) -> Json:
+        optional = ("purpose", "turned_green", "replaced")
+        return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Template:
         }
 
     def to_json(self) -> Json:
-        return {**self.summary(), **self.extra, "examples": [asdict(example) for example in self.examples]}
+        return {**self.summary(), **self.extra, "examples": [example.to_json() for example in self.examples]}
 
 
 def task_type(word: str) -> TaskType:
@@ -105,6 +112,9 @@ def _example(data: Any, number: int) -> Example:
         fields.get("arguments") or {},
         result if isinstance(result, str) else json.dumps(result, ensure_ascii=False),
         int(place[1]) if (place := re.fullmatch(r"(\d{1,9})(\.0*)?", str(turn))) else 0,
+        _text(fields, "purpose"),
+        _text(fields, "turned_green").lower() == "true",
+        _text(fields, "replaced"),
     )
 
 

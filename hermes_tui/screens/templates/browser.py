@@ -124,6 +124,7 @@ class TemplatesScreen(Screen[str | None]):
         shelf = await self._service.shelf()
         try:
             uses = await self._service.uses(shelf.templates)
+            self.templates.stale = [t.name for t in shelf.templates if await self._service.stale(t, self._project)]
         except UserError as error:
             uses, message = {}, str(error)
         self.templates.show(shelf.templates, uses, select)

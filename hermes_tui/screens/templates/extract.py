@@ -28,7 +28,7 @@ from hermes_tui.widgets.keys import hints
 if TYPE_CHECKING:
     from agent.runtime import Runtime
 
-LATER_MESSAGES = 200  # calls in so many messages past the window are offered too, unticked
+LATER_MESSAGES = 200  # with a narrower window, calls in so many messages past it are offered too, unticked
 
 
 class CallList(ChoiceList):

@@ -4,7 +4,7 @@ They are built from few widgets, with their styles inline: each widget costs tim
 stylesheet file makes Textual parse every other one again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -154,6 +154,7 @@ class TemplatesPane(Pane):
         self._all: Sequence[Template] = ()
         self._shown: list[Template] = []
         self._uses: Mapping[str, int] = {}
+        self.stale: Collection[str] = ()  # names
 
     def compose(self) -> ComposeResult:
         yield self._types
@@ -183,7 +184,7 @@ class TemplatesPane(Pane):
         self._shown = [template for template in self._all if kind in ("all", template.task_type)]
         names = [template.name for template in self._shown]
         place = names.index(select) if select in names else self.options.highlighted or 0
-        rows = [template_row(template, self._uses.get(template.name, 0)) for template in self._shown]
+        rows = [template_row(t, self._uses.get(t.name, 0), stale=t.name in self.stale) for t in self._shown]
         advice = "No templates yet. Choose a session that went well and press Enter."
         self.fill(rows, place, f"No {kind} templates. ← and → show other types." if self._all else advice)
 

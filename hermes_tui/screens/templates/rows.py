@@ -8,8 +8,9 @@ from textual.content import Content
 
 from agent.common.text import counted, one_line
 from agent.templates.catalog import SessionRow
+from agent.templates.commands import LOOP
 from agent.templates.extract import Candidate
-from agent.templates.template import Template
+from agent.templates.template import Example, Template
 
 MUTED = "$text-muted"
 
@@ -24,11 +25,13 @@ def session_row(row: SessionRow) -> Content:
     )
 
 
-def template_row(template: Template, uses: int) -> Content:
+def template_row(template: Template, uses: int, *, stale: bool = False) -> Content:
     size = f"{counted(len(template.examples), 'call')} · {counted(uses, 'use')}"
     return Content.assemble(
         one_line(template.name),
-        (f"  {template.task_type}\n{one_line(template.description, 200) or 'No description'}\n", MUTED),
+        (f"  {template.task_type}", MUTED),
+        ("  stale" if stale else "", "$warning"),
+        (f"\n{one_line(template.description, 200) or 'No description'}\n", MUTED),
         (f"{size} · {_folder(template.project) if template.project else 'any project'}", MUTED),
     )
 
@@ -38,14 +41,20 @@ def call_row(candidate: Candidate, ticked: bool, width: int) -> Content:
     arguments = candidate.example.arguments
     first = next(iter(arguments.values()), "") if isinstance(arguments, dict) else arguments
     detail = one_line(first if isinstance(first, str) else json.dumps(first, ensure_ascii=False), 300)
-    note = "" if ticked else candidate.left_out or "unticked"
+    note = _role(candidate.example) if ticked else candidate.left_out or "unticked"
     call = Content.assemble(
         ("[x] ", "$accent") if ticked else ("[ ] ", MUTED),
         (f"{one_line(candidate.example.tool_name, 40):12} ", MUTED),
         (detail, "" if ticked else MUTED),
     )
     room = max(8, width - len(note) - 2)
-    return Content.assemble(call.truncate(room, ellipsis=True, pad=True), "  ", (note, "$warning"))
+    return Content.assemble(call.truncate(room, ellipsis=True, pad=True), "  ", (note, MUTED if ticked else "$warning"))
+
+
+def _role(example: Example) -> str:
+    if example.turned_green:
+        return "red to green"
+    return "replaced a wrong turn" if example.replaced else example.purpose if example.purpose in LOOP else ""
 
 
 def _date(timestamp: float) -> str:

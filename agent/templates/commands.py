@@ -1,0 +1,97 @@
+"""What a shell command is for, told from its words. It is a guess that only sorts calls: nothing is allowed by it."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+MAX_CHARACTERS = 300  # a longer command is a script for one occasion
+LOOP = ("set-up", "build", "test", "lint")
+LOOKS, CHANGES, HIDDEN = "only looks", "one-off change", "exit code hidden"
+
+# The first row that shares a word with the command wins: `make test` tests, and `pip install pytest` sets up.
+_SIGNS = (
+    ("set-up", "install sync venv bootstrap setup migrate configure"),
+    ("lint", "lint ruff mypy pyright eslint prettier flake8 pylint clippy vet fmt format typecheck shellcheck"),
+    ("test", "test tests pytest unittest runtests tox nox jest vitest mocha rspec phpunit ctest check verify"),
+    ("build", "build make cmake ninja compile tsc gradle gradlew mvn generate"),
+)
+_LOOKING = """[ awk cat cut date diff du echo env file find grep head jq less ls nl printf ps pwd rg sed sleep sort stat
+    tail tee test tr tree true type uniq wc which"""
+_TIDYING = "chmod cp ln mkdir mv rm touch"
+_PREPARING = ("cd", "pushd", "export", "source", ".", "set")
+_PASSING_ON = ("run", "exec", "-m", "env")  # what follows says what really runs
+_EDIT = re.compile(
+    r"<<|\b(?:sed|perl) -\w*i|\b(?:echo|printf|cat)\b[^|;&]*>|\b(?:python3?|node) -[ce]\b"
+    r"|\bgit (?:add|apply|checkout|commit|merge|mv|push|rebase|reset|restore|rm|stash|switch|tag)\b"
+)
+_GIT_LOOK = re.compile(r"git (?:--no-pager )?(?:blame|branch|diff|grep|log|ls-files|rev-parse|show|status)\b")
+_FILTER = re.compile(r"(?:\s*2>&1|\s*\|\s*(?:head|tail|cat)\b[^|;&]*)+\s*$")
+_SETTING = re.compile(r"\w+=")
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str  # with its folder, and without a closing `| tail`
+    purpose: str  # one of LOOP; "run" for other work; or LOOKS, CHANGES or HIDDEN
+    way: tuple[str, ...] = ()  # how it starts its program. `pytest -x a.py` and `pytest` share it; `CI=1 pytest` not
+
+    @property
+    def works(self) -> bool:
+        return self.purpose in (*LOOP, "run")
+
+
+def command_of(tool: str, arguments: Any) -> Command | None:
+    """None for a call that is not a shell command, or that was left running and so has no verdict."""
+    if tool.lower() not in ("terminal", "bash") or not isinstance(arguments, dict) or arguments.get("background"):
+        return None
+    if not isinstance(text := arguments.get("command"), str):
+        return None
+    if len(text) > MAX_CHARACTERS or "\n" in text.strip() or _EDIT.search(text):
+        return Command(text, CHANGES)
+    folder = arguments.get("workdir") or "."
+    text = ("" if folder == "." else f"cd {shlex.quote(str(folder))} && ") + _FILTER.sub("", text).strip()
+    lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|")
+    lexer.whitespace_split = True
+    try:
+        return _read(text, list(lexer))
+    except ValueError:
+        return Command(text, CHANGES)  # quoting that only a shell can follow
+
+
+def _read(text: str, tokens: list[str]) -> Command:
+    parts: list[list[str]] = [[]]
+    joints = []
+    for token in tokens:
+        if token in ("&&", "||", ";", "|"):
+            parts.append([])
+            joints.append(token)
+        else:
+            parts[-1].append(token)
+    programs = [next((word for word in part if not _SETTING.match(word) and word != "env"), "env") for part in parts]
+    idle = {*_LOOKING.split(), *_TIDYING.split(), *_PREPARING}
+    working = [n for n, part in enumerate(parts) if programs[n] not in idle and not _GIT_LOOK.match(" ".join(part))]
+    if not working:
+        return Command(text, LOOKS if set(_TIDYING.split()).isdisjoint(programs) else CHANGES)
+    if {"||", ";"} & {*joints[working[-1] :]}:
+        return Command(text, HIDDEN)
+    way = [word for part in parts[: working[-1]] for word in part] + _start_of(parts[working[-1]])
+    named = (word for n in working for word in _start_of(parts[n]) if not _SETTING.match(word))
+    words = set(re.findall(r"[a-z\d]+", " ".join(word.rpartition("/")[2] for word in named).lower()))
+    purpose = next((purpose for purpose, signs in _SIGNS if not words.isdisjoint(signs.split())), "run")
+    return Command(text, "set-up" if way[-2:] == ["npm", "ci"] else purpose, tuple(way))
+
+
+def _start_of(words: list[str]) -> list[str]:
+    """Up to the program and its subcommand or script."""
+    start: list[str] = []
+    named = 0
+    for word in words:
+        if _SETTING.match(word) or word in _PASSING_ON:
+            start.append(word)
+        elif not word.startswith("-"):
+            start.append(word)
+            named += not re.fullmatch(r"(?:.*/)?(?:python[\d.]*|node|bash|sh|uv|poetry|npx)", word)
+            if named == 2 or word.endswith(("pytest", "unittest", "jest", "vitest", "mypy")):
+                break
+    return start
