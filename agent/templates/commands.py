@@ -7,7 +7,7 @@ from typing import Any
 
 MAX_CHARACTERS = 300  # a longer command is a script for one occasion
 LOOP = ("set-up", "build", "test", "lint")
-LOOKS, CHANGES, HIDDEN = "only looks", "one-off change", "exit code hidden"
+LOOKS, CHANGES, HIDDEN, PROBE = "only looks", "one-off change", "exit code hidden", "one-off check"
 
 # The first row that shares a word with the command wins: `make test` tests, and `pip install pytest` sets up.
 _SIGNS = (
@@ -16,15 +16,16 @@ _SIGNS = (
     ("test", "test tests pytest unittest runtests tox nox jest vitest mocha rspec phpunit ctest check verify"),
     ("build", "build make cmake ninja compile tsc gradle gradlew mvn generate"),
 )
-_LOOKING = """[ awk cat cut date diff du echo env file find grep head jq less ls nl printf ps pwd rg sed sleep sort stat
-    tail tee test tr tree true type uniq wc which"""
+_LOOKING = """awk cat cut date diff du echo env file find grep head jq less ls nl printf ps pwd rg sed sleep sort stat
+    tail tee tr tree true type uniq wc which"""
 _TIDYING = "chmod cp ln mkdir mv rm touch"
 _PREPARING = ("cd", "pushd", "export", "source", ".", "set")
 _PASSING_ON = ("run", "exec", "-m", "env")  # what follows says what really runs
 _EDIT = re.compile(
-    r"<<|\b(?:sed|perl) -\w*i|\b(?:echo|printf|cat)\b[^|;&]*>|\b(?:python3?|node) -[ce]\b"
+    r"<<|\b(?:sed|perl) -\w*i|\b(?:echo|printf|cat)\b[^|;&]*>"
     r"|\bgit (?:add|apply|checkout|commit|merge|mv|push|rebase|reset|restore|rm|stash|switch|tag)\b"
 )
+_PROBE = re.compile(r"\b(?:python3?|node) -[ce]\b|^(?:test|\[|diff|grep -q\w*) ")  # a check only if it turns green
 _GIT_LOOK = re.compile(r"git (?:--no-pager )?(?:blame|branch|diff|grep|log|ls-files|rev-parse|show|status)\b")
 _FILTER = re.compile(r"(?:\s*2>&1|\s*\|\s*(?:head|tail|cat)\b[^|;&]*)+\s*$")
 _SETTING = re.compile(r"\w+=")
@@ -33,7 +34,7 @@ _SETTING = re.compile(r"\w+=")
 @dataclass(frozen=True)
 class Command:
     text: str  # with its folder, and without a closing `| tail`
-    purpose: str  # one of LOOP; "run" for other work; or LOOKS, CHANGES or HIDDEN
+    purpose: str  # one of LOOP; "run" for other work; or LOOKS, CHANGES, HIDDEN or PROBE
     way: tuple[str, ...] = ()  # how it starts its program. `pytest -x a.py` and `pytest` share it; `CI=1 pytest` not
 
     @property
@@ -51,6 +52,8 @@ def command_of(tool: str, arguments: Any) -> Command | None:
         return Command(text, CHANGES)
     folder = arguments.get("workdir") or "."
     text = ("" if folder == "." else f"cd {shlex.quote(str(folder))} && ") + _FILTER.sub("", text).strip()
+    if _PROBE.search(text):
+        return Command(text, PROBE, (text,))
     lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|")
     lexer.whitespace_split = True
     try:

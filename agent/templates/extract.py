@@ -12,7 +12,7 @@ from agent.errors import UserError
 from agent.messages import Message, UserMessage
 from agent.templates.classify import dominant_type, kind_of
 from agent.templates.commands import LOOP
-from agent.templates.loop import Lesson, Step, lessons, steps_of
+from agent.templates.loop import Lesson, Lessons, Step, lessons, steps_of
 from agent.templates.render import cost, shortened
 from agent.templates.scrub import Scrubber, decoded, secrets_shown
 from agent.templates.template import MAX_EXAMPLES, Example, TaskType, Template
@@ -120,9 +120,7 @@ def saved_message(template: Template, secrets: int) -> str:
     return f"Saved template {template.name} ({template.task_type}): {calls}, {counted(secrets, 'secret')} redacted."
 
 
-def _sift(
-    steps: Sequence[Step], learned: dict[tuple[str, ...], Lesson], window: int
-) -> tuple[dict[int, str], list[int]]:
+def _sift(steps: Sequence[Step], learned: Lessons, window: int) -> tuple[dict[int, str], list[int]]:
     """Why each call is left out, and the others with the most useful first. Both are by position in `steps`."""
     reasons: dict[int, str] = {}
     worth: dict[int, tuple[int, str]] = {}
@@ -134,14 +132,15 @@ def _sift(
             reasons[number] = step.outcome
         elif step.answered_at >= window:
             reasons[number] = f"after message {window}"
-        elif not (command and command.works) and _is_empty(decoded(step.result.text)):
+        elif not _lesson_of(step, learned) and _is_empty(decoded(step.result.text)):
             reasons[number] = "empty result"
         else:
-            # A check is kept once, in its plainest form: `pytest`, not `pytest tests/test_cart.py -k total`.
+            # A check is kept once, as its latest run in its plainest form: `pytest`, not `pytest -k total`.
             same: object = json.dumps([step.call.name, decoded(step.call.arguments)], sort_keys=True)
             same = command.way if command and is_check and command.purpose != "set-up" else same
             rival = first_of.setdefault(same, number)
-            if rival != number and len(step.call.arguments) >= len(steps[rival].call.arguments):
+            longer_by = len(step.call.arguments) - len(steps[rival].call.arguments)
+            if rival != number and (longer_by > 0 or not is_check):
                 reasons[number] = "repeat"
                 continue
             if worth.pop(rival, None):
@@ -153,10 +152,17 @@ def _sift(
     return reasons, sorted(worth.keys() - reasons.keys(), key=lambda number: (worth[number][0], number))
 
 
-def _worth(step: Step, learned: dict[tuple[str, ...], Lesson]) -> tuple[int, str]:
+def _lesson_of(step: Step, learned: Lessons) -> Lesson | None:
+    """None for a call that is no part of the loop."""
+    if not step.command or step.outcome != "ok" or not (lesson := learned.get(step.command.way)):
+        return None
+    return lesson if step.command.works or lesson.turned_green else None
+
+
+def _worth(step: Step, learned: Lessons) -> tuple[int, str]:
     """A rank, where lower is better, and past `_USEFUL` the reason."""
-    if (command := step.command) and command.works:
-        lesson = learned[command.way]
+    command = step.command
+    if command and (lesson := _lesson_of(step, learned)):
         return 0 if lesson.turned_green or lesson.replaced else 1 if command.purpose in LOOP else 2, ""
     if command:
         return _USEFUL + 1, command.purpose
@@ -165,12 +171,12 @@ def _worth(step: Step, learned: dict[tuple[str, ...], Lesson]) -> tuple[int, str
     return (_USEFUL + 2, "not a check") if step.call.name.startswith(_BOOKKEEPING) else (_USEFUL, "")
 
 
-def _candidate(step: Step, known: set[str], learned: dict[tuple[str, ...], Lesson], left_out: str) -> Candidate:
+def _candidate(step: Step, known: set[str], learned: Lessons, left_out: str) -> Candidate:
     scrubber = Scrubber(known)
     arguments, result = scrubber.call(step.call.arguments, step.result.text)
     cut = shortened(arguments, STORED_CHARACTERS), _cut_result(step, result)
     example = Example(step.call.name, *cut, step.called_at)
-    if step.command and step.outcome == "ok" and (lesson := learned.get(step.command.way)):
+    if step.command and (lesson := _lesson_of(step, learned)):
         replaced = scrubber.text(lesson.replaced)
         example = replace(example, purpose=step.command.purpose, turned_green=lesson.turned_green, replaced=replaced)
     elif not left_out:

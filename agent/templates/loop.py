@@ -46,6 +46,9 @@ class Lesson:
     replaced: str  # the wrong turn: a command for the same end that never worked
 
 
+Lessons = dict[tuple[str, ...], Lesson]  # by `Command.way`
+
+
 def steps_of(messages: Sequence[Message]) -> Iterator[Step]:
     # Some servers number their calls afresh in each reply, so an id means something only until the next one.
     calls: dict[str, ToolCall] = {}
@@ -57,15 +60,15 @@ def steps_of(messages: Sequence[Message]) -> Iterator[Step]:
             yield Step(call, message, called_at, position)
 
 
-def lessons(steps: Sequence[Step]) -> dict[tuple[str, ...], Lesson]:
+def lessons(steps: Sequence[Step]) -> Lessons:
     """For each way of running something that worked in the end."""
-    good = {step.command.way for step in steps if step.command and step.command.works and step.outcome == "ok"}
-    found: dict[tuple[str, ...], Lesson] = {}
+    good = {step.command.way for step in steps if step.command and step.command.way and step.outcome == "ok"}
+    found: Lessons = {}
     red: dict[tuple[str, ...], int] = {}  # how many edits had been made when each way first failed
     dead_ends: list[Command] = []  # since the last edit: after one, the edit may be what made the difference
     edits = 0
     for step in steps:
-        if (command := step.command) and command.works and step.outcome in ("ok", "failed"):
+        if (command := step.command) and command.way and step.outcome in ("ok", "failed"):
             if command.way not in good:
                 dead_ends.append(command)
                 continue
@@ -86,6 +89,8 @@ def went_green(messages: Sequence[Message]) -> bool:
 
 
 def _same_end(first: Command, second: Command) -> bool:
+    if not second.works:
+        return False
     if first.purpose in LOOP and second.purpose in LOOP:
         return first.purpose == second.purpose
     shared = set(meaningful_words(first.text)) & set(meaningful_words(second.text))

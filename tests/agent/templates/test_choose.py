@@ -21,6 +21,7 @@ NEWEST_FIRST = [
     made("newest", "file", "/here", "Tidy the imports in a module", "pytest docs"),
     made("tests", "terminal", "/here", "Fix the failing tests in a module", "pytest -x && tox"),
     made("older", "terminal", "/here", "数据库迁移"),
+    made("cart", "terminal", "/here", "An item added several times counts once. Mend that and commit"),
     made("dropped-in", "code", "", "Plot a histogram"),
 ]
 SHELF = Shelf({Path(template.name): template for template in NEWEST_FIRST}, [])
@@ -36,6 +37,8 @@ SHELF = Shelf({Path(template.name): template for template in NEWEST_FIRST}, [])
         ("run tox on this module", {}, "tests", "the best match for your message (module, tox)"),
         ("请迁移", {}, "older", "the best match for your message (迁移)"),
         ("a histogram, please", {}, "dropped-in", "the best match for your message (histogram)"),
+        ("How many times did I commit?", {}, "newest", "the newest made in this project"),
+        ("Explain why the billing module rounds cents upward", {}, "newest", "the newest made in this project"),
         ("the a in", {}, "newest", "the newest made in this project"),
         ("Publish the release notes", {}, "newest", "the newest made in this project"),
     ],

@@ -12,10 +12,10 @@ from tests.support.templates import exchange, ran, session
 KEY = "sk-" + "a1B2c3D4e5F6g7H8i9J0k1L2"
 
 
-def saved(messages, **options):
+def saved(messages, *, tick_all=False, **options):
     extraction = extract(messages, **options)
-    template = extraction.template(extraction.kept, "name", None, 0)
-    return json.dumps(template.to_json()), extraction.secrets(extraction.kept)
+    chosen = extraction.candidates if tick_all else extraction.kept
+    return json.dumps(extraction.template(chosen, "name", None, 0).to_json()), extraction.secrets(chosen)
 
 
 def test_success_is_the_stored_outcome_and_each_call_left_out_has_its_reason():
@@ -32,15 +32,25 @@ def test_success_is_the_stored_outcome_and_each_call_left_out_has_its_reason():
             exchange("write_file", {"content": "b", "path": "a"}, {"bytes_written": 1}),
         )
     )
-    reasons = ["failed", "", "repeat", "denied", "interrupted", "empty result", "empty result", "", "repeat"]
+    reasons = [
+        "failed",
+        "",
+        "repeat",
+        "denied",
+        "interrupted",
+        "empty result",
+        "empty result",
+        "one-off patch",
+        "repeat",
+    ]
     assert [candidate.left_out for candidate in extraction.candidates] == reasons
-    assert [candidate.example.turn_index for candidate in extraction.kept] == [3, 15]
+    assert [candidate.example.turn_index for candidate in extraction.kept] == [3]
     assert extraction.suggested_name == "fix-failing-tests"
 
 
 @pytest.mark.parametrize(
     ("options", "kept"),
-    [({}, 10), ({"max_examples": 50}, 14), ({"max_examples": 50, "window": 31}, 15), ({"window": 5}, 2)],
+    [({}, 10), ({"max_examples": 50}, 20), ({"max_examples": 50, "window": 31}, 15), ({"window": 5}, 2)],
 )
 def test_the_window_and_the_count_limit_what_is_kept(options, kept):
     extraction = extract(session(*(ran(f"step {number}") for number in range(20))), **options)
@@ -82,7 +92,7 @@ def test_secrets_leave_arguments_results_request_and_title():
     ],
 )
 def test_dotenv_values_go_whatever_their_names_and_wherever_they_turn_up(showing):
-    text, count = saved(session(ran("./sign x9-y8-z7-w6"), showing, ran("PORT=80 make")))
+    text, count = saved(session(ran("./sign x9-y8-z7-w6"), showing, ran("PORT=80 make")), tick_all=True)
     assert "teal" not in text and "x9-y8" not in text
     assert "COLOUR=[REDACTED]" in text and "PORT=80 make" in text
     assert count == 3

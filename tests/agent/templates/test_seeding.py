@@ -166,6 +166,8 @@ async def test_what_the_real_tools_show_of_a_dotenv_file_is_redacted(runtime, ho
     model.play(*map(call, reads), say("Done."))
     conversation = await runtime.start(Options(project, mode="auto"))
     await conversation.ask("Look at the settings")
-    assert "4 examples" in (await RUN["extract"](conversation, "env")).markdown
+    templates = Templates(runtime.settings, runtime.store)
+    extraction = await templates.extraction(conversation.id)
+    assert len((await templates.save(extraction, extraction.candidates, "env", None)).examples) == 4
     saved = (home / "session-templates" / "file_env.json").read_text()
     assert "COLOUR_1=[REDACTED]" in saved and "teal" not in saved

@@ -7,6 +7,8 @@ from textual import events
 from textual.app import App
 from textual.widgets import Static
 
+from agent.templates.commands import command_of
+from agent.templates.evidence import Evidence
 from agent.templates.library import Library
 from agent.templates.render import render
 from hermes_tui.screens.templates.browser import TemplatesScreen
@@ -227,3 +229,12 @@ async def test_enter_does_not_overtake_a_name_that_arrives_with_it(stocked, runt
         for key in [*"quicklytypedname", "enter"]:
             app.post_message(events.Key(key, key if len(key) == 1 else None))
         assert await until(lambda: app.results) == ["quicklytypedname"]
+
+
+async def test_a_command_that_failed_since_is_marked_as_stale(stocked, browser, runtime):
+    command = command_of("terminal", {"command": "make dist"})
+    await Evidence(runtime.store.database).record_run("tests", command, passed=False)
+    async with showing(browser) as (app, pilot):
+        await pilot.press("tab")
+        await app.shows("release  terminal  stale", "Stale, it failed when last run: make dist")
+        assert "code  stale" not in app.text
