@@ -32,19 +32,9 @@ def test_success_is_the_stored_outcome_and_each_call_left_out_has_its_reason():
             exchange("write_file", {"content": "b", "path": "a"}, {"bytes_written": 1}),
         )
     )
-    reasons = [
-        "failed",
-        "",
-        "repeat",
-        "denied",
-        "interrupted",
-        "empty result",
-        "empty result",
-        "one-off patch",
-        "repeat",
-    ]
+    reasons = ["failed", "repeat", "", "denied", "interrupted", *["empty result"] * 2, "one-off patch", "repeat"]
     assert [candidate.left_out for candidate in extraction.candidates] == reasons
-    assert [candidate.example.turn_index for candidate in extraction.kept] == [3]
+    assert [candidate.example.turn_index for candidate in extraction.kept] == [5]
     assert extraction.suggested_name == "fix-failing-tests"
 
 

@@ -185,19 +185,19 @@ async def test_enter_alone_saves_what_is_proposed(stocked, runtime, shelf):
         await pilot.press("enter")
         assert await until(lambda: app.results) == ["fix-failing-checkout"]
         assert [note.message for note in app._notifications] == [
-            "Saved template fix-failing-checkout (terminal): 3 examples, 1 secret redacted."
+            "Saved template fix-failing-checkout (terminal): 2 examples, 1 secret redacted."
         ]
-    assert len(shelf()["fix-failing-checkout"].examples) == 3
+    assert len(shelf()["fix-failing-checkout"].examples) == 2
 
 
 async def test_the_calls_the_name_and_the_type_can_be_changed(stocked, runtime, shelf, snapshot_screen):
     async with showing(lambda: ExtractScreen(runtime, "tests")) as (app, pilot):
-        await app.shows("3 of 6 calls", "failed", "repeat", "denied", "Space tick")
+        await app.shows("2 of 6 calls", "file dump", "failed", "repeat", "denied", "Space tick")
         await pilot.pause()
         snapshot_screen(app)
-        await pilot.press("down", "space")
+        await pilot.press("down", "down", "space", "down", "space")
         await until(lambda: app.screen.types.value == "file")
-        await pilot.press("down", "down", "space", "tab", *"../x", "enter")
+        await pilot.press("space", "tab", *"../x", "enter")
         await app.shows("cannot name a template")
         await pilot.press("ctrl+u", *"tax", "tab", "right", "enter")
         await until(lambda: app.results)
