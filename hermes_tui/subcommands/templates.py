@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--name", help="default: from the session's title")
     action.add_argument("--type", type=str.lower, choices=TYPES, help="default: the dominant kind of tool")
     _count(action, "--max-examples", DEFAULT_EXAMPLES, "keep at most so many calls")
-    _count(action, "--window", DEFAULT_WINDOW, "read so many messages", "--max-messages")
+    _count(action, "--window", DEFAULT_WINDOW, "read only the first so many messages", "--max-messages")
     action.set_defaults(act=_extract)
 
     action = actions.add_parser("delete", aliases=["rm"], help="delete the template of exactly this name")
