@@ -1,0 +1,1 @@
+[ "$(cat rate.txt)" -gt 0 ]

@@ -1,2 +1,0 @@
-with open("fruit.txt") as fruit:
-    print(len(fruit.readlines()), "kinds of fruit in stock")
