@@ -17,6 +17,7 @@ from agent.learning.extension import Learning
 from agent.learning.providers.extension import OutsideMemory
 from agent.rooms.extension import Rooms
 from agent.templates.seeding import Seeding
+from agent.templates.watching import Watching
 
 # In the order of their tools and of their sections in the system prompt.
 FEATURES: tuple[Callable[[Host], Extension], ...] = (
@@ -32,6 +33,7 @@ FEATURES: tuple[Callable[[Host], Extension], ...] = (
     OutsideMemory,
     Rooms,
     Seeding,
+    Watching,
     McpTools,
     Checkpoints,
 )
