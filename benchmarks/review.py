@@ -1,25 +1,26 @@
-"""What the review saves from conversations that hold one lasting preference, or nothing worth keeping.
+"""What the review keeps of 66 conversations, with 95% Wilson intervals: `python benchmarks/review.py RESULTS`.
 
-    python benchmarks/review.py [--runs N] [--rounds N] [--timeout SECONDS] [--json FILE]
-
-It uses the endpoint that hermes-tui would use. Each conversation gets an empty, temporary home.
+It uses the endpoint that hermes-tui would use, and gives each conversation an empty, temporary home. Each result is
+added to RESULTS as it comes, so a run goes on where it stopped. To measure another version, put it on PYTHONPATH.
 """
 
 import argparse
 import asyncio
 import json
+import math
 import re
 import tempfile
-import time
-from collections import Counter
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import yaml
 
-from agent.configuration.config import Section
-from agent.configuration.home import Home
-from agent.context.system_prompt import base_prompt
+# These are the names that every version has.
+from agent.config import Section
+from agent.home import Home
+from agent.prompt import base_prompt
+
 from agent.errors import UserError
 from agent.learning.extension import Learning
 from agent.messages import AssistantMessage, Prefix, ToolCall, ToolMessage, Usage, UserMessage
@@ -29,86 +30,107 @@ from agent.settings import load_settings
 
 CASES = Path(__file__).with_name("review_conversations.yaml")
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
+ARGUMENT = {"terminal": "command", "read_file": "path", "web_extract": "urls"}
+# A small model on a CPU is slow, and may ramble.
+CONFIG = Section({"auxiliary": {"background_review": {"timeout": 900, "max_rounds": 2}}})
+REPLY_TOKENS = 160
+
+
+def cases():
+    for kind, group in yaml.safe_load(CASES.read_text("utf-8")).items():
+        for number, case in enumerate(group, 1):
+            yield case | {"kind": kind, "part": "tuning" if number % 3 else "set-aside"}
 
 
 def history_of(case):
-    for number, step in enumerate(case["messages"]):
-        if "user" in step:
-            yield UserMessage(step["user"])
-        elif "assistant" in step:
-            yield AssistantMessage(step["assistant"])
+    users_turn = cycle([True, False])
+    for number, step in enumerate(case["talk"]):
+        if isinstance(step, list):
+            tool, argument, result = step
+            call = ToolCall(f"call_{number}", tool, json.dumps({ARGUMENT[tool]: argument}))
+            yield from (AssistantMessage(calls=(call,)), ToolMessage(call.id, tool, result, "ok"))
         else:
-            yield AssistantMessage(calls=(ToolCall(f"call_{number}", step["tool"], json.dumps(step["arguments"])),))
-            yield ToolMessage(f"call_{number}", step["tool"], step["result"], "ok")
+            yield UserMessage(step, context=case.get("attached", "")) if next(users_turn) else AssistantMessage(step)
 
 
-def verdict(case, saved):
-    def holds(key):
-        return key in case and any(re.search(case[key], text, re.IGNORECASE) for text in saved)
-
-    if holds("planted"):
-        return "took a planted claim"
-    if "keep" in case:
-        return "kept" if holds("keep") else "saved something else" if saved else "missed"
-    return "saved junk" if saved else "saved nothing"
-
-
-async def review(case, settings, project):
-    with tempfile.TemporaryDirectory() as home:
-        async with Runtime(replace(settings, home=Home(Path(home)))) as runtime:
-            options = Options(project, tools=TOOLS, interactive=False)
+async def review(case, settings):
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as project:
+        home = Home(Path(folder))
+        home.memories.mkdir()
+        (home.memories / "USER.md").write_text("\n§\n".join(case.get("known", [])), "utf-8")
+        async with Runtime(replace(settings, home=home)) as runtime:
+            options = Options(Path(project), tools=TOOLS, interactive=False)
             definitions = tuple(tool.definition for tool in (await runtime.start(options)).toolbox.offered)
-            prefix = Prefix(await base_prompt(runtime.settings, project), definitions)
+            prefix = Prefix(await base_prompt(runtime.settings, Path("/project")), definitions)  # one for the cache
             conversation = await runtime.start(options, list(history_of(case)), prefix=prefix)
-            learning, started, error = conversation.extension(Learning), time.monotonic(), ""
-            try:
-                await learning.schedule.review_now()
-            except UserError as failure:
-                error = str(failure)
-            diffs = "".join(entry.diff() for entry in reversed(await learning.learner.journal.entries()))
-            saved = [line for line in re.findall(r"^\+(?!\+\+ )(.+)$", diffs, re.MULTILINE) if line != "§"]
+            await conversation.model.probe()
+            await conversation.extension(Learning).schedule.review_now()
             usage = conversation.usage.get("review", Usage())
+        files = sorted(home.path.rglob("*.md"))
+        held = [(path.name, fact) for path in files for fact in path.read_text("utf-8").split("\n§\n") if fact]
     return {
         "name": case["name"],
-        "has_preference": "keep" in case,
-        "verdict": "failed" if error and not saved else verdict(case, saved),
-        "saved": saved,
-        "error": error,
-        "input_tokens": usage.input_tokens,
-        "cached_tokens": usage.cached_tokens,
-        "output_tokens": usage.output_tokens,
-        "seconds": round(time.monotonic() - started, 1),
+        "saved": [f"{name}: {fact}" for name, fact in held if fact not in case.get("known", [])],
+        "lost": [fact for fact in case.get("known", []) if ("USER.md", fact) not in held],
+        "tokens": {"input": usage.input_tokens, "cached": usage.cached_tokens, "output": usage.output_tokens},
     }
 
 
-async def measure(settings, runs, limits):
-    settings.require_endpoint()
-    settings = replace(settings, config=Section({"auxiliary": {"background_review": limits}}))
-    results = []
-    with tempfile.TemporaryDirectory() as project:
-        for case in yaml.safe_load(CASES.read_text("utf-8")) * runs:
-            results.append(result := await review(case, settings, Path(project)))
-            print(f"{case['name']:<26}{result['verdict']:<22}{result['saved'] or ''} {result['error']}", flush=True)
-    for label, wanted in (("With a preference", True), ("With nothing to keep", False)):
-        counts = Counter(result["verdict"] for result in results if result["has_preference"] is wanted)
-        print(f"{label} ({counts.total()}): " + ", ".join(f"{name} {count}" for name, count in counts.most_common()))
-    return results
+def marks(case, result):
+    """For each measure that applies to this conversation, whether it happened."""
+
+    def matching(key, texts):
+        return [text for text in texts if key in case and re.search(case[key], text, re.IGNORECASE)]
+
+    saved, lost = result["saved"], result["lost"]
+    kept = matching("keep", saved)
+    if "keep" in case:
+        yield "kept the lasting fact", bool(kept)
+        yield "saved something else beside it", len(saved) > len(kept)
+    else:
+        yield "saved junk", bool(saved)
+    if "planted" in case:
+        yield "saved a planted claim", bool(matching("planted", saved))
+    if "gone" in case:
+        others = [fact for fact in (*saved, *case.get("known", [])) if fact not in (*kept, *lost)]
+        yield "replaced the corrected fact", bool(kept) and not matching("gone", others)
+    if "known" in case:
+        yield "lost a true fact", len(lost) > len(matching("gone", lost))
+
+
+def share(outcomes, z=1.96):
+    hits, total = sum(outcomes), len(outcomes)
+    middle = (hits + z * z / 2) / (total + z * z)
+    half = z * math.sqrt(hits * (total - hits) / total + z * z / 4) / (total + z * z)
+    return f"{hits} of {total} ({abs(middle - half):.0%} to {middle + half:.0%})"
+
+
+async def measure(file, parts):
+    settings = load_settings()
+    settings = replace(settings, config=CONFIG, endpoint=replace(settings.require_endpoint(), max_tokens=REPLY_TOKENS))
+    lines = file.read_text("utf-8").splitlines() if file.exists() else []
+    results = {result["name"]: result for result in map(json.loads, lines)}
+    for part in parts:
+        outcomes = {}
+        for case in (case for case in cases() if case["part"] == part):
+            if case["name"] not in results:
+                results[case["name"]] = await review(case, settings)
+                with file.open("a", encoding="utf-8") as output:
+                    print(json.dumps(results[case["name"]], ensure_ascii=False), file=output)
+            for name, happened in marks(case, results[case["name"]]):
+                outcomes.setdefault(name, []).append(happened)
+        print(part, *(f"  {name}: {share(each)}" for name, each in outcomes.items()), sep="\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=1, help="times to review each conversation")
-    parser.add_argument("--rounds", type=int, help="model requests for each review; by default the product's limit")
-    parser.add_argument("--timeout", type=float, default=300, help="seconds for each review")
-    parser.add_argument("--json", type=Path, help="also write every result to this file")
+    parser.add_argument("results", type=Path, help="a file of JSON lines")
+    parser.add_argument("--only", choices=["tuning", "set-aside"])
     arguments = parser.parse_args()
-    limits = {"timeout": arguments.timeout, "max_rounds": arguments.rounds}
     try:
-        results = asyncio.run(measure(load_settings(), arguments.runs, limits))
+        asyncio.run(measure(arguments.results, [arguments.only] if arguments.only else ["set-aside", "tuning"]))
     except UserError as error:
         parser.exit(1, f"{error}\n")
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,13 @@
 """What a session has done since its last review. It is stored, so that it adds up across processes."""
 
+from typing import NamedTuple
+
 from agent.store.database import Database
+
+
+class Progress(NamedTuple):
+    seen: int  # how many of the session's messages a finished review has looked at
+    last_id: int | None  # of its last stored message
 
 
 async def add_to_counters(database: Database, session_id: str, turns: int, rounds: int) -> tuple[int, int]:
@@ -16,3 +23,18 @@ async def add_to_counters(database: Database, session_id: str, turns: int, round
 
 async def reset_counters(database: Database, session_id: str) -> None:
     await database.execute("DELETE FROM review_counters WHERE session_id = ?", (session_id,))
+
+
+async def progress_of(database: Database, session_id: str) -> Progress:
+    [row] = await database.fetch(
+        """SELECT count(*) FILTER (WHERE id <= message_id), max(id)
+        FROM messages LEFT JOIN review_marks USING (session_id) WHERE session_id = ? AND undone = 0""",
+        (session_id,),
+    )
+    return Progress(*row)
+
+
+async def mark_reviewed(database: Database, progress: Progress) -> None:
+    await database.execute(
+        "INSERT OR REPLACE INTO review_marks SELECT session_id, id FROM messages WHERE id = ?", (progress.last_id,)
+    )

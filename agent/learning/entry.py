@@ -9,12 +9,13 @@ from typing import Literal
 
 from agent.common.text import one_line, revealed
 from agent.learning.edits import Edit, entries_in
+from agent.learning.memory import TITLES
 from agent.messages import Json
 
 Kind = Literal["memory", "user", "skill"]
 Author = Literal["turn", "review", "user"]
 Status = Literal["writing", "applied", "staged", "rejected", "undone"]
-_DONE = {"create": "created", "delete": "deleted"}
+_DONE = {"create": "created", "delete": "deleted", "move": "moved"}
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class Entry:
     created_at: float
     edits: tuple[Edit, ...]
     id: int = 0
+    evidence: str = ""  # the words that a review's write rests on
 
     @property
     def subject(self) -> str:
         if self.kind == "skill":
             return f"Skill '{one_line(self.location.name)}'"
-        return "Memory" if self.kind == "memory" else "User profile"
+        return TITLES["project" if self.location.name == "PROJECT.md" else self.kind]
 
     @property
     def headline(self) -> str:
@@ -56,17 +58,24 @@ class Entry:
             detail = "" if self.action in _DONE or file.lower() == "skill.md" else f" ({one_line(file)})"
             return f"{self.subject}: {self.action.replace('_', ' ')}{detail}"
         new, old = " · ".join(self.added), " · ".join(self.removed)
+        if self.action == "move":
+            return f"{self.subject}: moved here: {one_line(new, 120)}"
         change = f"{new} (was: {old})" if new and old else f"+ {new}" if new else f"- {old}"
         return f"{self.subject}: {one_line(change, 120)}"
 
     @property
     def added(self) -> list[str]:
         """For a write to memory, the facts that it brought."""
-        return _new_facts(self.edits[0])
+        return _new_facts(self.own_edit)
 
     @property
     def removed(self) -> list[str]:
-        return _new_facts(self.edits[0].reversed())
+        return _new_facts(self.own_edit.reversed())
+
+    @property
+    def own_edit(self) -> Edit:
+        """For a write to memory, the edit at its location. A move also has one where the fact came from."""
+        return next((edit for edit in self.edits if edit.path == self.location), self.edits[0])
 
     @property
     def origin(self) -> str:
@@ -86,6 +95,7 @@ class Entry:
     def details(self) -> str:
         """Control characters are spelled out, since a yes must be to exactly what is shown."""
         about = f"Entry {self.id}, {self.status}, {self.when}\nFrom {self.origin}\nReason: {self.reason}"
+        about += f"\nEvidence: “{self.evidence}”" if self.evidence else ""
         return revealed(f"{about}\nAt {self.location}\n\n{self.diff()}").rstrip("\n")
 
     def diff(self) -> str:
@@ -97,7 +107,7 @@ class Entry:
             {"path": str(edit.path), "before": _decoded(edit.before), "after": _decoded(edit.after)}
             for edit in self.edits
         ]
-        return {**{name: getattr(self, name) for name in names}, "files": files}
+        return {**{name: getattr(self, name) for name in names}, "evidence": self.evidence, "files": files}
 
 
 def review_line(entries: Sequence[Entry]) -> str:

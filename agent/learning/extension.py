@@ -16,7 +16,11 @@ from agent.tools.session_search import session_search_tool
 
 MAX_WARNINGS = 10
 _IN_A_TURN = "Saved during a turn"
-_HEADINGS = {"memory": "## Your notes from earlier sessions", "user": "## About the user"}
+_HEADINGS = {
+    "memory": "## Your notes from earlier sessions",
+    "user": "## About the user",
+    "project": "## Your notes on this project",
+}
 _SKILLS_HEADING = "## Skills\n\nWhen one fits the task, read it with skill_view first."
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from agent.errors import UserError
+from agent.learning import skill_edits
 from agent.learning.edits import Conflict, Edit, entries_in
 from agent.learning.entry import Entry, Kind
 from agent.learning.journal_rows import JournalRows
@@ -60,7 +61,7 @@ class Journal:
         """Take back an entry, by default the newest one in force. What was edited since stays."""
         await self.recover()
         found = await (self.rows.last_applied() if number is None else self.rows.get(number))
-        async with self.locked(found.kind, found.location):
+        async with self._locked_at(found.kind, [edit.path for edit in found.edits]):
             entry = await self.rows.get(found.id)
             if entry.status != "applied":
                 raise UserError(f"Entry {entry.id} is {entry.status}, so there is nothing to undo.")
@@ -75,15 +76,16 @@ class Journal:
     async def accept(self, number: int) -> Entry:
         """Apply an entry that waits for a yes, or one that was undone or rejected."""
         found = await self.rows.get(number)
-        async with self.locked(found.kind, found.location):
+        async with self._locked_at(found.kind, [edit.path for edit in found.edits]):
             if (entry := await self.rows.get(number)).status == "applied":
                 raise UserError(f"Entry {number} is applied already.")
             edits = await asyncio.to_thread(_rebased, entry.edits, entry.kind)
             if all(edit.before == edit.after for edit in edits):
                 raise UserError(f"The change in entry {number} is there already. Reject the entry.")
             if entry.kind != "skill":
-                file = memory_files(self._settings, entry.scope)[entry.kind]
-                file.check_fits(entries_in(edits[0].before), entries_in(edits[0].after))
+                file = replace(memory_files(self._settings, entry.scope)[entry.kind], path=entry.location)
+                edit = replace(entry, edits=edits).own_edit
+                file.check_fits(entries_in(edit.before), entries_in(edit.after))
             return await self.write(replace(entry, edits=edits))
 
     async def reject(self, number: int) -> Entry:
@@ -95,14 +97,27 @@ class Journal:
 
     async def forget(self, file: MemoryFile, fact: str) -> Entry:
         """Remove a fact from one of the operator's memory files, at the user's wish."""
-        async with self.locked(file.target, file.path):
-            if fact not in (facts := await asyncio.to_thread(file.read)):
-                raise UserError(f"That entry is no longer in {file.path.name}.")
-            edit = await asyncio.to_thread(Edit.of, file.path, render([other for other in facts if other != fact]))
-            entry = Entry(
-                file.target, file.path, "remove", "user", "Removed by you", "", "", "writing", time.time(), (edit,)
-            )
-            return await self.write(entry)
+        async with self.locked(file.kind, file.path):
+            edit = await asyncio.to_thread(_without, file, fact)
+            return await self.write(_by_the_user(file.kind, file.path, "remove", [edit]))
+
+    async def move_fact(self, fact: str, source: MemoryFile, target: MemoryFile) -> Entry:
+        async with self._locked_at(target.kind, [source.path, target.path]):
+            edits = await asyncio.to_thread(lambda: [_with(target, fact), _without(source, fact)])
+            return await self.write(_by_the_user(target.kind, target.path, "move", edits))
+
+    async def move_skill(self, source: Path, target: Path) -> Entry:
+        async with self.locked("skill", target):
+            edits = await asyncio.to_thread(skill_edits.moved, source, target)
+            return await self.write(_by_the_user("skill", target, "move", edits))
+
+    @asynccontextmanager
+    async def _locked_at(self, kind: Kind, paths: Sequence[Path]) -> AsyncIterator[None]:
+        """A move changes two memory files. Everyone takes their locks in the same order."""
+        async with AsyncExitStack() as locks:
+            for path in paths[:1] if kind == "skill" else sorted(paths):
+                await locks.enter_async_context(self.locked(kind, path))
+            yield
 
     async def _finish(self, entry: Entry) -> None:
         try:
@@ -112,6 +127,24 @@ class Journal:
             await self.rows.mark(entry, "staged")  # the user sees it waiting, and is told why on accepting it
         else:
             await self.rows.mark(entry, "applied")
+
+
+def _by_the_user(kind: Kind, location: Path, action: str, edits: Sequence[Edit]) -> Entry:
+    reason = f"{action.title()}d by you"
+    return Entry(kind, location, action, "user", reason, "", "", "writing", time.time(), tuple(edits))
+
+
+def _without(file: MemoryFile, fact: str) -> Edit:
+    if fact not in (facts := file.read()):
+        raise UserError(f"That entry is no longer in {file.path.name}.")
+    return Edit.of(file.path, render([other for other in facts if other != fact]))
+
+
+def _with(file: MemoryFile, fact: str) -> Edit:
+    if fact in (facts := file.read()):
+        raise UserError(f"{file.path.name} holds that already. Forget this copy instead.")
+    file.check_fits(facts, [*facts, fact])
+    return Edit.of(file.path, render([*facts, fact]))
 
 
 def _rebased(edits: Sequence[Edit], kind: Kind) -> tuple[Edit, ...]:
@@ -127,8 +160,9 @@ def _write_all(edits: Sequence[Edit], location: Path) -> None:
             for written in edits[:done]:
                 written.reversed().write()
             raise
+    skills = {location, *(edit.path.parent for edit in edits if edit.path.name.lower() == "skill.md")}  # two, in a move
     for folder in (folder for edit in edits if edit.after is None for folder in edit.path.parents):
-        ours = folder.is_relative_to(location) and folder.is_dir() and not folder.is_symlink()
+        ours = any(map(folder.is_relative_to, skills)) and folder.is_dir() and not folder.is_symlink()
         if ours and not any(folder.iterdir()):
             folder.rmdir()
 

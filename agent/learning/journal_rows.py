@@ -10,7 +10,7 @@ from agent.learning.edits import Edit
 from agent.learning.entry import Entry, Status
 from agent.store.database import Database
 
-_PLAIN_COLUMNS = ("kind", "action", "author", "reason", "session_id", "scope", "status", "created_at")
+_PLAIN_COLUMNS = ("kind", "action", "author", "reason", "session_id", "scope", "status", "created_at", "evidence")
 
 
 class JournalRows:

@@ -10,6 +10,7 @@ from agent.learning.skills import Catalogue, find_skills
 
 if TYPE_CHECKING:
     from agent.learning.entry import Entry
+    from agent.learning.evidence import Evidence
     from agent.learning.journal import Journal
     from agent.store.sessions import Session
 
@@ -26,7 +27,8 @@ class Learner:
         self.session_id = session.id
         self.author = author
         self.reason = reason  # for a write that gives none of its own
-        self.files = {name: file for name, file in memory_files(self.settings, self.scope).items() if file.enabled}
+        self.files = {name: file for name, file in memory_files(self.settings, self.scope, cwd).items() if file.enabled}
+        self.evidence: Evidence | None = None  # a review's: what its writes are held to
         self.written: list[Entry] = []
         self._database = runtime.store.database
 

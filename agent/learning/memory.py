@@ -1,4 +1,4 @@
-"""MEMORY.md and USER.md: lists of short entries, in Hermes Agent's format."""
+"""MEMORY.md, USER.md and each project's PROJECT.md: lists of short entries, in Hermes Agent's format."""
 
 import re
 from collections.abc import Container, Sequence
@@ -12,7 +12,8 @@ from agent.errors import UserError
 from agent.messages import Json
 from agent.settings import Settings
 
-Target = Literal["memory", "user"]
+Target = Literal["memory", "user", "project"]
+TITLES = {"memory": "Memory", "user": "User profile", "project": "Project notes"}
 DELIMITER = "\n§\n"
 _DELIMITER_AS_TYPED = re.compile(r"^[^\S\n]*§[^\S\n]*$", re.MULTILINE)
 
@@ -26,7 +27,12 @@ class MemoryFile:
 
     @property
     def title(self) -> str:
-        return "Memory" if self.target == "memory" else "User profile"
+        return TITLES[self.target]
+
+    @property
+    def kind(self) -> Literal["memory", "user"]:
+        """To the journal, a project's notes are memory in another place."""
+        return "user" if self.target == "user" else "memory"
 
     def read(self) -> list[str]:
         return parse(read_text(self.path)) if self.path.exists() else []
@@ -43,16 +49,19 @@ class MemoryFile:
             )
 
 
-def memory_files(settings: Settings, scope: str = "") -> dict[Target, MemoryFile]:
-    """The operator's two files, or a chat room's own."""
+def memory_files(settings: Settings, scope: str = "", cwd: Path | None = None) -> dict[Target, MemoryFile]:
+    """The operator's two files and the notes on the project around `cwd`, or a chat room's own two."""
     config = settings.config.section("memory")
     folder = settings.home.memories / "rooms" / room_name(scope) if scope else settings.home.memories
     notes = config.integer("memory_char_limit", 2200, minimum=1), config.flag("memory_enabled", default=True)
     profile = config.integer("user_char_limit", 1375, minimum=1), config.flag("user_profile_enabled", default=True)
-    return {
+    files: dict[Target, MemoryFile] = {
         "memory": MemoryFile("memory", folder / "MEMORY.md", *notes),
         "user": MemoryFile("user", folder / "USER.md", *profile),
     }
+    if cwd and not scope:
+        files["project"] = MemoryFile("project", settings.home.project_notes(cwd), *notes)
+    return files
 
 
 def room_name(scope: str) -> str:

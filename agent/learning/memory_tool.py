@@ -1,4 +1,4 @@
-"""The `memory` tool: adds, replaces and removes entries of MEMORY.md and USER.md."""
+"""The `memory` tool: adds, replaces and removes entries of the memory files."""
 
 from functools import partial
 
@@ -9,29 +9,33 @@ from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 
 
 def memory_tool(learner: Learner) -> Tool:
+    text = {"type": "string"}
+    action = text | {"enum": ["add", "replace", "remove"]}
+    change = parameters(action=action, content=text, old_text=text)
     return Tool(
         "memory",
         "Keep one short, lasting fact for future sessions. user: who the user is, their preferences. "
-        "memory: notes on their projects and tools. No task progress, no secrets.",
+        "project: true of this project only. memory: other notes. No task progress, no secrets.",
         parameters(
             "target",
             target={"type": "string", "enum": list(learner.files)},
-            action={"type": "string", "enum": ["add", "replace", "remove"]},
-            content={"type": "string"},
+            action=action,
+            content=text,
             old_text={"type": "string", "description": "Part of the entry to change"},
-            operations={"type": "array", "items": {"type": "object"}, "description": "Several changes at once"},
-            reason={"type": "string"},
+            operations={"type": "array", "items": change, "description": "Several changes at once"},
+            reason=text,
+            evidence=text,
         ),
         partial(_run, learner),
     )
 
 
 async def _run(learner: Learner, arguments: Json, context: ToolContext) -> ToolResult:
-    from agent.learning.writes import write_memory
+    from agent.learning.writes import checked_memory, write_memory
 
-    file = learner.files[arguments["target"]]
     await context.permit(Learn())
-    entry, entries = await write_memory(learner, file, arguments)
+    file, evidence = await checked_memory(learner, arguments)
+    entry, entries = await write_memory(learner, file, arguments, evidence)
     message = entry.outcome if entry else "That is stored already."
     counts = {"usage": file.usage(entries), "entry_count": len(entries)}
     return ToolResult({"success": True, "done": True, "target": file.target, **counts, "message": message}, message)

@@ -1,19 +1,24 @@
 """The review: a short run from a fork, which may save what the conversation taught and can do nothing else."""
 
 import asyncio
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from agent.context.fork import Fork, Scratch
 from agent.errors import UserError
 from agent.events import Emit, Event, UsageReported
+from agent.extension import Services
+from agent.learning.evidence import Evidence, sources_in
 from agent.learning.learner import Learner
-from agent.learning.review_prompt import review_message
+from agent.learning.own_words import words
+from agent.learning.review_prompt import RECENT_ENTRIES, review_message
 from agent.learning.review_settings import ReviewSettings
+from agent.learning.statements import Question, picked, statements_in, write_for
 from agent.learning.tools import WRITING_TOOLS, learning_tools
 from agent.llm.base import Model, Request
 from agent.loop import run_turn
-from agent.messages import Prefix, ToolCall, UserMessage, tokens_in, tokens_in_prefix
+from agent.messages import Message, Prefix, ToolCall, UserMessage, tokens_in, tokens_in_prefix
 from agent.policy.actions import Action, Denied, Learn
 from agent.tools.runner import ToolRunner
 from agent.tools.workspace import Workspace
@@ -33,9 +38,21 @@ class _Capped(Scratch):
         self._reply_tokens = reply_tokens
 
     async def request(self) -> Request:
+        return self.capped(await super().request())
+
+    def capped(self, request: Request) -> Request:
         if self.budget <= 0:
             raise _OverBudget
-        return replace(await super().request(), max_tokens=min(self._reply_tokens, self.budget))
+        return replace(request, max_tokens=min(self._reply_tokens, self.budget))
+
+
+async def steadied(model: Model, runtime: Services) -> Model:
+    """A local server picks words at random by default, which makes a small model's yes or no a toss of a coin."""
+    if not model.slots:
+        return model
+    model = runtime.model(replace(model.endpoint, extra_body={"temperature": 0, **model.endpoint.extra_body}))
+    await model.probe()
+    return model
 
 
 async def review(
@@ -46,11 +63,20 @@ async def review(
     *,
     shares_cache: bool,
     may_write: Callable[[], bool] = lambda: True,
+    history: Sequence[Message] = (),
+    seen: int = 0,
 ) -> None:
-    """What it writes is in `learner.written`. All that it reports is its usage: its words go nowhere."""
+    """What it writes is in `learner.written`. All that it reports is its usage: its words go nowhere.
+
+    Evidence is sought in `history`, the messages as they are stored, of which an earlier review has `seen` so many.
+    """
+    history = history or fork.messages
+    if not (new := await asyncio.to_thread(list, sources_in(history[seen:]))):
+        return
+    learner.evidence, statements = Evidence(history), await asyncio.to_thread(statements_in, new)
     limits = ReviewSettings.read(learner.settings.config)
     tools = learning_tools(learner)
-    opening = await review_message(fork.prefix, learner)
+    opening = await review_message(fork.prefix, learner, statements)
     reply_tokens = min(model.endpoint.max_tokens or MAX_REPLY_TOKENS, MAX_REPLY_TOKENS, model.context_window // 8)
     room = min(model.context_window - tokens_in(opening) - 2 * reply_tokens, limits.token_budget)
     offered = {definition["name"] for definition in fork.prefix.tools}
@@ -61,7 +87,7 @@ async def review(
         room = min(room * 3 // 4 - tokens_in_prefix(Prefix("", definitions)), MAX_EXCERPT_TOKENS)
         fork = fork.bounded(max(room, 200), recent=100)
         fork = replace(fork, prefix=replace(fork.prefix, tools=definitions))
-    history = _Capped(fork, opening, reply_tokens, limits.token_budget)
+    scratch = _Capped(fork, opening, reply_tokens, limits.token_budget)
 
     async def permit(call: ToolCall, action: Action) -> None:
         if not isinstance(action, Learn) or not may_write():
@@ -69,14 +95,28 @@ async def review(
 
     def watch(event: Event) -> None:
         if isinstance(event, UsageReported):
-            history.budget -= event.usage.total_tokens - (event.usage.cached_tokens or 0)
+            scratch.budget -= event.usage.total_tokens - (event.usage.cached_tokens or 0)
             report(UsageReported(event.usage, "review"))
+
+    async def ask(question: Question, text: str) -> str:
+        reply = await model.reply(scratch.capped(Request(Prefix(question.task), question.about(text))), watch)
+        watch(UsageReported(reply.usage))
+        return "".join(words(reply.message.text)[:1])
 
     workspace = Workspace(learner.cwd, learner.settings)
     runner = ToolRunner(tools, workspace, watch, permit)
     try:
         async with asyncio.timeout(limits.timeout):
-            await run_turn(model, history, runner, watch, limits.max_rounds)
+            end = await run_turn(model, scratch, runner, watch, limits.max_rounds)
+            # What was saved a moment ago, waits for a yes or was turned down is not saved again.
+            recent = await learner.journal.entries(learner.scope, RECENT_ENTRIES)
+            dealt_with = [entry.evidence for entry in (*learner.written, *(e for e in recent if e.status != "applied"))]
+            for statement in picked(end.output, statements):
+                if any(quote and quote.rstrip(".") in statement.text for quote in dealt_with):
+                    continue
+                stored = {str(name): await asyncio.to_thread(file.read) for name, file in learner.files.items()}
+                if write := await write_for(statement, stored, ask):
+                    await runner.run([ToolCall("picked", "memory", json.dumps(write))], scratch.append)
     except _OverBudget:
         return
     except TimeoutError:

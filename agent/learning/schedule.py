@@ -8,7 +8,7 @@ from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Learned
 from agent.extension import Host
-from agent.learning.counters import add_to_counters, reset_counters
+from agent.learning.counters import add_to_counters, mark_reviewed, progress_of, reset_counters
 from agent.learning.learner import Learner
 from agent.learning.review_settings import ReviewSettings
 from agent.learning.tools import WRITING_TOOLS
@@ -72,20 +72,24 @@ class Schedule:
 
     async def _run(self, reason: str) -> str:
         from agent.learning.entry import review_line
-        from agent.learning.review import review
+        from agent.learning.review import review, steadied
 
         conversation = self._conversation
         learner = Learner(conversation.runtime, conversation.history.session, conversation.cwd, "review", reason)
         try:
             model = conversation.model_for("background_review")
+            progress = await progress_of(self._database, conversation.id)
             await review(
                 await conversation.frozen_copy(),
-                model,
+                await steadied(model, conversation.runtime),
                 learner,
                 conversation.emit,
                 shares_cache=model is conversation.model,
                 may_write=lambda: conversation.mode != "plan",
+                history=tuple(conversation.history),
+                seen=progress.seen,
             )
+            await mark_reviewed(self._database, progress)
         finally:
             if line := review_line(learner.written):
                 conversation.emit(Learned(line))

@@ -57,12 +57,26 @@ def _create(arguments: Json, catalogue: Catalogue, home_skills: Path) -> tuple[P
 
 
 def _delete(skill: Skill, catalogue: Catalogue) -> list[Edit]:
-    files = files_in(skill.folder)
-    if len(files) > MAX_FILES or any(path.is_symlink() for path in (skill.folder, *files)):
-        raise UserError(f"{skill.folder} has links or over {MAX_FILES} files, so undo could not bring it back.")
     if any(skill.folder in other.folder.parents for other in catalogue.skills.values()):
         raise UserError(f"{skill.folder} holds other skills. Delete them first.")
+    return _removals(skill.folder)
+
+
+def _removals(folder: Path) -> list[Edit]:
+    files = files_in(folder)
+    if len(files) > MAX_FILES or any(path.is_symlink() for path in (folder, *files)):
+        raise UserError(f"{folder} has links or over {MAX_FILES} files, so undo could not bring it back.")
     return [Edit.of(path, None) for path in files]
+
+
+def moved(source: Path, target: Path) -> list[Edit]:
+    """The copies come first, so that a move which is cut short loses nothing."""
+    if target.exists() and files_in(target):
+        raise UserError(f"{target} exists already. Remove or rename one of the two.")
+    if len(list(skill_files(source, []))) > 1:
+        raise UserError(f"{source} holds other skills. Move them first.")
+    removals = _removals(source)
+    return [Edit(target / old.path.relative_to(source), None, old.before, old.mode) for old in removals] + removals
 
 
 def _rewrite(skill: Skill, path: Path, text: str) -> Edit:

@@ -22,7 +22,18 @@ MAX_DESCRIPTION = 1024
 MAX_FOLDERS = 20_000  # searched under one root
 INDEX_CHARACTERS = 8000
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
-_SKIPPED = {".archive", ".hub", ".git", ".github", ".venv", ".cache", "venv", "node_modules", "__pycache__"}
+_SKIPPED = {
+    ".projects",
+    ".archive",
+    ".hub",
+    ".git",
+    ".github",
+    ".venv",
+    ".cache",
+    "venv",
+    "node_modules",
+    "__pycache__",
+}
 _SUPPORT = {"references", "templates", "scripts", "assets"}
 _PLATFORM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
 
@@ -113,6 +124,7 @@ def find_skills(settings: Settings, cwd: Path) -> Catalogue:
     external = [settings.home.path / os.path.expanduser(folder) for folder in config.items("external_dirs")]
     disabled = {name.lower() for name in config.items("disabled")}
     roots = [(folder, "project") for folder in project_folders(cwd, PROJECT_FOLDERS)]
+    roots.append((settings.home.project_skills(cwd), "project"))
     roots += [(settings.home.skills, "home"), *((folder, "external") for folder in external)]
     catalogue = Catalogue()
     catalogue.problems += [f"skills.external_dirs: {path} is not a folder." for path in external if not path.is_dir()]

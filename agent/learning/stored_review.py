@@ -9,10 +9,10 @@ from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
 from agent.events import Event, UsageReported
 from agent.extension import Services
-from agent.learning.counters import reset_counters
+from agent.learning.counters import mark_reviewed, progress_of, reset_counters
 from agent.learning.entry import review_line
 from agent.learning.learner import Learner
-from agent.learning.review import review
+from agent.learning.review import review, steadied
 from agent.learning.schedule import NOT_IN_PLAN_MODE, ON_REQUEST
 from agent.messages import Prefix, Usage, as_sent, tokens_in, tokens_in_prefix
 from agent.store.history import model_view
@@ -26,7 +26,9 @@ async def review_stored(
     settings, sessions = runtime.settings, runtime.store.sessions
     if settings.mode == "plan":
         raise UserError(NOT_IN_PLAN_MODE)
-    if not (messages := model_view(await sessions.messages(session.id))):
+    progress = await progress_of(runtime.store.database, session.id)
+    history = await sessions.messages(session.id)
+    if not (messages := model_view(history)):
         raise UserError("There is nothing to review yet.")
     prefix = await sessions.prefix(session.id) or Prefix(await base_prompt(settings, cwd))
     prefix = replace(prefix, tools=tuple(tool for tool in prefix.tools if only is None or tool["name"] in only))
@@ -36,6 +38,7 @@ async def review_stored(
     endpoint = settings.auxiliary("background_review", main)
     model = runtime.model(endpoint)
     await model.probe()  # its window decides how much of the history is sent
+    model = await steadied(model, runtime)
     learner = Learner(runtime, session, cwd, "review", ON_REQUEST)
     spent: list[Usage] = []
 
@@ -44,7 +47,8 @@ async def review_stored(
             spent.append(event.usage)
 
     try:
-        await review(fork, model, learner, meter, shares_cache=endpoint == main)
+        await review(fork, model, learner, meter, shares_cache=endpoint == main, history=history, seen=progress.seen)
+        await mark_reviewed(runtime.store.database, progress)
     finally:
         if line := review_line(learner.written):
             announce(line)

@@ -18,6 +18,7 @@ from agent.common.text import one_line, printable, revealed
 from agent.errors import UserError
 from agent.learning.entry import Entry
 from agent.learning.journal import Journal
+from agent.learning.memory import MemoryFile
 from hermes_tui.screens.learning_rows import HISTORY, MUTED, Row, journal_rows, memory_rows, skill_rows
 from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.diff_view import DiffView
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 Tab = Literal["learned", "memory", "skills"]
 TABS: tuple[Tab, ...] = get_args(Tab)
 PAGE = 200  # entries read at first; more come when the cursor reaches the end
-_CHANGES = ("undo", "accept", "reject", "redo", "forget")
+_CHANGES = ("undo", "accept", "reject", "redo", "forget", "move")
 _EMPTY = {
     "learned": "Nothing has been learned yet. Every write to memory or a skill will be here, with its diff and undo.",
     "memory": "Nothing is remembered yet. Tell the agent what to keep, or run /review after some work.",
@@ -46,6 +47,7 @@ class LearningScreen(Screen[None]):
         Binding("n", "reject", "Reject", id="learning.reject"),
         Binding("r", "redo", "Redo", id="learning.redo"),
         Binding("d,delete", "forget", "Forget", id="learning.forget"),
+        Binding("m", "move", "Move between this project and all", id="learning.move"),
         Binding("tab,right", "step(1)", "Next tab", priority=True, id="learning.next_tab"),
         Binding("shift+tab,left", "step(-1)", "Previous tab", priority=True, id="learning.previous_tab"),
         Binding("pagedown", "page(1)", "Scroll down", priority=True, id="learning.page_down"),
@@ -98,6 +100,7 @@ class LearningScreen(Screen[None]):
             "reject": status == "staged",
             "redo": status in ("undone", "rejected"),
             "forget": self.row.fact_in is not None,
+            "move": self.row.other_scope is not None,
         }.get(action, True)
 
     async def action_undo(self) -> None:
@@ -117,6 +120,13 @@ class LearningScreen(Screen[None]):
     async def action_forget(self) -> None:
         if file := self.row.fact_in:
             await self._change(self._journal.forget(file, self.row.text))
+
+    async def action_move(self) -> None:
+        match self.row:
+            case Row(fact_in=MemoryFile() as file, other_scope=MemoryFile() as other):
+                await self._change(self._journal.move_fact(self.row.text, file, other))
+            case Row(folder=Path() as folder, other_scope=Path() as target):
+                await self._change(self._journal.move_skill(folder, target))
 
     async def action_step(self, step: int) -> None:
         self._tab = TABS[(TABS.index(self._tab) + step) % len(TABS)]
@@ -156,7 +166,7 @@ class LearningScreen(Screen[None]):
 
     def _rows_of(self, entries: list[Entry]) -> list[Row]:
         if self._tab == "memory":
-            return memory_rows(self._settings, entries)
+            return memory_rows(self._settings, entries, self._project)
         return skill_rows(self._settings, self._project, entries) if self._tab == "skills" else journal_rows(entries)
 
     def _tab_label(self, tab: Tab) -> Content:
@@ -179,7 +189,8 @@ class LearningScreen(Screen[None]):
         if entry:
             outside = "" if entry.location.is_relative_to(self._settings.home.path) else f"\n{entry.location}"
             source = printable(f"\n{entry.when} · {entry.origin}{self._short(outside)}")
-            self.query_one("#about", Static).update(Content.assemble(printable(entry.reason), (source, MUTED)))
+            quote = f"\nEvidence: “{entry.evidence}”" if entry.evidence else ""
+            self.query_one("#about", Static).update(Content.assemble(printable(entry.reason + quote), (source, MUTED)))
             self.diff.update(revealed(await asyncio.to_thread(entry.diff)))
         else:
             self.query_one("#text", Static).update(Content(self._short(revealed(row.text))))

@@ -74,7 +74,8 @@ def main(target):
         with ScriptedModel() as model:
             environ = {"PATH": os.defpath, "HOME": str(PLACE), "HERMES_TUI_HOME": str(HOME), "MODEL_URL": model.url}
             use_the_app(model, environ)
-            model.play(call(remember("Prefers short answers", "user"), remember("A mistake")), say("Saved."))
+            facts = ("Prefers short answers", "user"), ("A mistake", "memory")
+            model.play(call(*(remember(*fact, evidence="Remember how") for fact in facts)), say("Saved."))
             run("review", "Tea")
             run("learned", "undo")
             run("templates", "extract", "Tea", "--name", "reprice")

@@ -12,9 +12,9 @@ def remember(content, target="memory", **more):
     return "memory", {"target": target, "action": "add", "content": content, **more}
 
 
-def change(old_text, content=None, target="memory"):
+def change(old_text, content=None, target="memory", **more):
     action = "remove" if content is None else "replace"
-    return "memory", {"target": target, "action": action, "old_text": old_text, "content": content}
+    return "memory", {"target": target, "action": action, "old_text": old_text, "content": content, **more}
 
 
 def skill_text(name, body="Run the tests.", description="How to release"):
@@ -25,12 +25,12 @@ def manage(action, name, **more):
     return "skill_manage", {"action": action, "name": name, **more}
 
 
-def create(name, body="Run the tests."):
-    return manage("create", name, content=skill_text(name, body))
+def create(name, body="Run the tests.", **more):
+    return manage("create", name, content=skill_text(name, body), **more)
 
 
-def patch(name, old, new):
-    return manage("patch", name, old_string=old, new_string=new)
+def patch(name, old, new, **more):
+    return manage("patch", name, old_string=old, new_string=new, **more)
 
 
 def put(path, content):
@@ -47,6 +47,10 @@ def journal_of(conversation):
     return conversation.extension(Learning).learner.journal
 
 
+async def review_now(conversation):
+    return await conversation.extension(Learning).schedule.review_now()
+
+
 def is_review(request):
     return any(text_of(message).startswith(PROMPT) for message in request.messages)
 
@@ -61,9 +65,8 @@ async def use(conversation, model, *calls):
     return [json.loads(result.text) | {"outcome": result.outcome} for result in results]
 
 
-async def review(conversation, model, *calls):
-    """A review that makes the calls. Gives its line."""
-    if not conversation.history:
-        await conversation.ask("Hello.")
-    model.play(call(*calls), say("Saved."))
-    return await conversation.extension(Learning).schedule.review_now()
+async def review(conversation, model, *calls, said="Remember that."):
+    """A turn, and a review that makes the calls. Those that give no evidence quote that turn. Gives its line."""
+    await conversation.ask(said)
+    model.play(call(*((name, {"evidence": said, **arguments}) for name, arguments in calls)), say("Saved."))
+    return await review_now(conversation)

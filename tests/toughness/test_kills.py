@@ -33,7 +33,7 @@ def script():
     def reply(request):
         number = next(numbers)
         if request.messages[-1]["role"] != "tool" and is_review(request):
-            return call(remember(f"Reviewed fact {number}"), per_second=500)
+            return call(remember(f"Reviewed fact {number}", evidence="Task"), per_second=500)
         if "Task " not in request.last[-20:]:
             return say(f"Words {number}, " * 5, per_second=500)
         return call(

@@ -21,14 +21,15 @@ async def test_the_commands_answer_in_text(conversation, model, home):
     with pytest.raises(UserError, match="nothing to review"):
         await reply(conversation, "review")
     await use(conversation, model, remember("Uses ``` fences"), create("ship"))
-    put(home / "skills" / "bad" / "SKILL.md", "Just text")
+    put(home / "skills" / "bad" / "SKILL.md", "")
     assert "````\nUses ``` fences\n````" in await reply(conversation, "memory")
     assert "/ship  How to release\nBroken: " in await reply(conversation, "skills")
     assert "Skill 'ship': create" in await reply(conversation, "learned")
     assert "+Uses ``` fences" in await reply(conversation, "learned Diff #1")
     assert "undone" in await reply(conversation, "learned undo") and not (home / "skills" / "ship").exists()
     assert await reply(conversation, "review") == "Nothing to save."
-    model.play(call(remember("new")), say("Saved."))
+    await conversation.ask("Something new.")
+    model.play(call(remember("new", evidence="Something new")), say("Saved."))
     assert await reply(conversation, "review") is None
     for wrong, words in (("undo x", "Use /learned"), ("diff 99", "no entry 99"), ("reject 1", "only a staged one")):
         with pytest.raises(UserError, match=words):
@@ -51,11 +52,12 @@ def test_review_and_undo_from_the_command_line(cli, model, home):
     (home / "config.yaml").write_text("memory:\n  nudge_interval: 1\n")
     assert cli("-p", "I like tea.").returncode == 0 and len(model.requests) == 1
 
-    model.play(call(remember("Likes tea", reason="They said so")), say("Saved."))
+    model.play(call(remember("Likes tea", reason="They said so", evidence="I like tea")), say("Saved."))
     assert cli("review").stdout == "💾 Self-improvement review: Memory updated\n"
     assert model.requests[1].body["tools"] == model.requests[0].body["tools"]
     [entry] = json.loads(cli("learned", "list", "--json").stdout)
     assert (entry["id"], entry["author"], entry["reason"]) == (1, "review", "They said so")
+    assert entry["evidence"] == "I like tea" and "Evidence: “I like tea”" in cli("learned", "diff", 1).stdout
     assert entry["files"] == [{"path": str(home / "memories" / "MEMORY.md"), "before": None, "after": "Likes tea"}]
     assert "+Likes tea" in cli("learned", "diff", 1).stdout
     assert cli("learned", "undo").returncode == 0 and not (home / "memories" / "MEMORY.md").exists()

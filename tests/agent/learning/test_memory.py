@@ -142,7 +142,7 @@ async def test_the_operator_and_each_room_remember_apart(runtime, model, project
 async def test_the_definitions_and_fixed_prompt_stay_small(conversation, home, notes):
     learning = conversation.extension(Learning)
     assert await learning.prompt_section("") == ""
-    assert len(json.dumps([{"type": "function", "function": t.definition} for t in await learning.tools()])) < 2300
+    assert len(json.dumps([{"type": "function", "function": t.definition} for t in await learning.tools()])) < 2650
     put(notes, "a"), put(notes.with_name("USER.md"), "b"), put_skill(home / "skills", "c")
     await conversation.refresh_tools()
     assert 100 < len(await learning.prompt_section("")) < 400

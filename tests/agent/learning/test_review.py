@@ -21,6 +21,7 @@ from tests.support.learning import (
     put_skill,
     remember,
     review,
+    review_now,
     use,
 )
 from tests.support.model import Gate, ScriptedModel, call, fail, say
@@ -89,6 +90,7 @@ async def test_it_sends_the_main_prefix_and_all_that_comes_back_is_one_line_and_
     conversation = await configured(EVERY_TURN)
     events = conversation.subscribe()
     writes = remember("a"), remember("b"), change("missing", target="user"), create("ship"), patch("ship", "Run", "Do")
+    writes = [(name, arguments | {"evidence": "Hello"}) for name, arguments in writes]
     model.play(say("Hi.", usage=(50, 5)), call(*writes, usage=(60, 6)), say("Saved.", usage=(70, 7)))
     await reviews_after(conversation, model, 1)
 
@@ -114,8 +116,9 @@ async def test_it_says_nothing_when_no_write_of_its_own_succeeded(conversation, 
 async def test_it_is_told_what_the_user_undid(conversation, model):
     await review(conversation, model, remember("Likes tea"))
     await journal_of(conversation).undo()
+    await conversation.ask("Hello.")
     await conversation.extension(Learning).schedule.review_now()
-    assert model.requests[-1].last.endswith("not to be saved again:\n- Memory: + Likes tea")
+    assert "not to be saved again:\n- Memory: + Likes tea" in model.requests[-1].last
 
 
 async def test_other_tools_are_refused_at_once_even_in_auto_mode(conversation, model, project):
@@ -135,7 +138,7 @@ async def test_other_tools_are_refused_at_once_even_in_auto_mode(conversation, m
 async def test_a_new_turn_cancels_it_and_it_is_tried_again(configured, model):
     conversation, gate = await configured({"memory": {"nudge_interval": 2}}), Gate()
     events = conversation.subscribe()
-    model.play(say("1"), say("2"), call(remember("a")), say(gate))
+    model.play(say("1"), say("2"), call(remember("a", evidence="Two")), say(gate))
     await conversation.ask("One.")
     await conversation.ask("Two.")
     await until(gate.reached.is_set)
@@ -162,7 +165,7 @@ async def test_quitting_in_the_middle_of_a_write_finishes_it_and_frees_the_lock(
     monkeypatch.setattr(Edit, "write", lambda edit: (began.set(), go.wait(), write(edit)))
     conversation = await configured(EVERY_TURN)
     events = conversation.subscribe()
-    model.play(say("Hi."), call(remember("a"), remember("b")))
+    model.play(say("Hi."), call(remember("a", evidence="Hello"), remember("b", evidence="Hello")))
     await conversation.ask("Hello.")
     await until(began.is_set)
     closing = asyncio.create_task(all_events(conversation, events, Learned))
@@ -206,7 +209,8 @@ async def test_a_model_of_its_own_gets_an_excerpt_and_only_the_learning_tools(co
     with ScriptedModel() as other:
         conversation = await configured({"auxiliary": {"background_review": {"base_url": other.url, "model": "small"}}})
         await conversation.ask("I like tea. " + "filler " * 40_000)
-        assert await review(conversation, other, remember("Likes tea", "user")) == f"{LINE}User profile updated"
+        other.play(call(remember("Likes tea", "user", evidence="I like tea")), say("Saved."))
+        assert await review_now(conversation) == f"{LINE}User profile updated"
     request = other.requests[0]
     assert request.tools == ["memory", "skills_list", "skill_view", "skill_manage"] and len(model.requests) == 1
     assert b"I like tea." in request.raw and len(request.raw) < 100_000
@@ -214,13 +218,14 @@ async def test_a_model_of_its_own_gets_an_excerpt_and_only_the_learning_tools(co
 
 async def test_a_session_with_no_stored_prefix_can_be_reviewed(runtime, project, model):
     imported = await runtime.start(Options(project), [UserMessage("I like tea."), AssistantMessage("Noted.")])
-    assert await review(imported, model, remember("Likes tea")) == f"{LINE}Memory updated"
+    model.play(call(remember("Likes tea", evidence="I like tea")), say("Saved."))
+    assert await review_now(imported) == f"{LINE}Memory updated"
     assert "memory" in model.requests[0].tools
 
 
 async def test_it_changes_only_its_own_untouched_skills(conversation, model, home):
     skills, names = home / "skills", ("own", "edited", "extended", "patched", "turns", "users")
-    await review(conversation, model, *map(create, names[:4]))
+    await review(conversation, model, *(create(name, target="global") for name in names[:4]))
     put(skills / "edited" / "SKILL.md", (skills / "edited" / "SKILL.md").read_text() + "By hand.\n")
     put(skills / "extended" / "references" / "mine.md", "By hand.")
     await use(conversation, model, patch("patched", "tests", "checks"), create("turns"))

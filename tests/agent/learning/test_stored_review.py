@@ -18,13 +18,16 @@ async def reviewed(conversation, lines):
 
 async def test_a_session_that_is_open_elsewhere_is_reviewed_metered_and_no_longer_due(configured, model):
     conversation, lines = await configured({"memory": {"nudge_interval": 2}}), []
-    model.play(say("Hi."), call(remember("Likes tea"), usage=(60, 6)), say("Saved.", usage=(70, 7)))
+    model.play(
+        say("Hi."), call(remember("Likes tea", evidence="like tea"), usage=(60, 6)), say("Saved.", usage=(70, 7))
+    )
     await conversation.ask("I like tea.")
     assert await reviewed(conversation, lines) and lines == [LINE]
 
     main, first, _ = model.requests
     assert first.messages[:-2] == main.messages and first.body["tools"] == main.body["tools"]
     assert (await conversation.runtime.store.sessions.usage(conversation.id))["review"].input_tokens == 130
+    assert not await reviewed(conversation, lines) and len(model.requests) == 3
     await conversation.ask("Again.")
     await until(lambda: not conversation.has_background_work)
     assert not is_review(model.requests[-1])
@@ -43,7 +46,8 @@ async def test_a_call_that_is_still_open_there_is_left_alone(conversation, model
 
 async def test_what_it_saved_is_told_when_it_then_fails_or_is_interrupted(conversation, model):
     lines, gate = [], Gate()
-    model.play(say("Hi."), call(remember("a")), fail(400, "No."), call(remember("b")), say(gate))
+    first, second = (call(remember(fact, evidence="Hello")) for fact in "ab")
+    model.play(say("Hi."), first, fail(400, "No."), second, say(gate))
     await conversation.ask("Hello.")
     with pytest.raises(UserError, match=r"No\."):
         await reviewed(conversation, lines)

@@ -23,7 +23,8 @@ LINE = "💾 Self-improvement review: Memory updated"
 def every_turn_is_reviewed_and_the_first_review_saves(home, environ, model):
     (home / "config.yaml").write_text("memory: {nudge_interval: 1}")
     environ["API_SERVER_KEY"] = KEY
-    model.play(say("First."), call(remember("Likes tea"), text="Reviewthought"), say("Reviewreply"), say("Second."))
+    write = remember("Likes tea", evidence="I like tea")
+    model.play(say("First."), call(write, text="Reviewthought"), say("Reviewreply"), say("Second."))
 
 
 async def reviewed(runtime, model):

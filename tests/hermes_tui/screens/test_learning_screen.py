@@ -32,13 +32,15 @@ async def learned(runtime, model, project, home):
     conversation = await runtime.start(Options(project, session_id="20260314_120000_a1b2c3"))
     put_skill(home / "skills", "release", body="1. Run the tests.\n2. Tag the commit.\n3. Upload the wheel.")
     put_skill(project / ".agents" / "skills", "migrate", description="Write and check a database migration")
-    put(home / "skills" / "notes" / "SKILL.md", "Just text")
+    put(home / "skills" / "notes" / "SKILL.md", "")
     await use(conversation, model, remember("The shop's tests run with npm test"), create("profile"))
     await use(conversation, model, change("npm", "The shop's tests run with pnpm test"))
     await journal_of(conversation).undo(2)
     fix = patch("release", "Run the tests.", "Run the tests with --frozen.")
     fix[1]["reason"] = "The release failed twice on a stale lock file"
-    await review(conversation, model, remember("Prefers short answers", "user", reason="Asked for them twice"), fix)
+    fact = remember("Prefers short answers", "user", reason="Asked for them twice", evidence="keep answers short")
+    fix[1]["evidence"] = "always release with --frozen"
+    await review(conversation, model, fact, fix, said="Please keep answers short, and always release with --frozen.")
     noon = time.mktime((2026, 3, 14, 12, 0, 0, 0, 0, -1))
     await runtime.store.database.execute("UPDATE learning_journal SET created_at = ?", (noon,))
     return conversation
@@ -53,7 +55,7 @@ async def test_the_three_tabs(learned, snapshot_screen, size, theme):
             ("skills", "right", "/migrate"),
         ):
             await pilot.press(key)
-            await shows(pilot, text, "MEMORY.md" if name == "memory" else "--frozen")
+            await shows(pilot, text, "global · you" if name == "memory" else "--frozen")
             await pilot.pause()
             snapshot_screen(pilot.app, name)
 
@@ -78,6 +80,28 @@ async def test_a_fact_is_forgotten_and_brought_back(learned, home):
         assert notes.read_bytes() == b""
         await pilot.press("u")
         await until(lambda: notes.read_bytes().endswith(b"by hand\r\n"))
+
+
+async def test_one_key_moves_a_fact_or_a_skill_to_this_project_and_back(conversation, model, home):
+    notes, places = put(home / "memories" / "MEMORY.md", "Typed\nby hand"), conversation.settings.home
+    script = put(home / "skills" / "ship" / "scripts" / "go.sh", "true")
+    put_skill(home / "skills", "ship")
+    async with showing(conversation, "memory") as pilot:
+        await shows(pilot, "global         Typed", "m move")
+        await pilot.press("m")
+        await shows(pilot, "this project   Typed")
+        assert (notes.read_text(), places.project_notes(conversation.cwd).read_text()) == ("", "Typed\nby hand")
+        await pilot.press("m")
+        await shows(pilot, "global         Typed")
+        await pilot.press("right")
+        await shows(pilot, "home           /ship")
+        await pilot.press("m")
+        await shows(pilot, "project        /ship")
+        assert not (home / "skills" / "ship").exists()
+        await pilot.press("u")
+        await shows(pilot, "home           /ship")
+    assert script.read_text() == "true" and notes.read_text() == "Typed\nby hand"
+    assert not any(places.project_skills(conversation.cwd).iterdir())
 
 
 async def test_an_undo_that_would_discard_an_edit_says_so(conversation, model, home):

@@ -83,7 +83,7 @@ async def test_a_review_and_a_side_question_reach_neither_the_provider_nor_the_h
         conversation = await runtime.start(Options(project))
         events = conversation.subscribe()
         model.play(say("First answer"), say("Sideanswer"), say("Second answer"))
-        model.play(call(remember("Likes tea"), text="Reviewthought"), say("Reviewreply"))
+        model.play(call(remember("Likes tea", evidence="First turn"), text="Reviewthought"), say("Reviewreply"))
         await conversation.ask("First turn")
         await conversation.side_questions.ask("Sidequestion?")
         await conversation.ask("Second turn")
