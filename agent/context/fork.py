@@ -51,6 +51,8 @@ class Fork:
             state = {"status": "not started"} if output is None else {"status": "still running"}
             if output is not None and f"{asking}.".startswith(f"{call.id}."):
                 state = {"status": "waiting for approval"}
+            elif output is not None and call.name == "clarify":
+                state = {"status": "waiting for the user's answer"}
             state |= {"latest_output": printable(output)} if output else {}
             text = well_formed(json.dumps(state, ensure_ascii=False))
             stand_ins.append(ToolMessage(call.id, call.name, text, "interrupted"))

@@ -13,13 +13,13 @@ from textual.widgets import Static
 from agent.common.text import revealed
 from agent.events import NO_REMARKS, ApprovalRequested, Choice, Remarks
 from hermes_tui.widgets import approval_text
-from hermes_tui.widgets.approval_choices import Choices, RuleField
+from hermes_tui.widgets.approval_choices import Choices, RuleField, choice_row
 from hermes_tui.widgets.approval_text import Option
 from hermes_tui.widgets.diff_view import DiffView
-from hermes_tui.widgets.keys import bindings_of, hints, keys_for
+from hermes_tui.widgets.keys import bindings_of, keys_for
 
 SLOW_TYPIST_SECONDS = 0.6  # "n" may begin "no, run make clean", and "a" "actually"
-_SHORT_RULES = 60
+_SHORT_RULES = 54  # what fits on their row, in 80 columns
 Draft = Literal["none", "reason", "other"]  # what the prompt holds
 
 
@@ -126,8 +126,7 @@ class Approval(Vertical, can_focus=True):
         if self.screen.focused is self._field:
             return False
         if action == "choose":
-            names = [option.name for option in self._choices.options]
-            return parameters[0] in names or (parameters[0] == "edit" and self._can_edit_rules)
+            return any(option.name == parameters[0] for option in self._choices.options)
         # With a draft, Enter and the arrows are meant for it. With nothing to scroll here, pages are the transcript's.
         return self._overflows if action == "scroll" else self._host.draft == "none"
 
@@ -163,7 +162,7 @@ class Approval(Vertical, can_focus=True):
         else:
             self._choices.update(approval_text.while_typing(self.request, is_reason=self._host.draft == "reason"))
         self.set_class(self._is_open and not (self.request.diff or self._overflows), "roomy")
-        self._show_rules()
+        self._show_rules(keys["edit"], has_cursor=has_cursor)
         tips = ["↑↓ Enter" * has_cursor, f"↓ there is more: {keys['page_down']}" * self._overflows]
         self.border_subtitle = Content(" · ".join(filter(None, tips)))
 
@@ -172,11 +171,7 @@ class Approval(Vertical, can_focus=True):
         """Whether the answers are listed. They make room while the user types."""
         return self.screen.focused in (self, self._field) or not self._host.is_typing
 
-    @property
-    def _can_edit_rules(self) -> bool:
-        return bool(self.request.rules) and all(rule.isprintable() for rule in self.request.rules)
-
-    def _show_rules(self) -> None:
+    def _show_rules(self, key: str, *, has_cursor: bool) -> None:
         """None may be granted unseen, so long ones are listed in the part that scrolls."""
         rules = approval_text.rules_in_words([rule for rule in self._field.rules if rule], self.request)
         summary = ", ".join(rules) or "nothing"
@@ -190,10 +185,10 @@ class Approval(Vertical, can_focus=True):
                 Content.styled("End a command with * for any arguments. Enter keeps it, Esc does not.", "$text-muted")
             )
         else:
-            edit = hints(self, edit="edit" * self._can_edit_rules)
-            line.update(
-                Content.assemble(("Rule  ", "$text-muted"), "as listed above" if is_long else summary, "   ", edit)
-            )
+            can_edit = self._choices.options[-1].name == "edit"
+            is_marked = has_cursor and self._choices.options[self._choices.row].name == "edit"
+            row = choice_row(key * can_edit, "Edit the rule" if can_edit else "The rule", is_marked=is_marked)
+            line.update(Content.assemble(row, (f" · {'as listed above' if is_long else summary}", "$text-muted")))
 
     def _answer(self) -> None:
         if self._held:

@@ -8,6 +8,11 @@ from textual.widgets import Input, Static
 from hermes_tui.widgets.approval_text import Option
 
 
+def choice_row(key: str, label: str, *, is_marked: bool) -> Content:
+    lead = f"{'❯' if is_marked else ' '} {key:1}  "
+    return Content.assemble((lead, "$accent"), (label, "bold $accent" if is_marked else ""))
+
+
 class Choices(Static):
     DEFAULT_CSS = "Choices { height: auto; text-wrap: nowrap; text-overflow: ellipsis; }"
     ALLOW_SELECT = False
@@ -18,12 +23,13 @@ class Choices(Static):
         self.row = next(row for row, option in enumerate(options) if option.name == first)
 
     def show(self, keys: Mapping[str, str], *, with_cursor: bool) -> None:
-        rows = []
-        for row, option in enumerate(self.options):
-            is_chosen = with_cursor and row == self.row
-            key = "" if option.mode else keys[option.name]
-            label = (option.label, "bold $accent" if is_chosen else "")
-            rows.append(Content.assemble((f"{'❯' if is_chosen else ' '} {key:1}  ", "$accent"), label))
+        rows = [
+            choice_row(
+                "" if option.mode else keys[option.name], option.label, is_marked=with_cursor and row == self.row
+            )
+            for row, option in enumerate(self.options)
+            if option.label
+        ]
         self.update(Content("\n").join(rows))
 
 
@@ -34,6 +40,7 @@ class RuleField(Input):
 
     def __init__(self, rules: Sequence[str]) -> None:
         super().__init__(compact=True, select_on_focus=False, max_length=2000)
+        self.cursor_blink = False
         self.rules = list(rules)
         self._at = 0
 

@@ -26,7 +26,7 @@ _BUILDING = {
 @dataclass(frozen=True)
 class Option:
     name: str  # a `Choice`, "explain" or "edit"
-    label: str
+    label: str  # empty for the last row, which shows the rules and so is drawn apart
     mode: Mode | None = None  # to build a plan in, when it is not the usual one
 
 
@@ -66,7 +66,8 @@ def options(request: ApprovalRequested) -> list[Option]:
         ]
     lasting = [Option("session", "Yes, for this session"), Option("always", "Yes, always in this project")]
     refusals = [Option("deny", "No"), Option("explain", "No, and tell it what to do instead")]
-    return [Option("once", "Yes, once"), *(lasting if request.rules else ()), *refusals]
+    editing = [Option("edit", "")] if request.rules and all(rule.isprintable() for rule in request.rules) else []
+    return [Option("once", "Yes, once"), *(lasting if request.rules else ()), *refusals, *editing]
 
 
 def rules_in_words(rules: Sequence[str], request: ApprovalRequested) -> list[str]:
@@ -82,7 +83,7 @@ def while_typing(request: ApprovalRequested, *, is_reason: bool) -> Content:
     if request.build_modes:
         parts = [("Enter", " sends your message; “go ahead” builds it.   "), ("Tab", " to answer.")]
     elif is_reason:
-        parts = [("Enter", " says no, with what you type as the reason.   "), ("Tab", " to answer otherwise.")]
+        parts = [("Enter", " says no, with your words as the reason.   "), ("Tab", " to answer.")]
     else:
         parts = [("Tab", " to answer. Typing will not allow it.")]
     return Content("").join(Content.assemble((key, "$accent"), (text, "$text-muted")) for key, text in parts)

@@ -8,6 +8,7 @@ from textual.widgets import Static
 
 from agent.common.text import one_line, printable
 from agent.events import QuestionAsked
+from hermes_tui.widgets.approval_choices import choice_row
 
 
 class Host(Protocol):
@@ -37,8 +38,7 @@ class Question(Static):
         rows = [Content(printable(self.asked.question).expandtabs(4))]
         for number, choice in enumerate(self.asked.choices, 1):
             is_marked = self.has_focus and number == self._marked
-            label = (one_line(choice, 300), "bold $accent" if is_marked else "")
-            rows.append(Content.assemble((f"{'❯' if is_marked else ' '} {number}  ", "$accent"), label))
+            rows.append(choice_row(str(number), one_line(choice, 300), is_marked=is_marked))
         return Content("\n").join(rows)
 
     def on_key(self, event: events.Key) -> None:

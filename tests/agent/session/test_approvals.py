@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from agent.events import ApprovalRequested, Notice, Remarks
+from agent.events import ApprovalRequested, Notice, QuestionAsked, Remarks
 from agent.session import approvals
 from agent.session.typed_answers import is_go_ahead, is_refusal
 from tests.support.model import call, say, text_of
-from tests.support.waiting import until
+from tests.support.waiting import next_event, until
 
 PLAN = "## Plan\n\n1. Write it.\n2. Test it."
 WRITE = ("write_file", {"path": "made", "content": "x"})
@@ -94,6 +94,14 @@ async def test_a_side_question_knows_that_a_call_waits_for_approval(conversation
     await until(lambda: conversation.approvals.pending)
     waiting, following = (await conversation.frozen_copy()).messages[-2:]
     assert "waiting for approval" in waiting.text and "not started" in following.text
+
+
+async def test_a_side_question_knows_that_a_question_waits(conversation, model):
+    model.play(call(("clarify", {"question": "Which?"})))
+    with conversation.subscribe() as events:
+        conversation.send("go")
+        await next_event(events, QuestionAsked)
+    assert "waiting for the user's answer" in (await conversation.frozen_copy()).messages[-1].text
 
 
 async def test_a_request_says_who_asks_and_what_it_destroys(converse, model):

@@ -34,7 +34,7 @@ async def test_a_no_takes_its_reason_in_one_step(open_app, model, project):
         await asked(user, "touch second")
         await user.submit("actually use uv")  # though `a` alone means "always"
         await asked(user, "touch third")
-        await user.press("up", "enter")
+        await user.press("up", "up", "enter")
         await user.see("as the reason")
         await user.submit("yes is not what I mean")
         await user.see("Given up.")
@@ -52,7 +52,7 @@ async def test_the_arrows_reach_this_session_and_an_edited_rule_is_saved(open_ap
         await user.see("❯ s  Yes, for this session")
         await user.press("enter")
         await asked(user, "cp a first")
-        await user.press("e")
+        await user.press("up", "enter")
         await user.see("Enter keeps it")
         await user.press("ctrl+u", *"cp a", "enter")
         await user.see("❯ a  Yes, always")
