@@ -65,22 +65,25 @@ class Approvals:
 
     async def permit(self, call: ToolCall, action: Action, asker: str = "") -> Verdict:
         """Returns when the action may go ahead; else raises `Denied`."""
-        verdict = own = await self.policy.judge(action, self._mode())
-        if self._review and own.decision != "deny":
-            verdict = await self._review(call, action, own)
-        forced = verdict if verdict != own else None
+        reviewed: dict[tuple[Mode, Verdict], Verdict] = {}  # a review may run hooks, so it is not repeated idly
 
-        async def judge_again() -> Verdict:
-            fresh = await self.policy.judge(action, self._mode())
-            return replace(forced, rules=()) if forced and fresh.decision != "deny" else fresh
+        async def judge() -> Verdict:
+            own = await self.policy.judge(action, mode := self._mode())
+            if not self._review or own.decision == "deny":
+                return own
+            if (mode, own) not in reviewed:
+                changed = await self._review(call, action, own)
+                reviewed[mode, own] = own if changed == own else replace(changed, rules=())  # no rule would answer it
+            return reviewed[mode, own]
 
+        verdict = await judge()
         if verdict.decision == "ask" and self._options.interactive:
             async with self._asking:
                 self._mode_changed.clear()
                 # While this one waited, the user may have said "always" to its neighbour.
-                if (verdict := await judge_again()).decision == "ask":
+                if (verdict := await judge()).decision == "ask":
                     request = _request(call, action, verdict, asker, await self.policy.harms(action))
-                    verdict = await self._ask(request, verdict, judge_again)
+                    verdict = await self._ask(request, verdict, judge)
         elif verdict.decision == "ask":
             raise Denied(f"Denied: this needs approval, and nobody is here to give it. {verdict.reason}")
         if verdict.decision == "deny":

@@ -69,7 +69,7 @@ class HandOff(Extension):
         if self._is_remote and not self._may_build_remotely:
             conversation.emit(Notice("This session stays in plan mode. Its operator can set approvals.build_remotely."))
             return ""
-        modes = self._modes()
+        modes = await self._modes()
         choice, remarks = await conversation.approvals.offer_plan(plan, modes)
         if choice == "deny":
             return f"[The user wants to go on planning, and says:]\n{remarks.reason}" if remarks.reason else ""
@@ -79,11 +79,12 @@ class HandOff(Extension):
             return f"[The user has edited your plan, and approved it. Build this version now.]\n{remarks.plan}"
         return "[The user has approved your plan. Build it now.]"
 
-    def _modes(self) -> tuple[Mode, ...]:
+    async def _modes(self) -> tuple[Mode, ...]:
         """Those to build in, the usual one first."""
         conversation = self.conversation
         if self._is_remote:
             return ("ask",)
         usual = conversation.options.mode or conversation.settings.mode
-        modes: list[Mode] = ["ask" if usual == "plan" else usual, "edits", "ask"]
-        return tuple(dict.fromkeys(modes))
+        can_confine = await (await conversation.workspace.load_sandbox()).works()
+        modes: list[Mode] = ["ask" if usual == "plan" else usual, "sandbox", "edits", "ask"]
+        return tuple(dict.fromkeys(mode for mode in modes if mode != "sandbox" or can_confine))

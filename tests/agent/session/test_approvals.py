@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from agent.events import ApprovalRequested, Notice, QuestionAsked, Remarks
+from agent.extension import Extension
+from agent.policy.rules import Verdict
 from agent.session import approvals
 from agent.session.typed_answers import is_go_ahead, is_refusal
 from tests.support.model import call, say, text_of
@@ -83,6 +85,18 @@ async def test_this_session_is_remembered_but_not_saved(converse, model, project
 
 @pytest.mark.parametrize(("mode", "is_made"), [("auto", True), ("edits", True), ("plan", False)])
 async def test_a_new_mode_answers_what_is_open(conversation, converse, model, project, mode, is_made):
+    model.play(call(WRITE))
+    await converse(lambda: conversation.set_mode(mode))
+    assert (project / "made").exists() == is_made
+
+
+@pytest.mark.parametrize(("mode", "is_made"), [("auto", True), ("edits", False)])
+async def test_a_new_mode_is_put_to_the_extensions_too(conversation, converse, model, project, mode, is_made):
+    class Guard(Extension):
+        async def before_approval(self, call, action, verdict):
+            return {"ask": Verdict("ask", "Guarded."), "edits": Verdict("deny", "Guarded.")}.get(conversation.mode)
+
+    conversation.extensions.append(Guard(conversation))
     model.play(call(WRITE))
     await converse(lambda: conversation.set_mode(mode))
     assert (project / "made").exists() == is_made
