@@ -131,7 +131,7 @@ class Extension:
     async def before_approval(self, call: ToolCall, action: Action, verdict: Verdict) -> Verdict | None:
         """An action has been judged, and nobody has been asked yet. Return another verdict to allow, deny or ask.
 
-        What the policy denies never comes here. No rule or mode answers a question that is forced here.
+        What the policy denies never comes here. It is called again if the mode changes while the user is asked.
         """
         return None
 

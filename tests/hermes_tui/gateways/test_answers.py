@@ -83,7 +83,7 @@ async def test_a_chat_leaves_plan_mode_only_as_its_operator_allows(environ, home
 
 async def test_the_runs_api(environ, home, project, model):
     (home / "config.yaml").write_text("approvals: {mode: plan, build_remotely: true}")
-    model.play(say(PLAN), touch("a"), touch("b"), touch("c"))
+    model.play(say(PLAN), call(("terminal", {"command": "git clean -xfd"})), touch("b"), touch("c"))
     settings = load_settings(environ | {"API_SERVER_KEY": KEY})
     async with (
         Runtime(settings) as runtime,
@@ -96,7 +96,8 @@ async def test_the_runs_api(environ, home, project, model):
             events += await client.events(run, until="approval.request", after=events[-1]["id"] if events else None)
             assert (await client.act(run, "approval", **answer)).status_code == 200
         asked = only(await client.events(run), "approval.request")
-    assert [(each["tool"], each["command"]) for each in asked[:2]] == [("plan", PLAN), ("terminal", "touch a")]
+    assert [(each["tool"], each["destructive"]) for each in asked[:2]] == [("plan", False), ("terminal", True)]
+    assert asked[0]["command"] == PLAN
     assert "who says: make b" in model.requests[2].last and files(project) == ["b", "c"]
 
 
