@@ -23,6 +23,7 @@ class Client:
     def __init__(self, transport: Transport) -> None:
         self._json = transport.json
         self._fetch = transport.fetch
+        self._may_post_quietly = True  # only a bot may, and the token can be a person's
 
     async def _get(self, *parts: str, attempts: int = 3, **params: Any) -> Json:
         found: Json = await self._json("GET", _path(*parts), attempts=attempts, params=params)
@@ -85,7 +86,7 @@ class Client:
     async def create_post(self, post: Json, key: str, *, quiet: bool = False, maybe_sent: bool = False) -> Post:
         """Post once, however often the request has to be sent."""
         body = post | {"pending_post_id": key, "props": post["props"] | {KEY_PROP: key}}
-        params = {"silent": "true"} if quiet else {}
+        params = {"silent": "true"} if quiet and self._may_post_quietly else {}
         failures = 0
         while True:
             try:
@@ -94,6 +95,10 @@ class Client:
                     return sent
                 return Post.parse(await self._json("POST", "/posts", attempts=1, json=body, params=params))
             except ApiError as error:
+                if params and error.status == 403:
+                    sent = await self.create_post(post, key)
+                    self._may_post_quietly = False
+                    return sent
                 if not error.passing or failures + 1 == POST_ATTEMPTS:
                     raise
             await asyncio.sleep(back_off(failures))

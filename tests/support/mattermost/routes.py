@@ -104,8 +104,11 @@ async def create_post(world, user, request):
     body = await request.json()
     if body.get("type", "").startswith("system_"):
         raise invalid()
+    quiet = request.query.get("silent") == "true"
+    if quiet and not user.get("is_bot"):  # mattermost/mattermost#36771
+        raise Refusal(403, "api.post.create_post.silent_notification.app_error")
     post = world.create_post(user, body)
-    if request.query.get("silent") == "true" and user.get("is_bot"):
+    if quiet:
         world.quiet.add(post["id"])
     return post
 

@@ -29,6 +29,16 @@ async def test_one_quiet_progress_post_is_edited_at_a_limited_rate(team, server,
     assert team.sent()[1]["message"] == "Finished." and team.sent()[1]["props"]["unsafe_links"] == "true"
 
 
+async def test_with_a_persons_token_progress_is_posted_though_not_quietly(team, server, model):
+    del server.world.users[team.bot.id]["is_bot"]
+    await team.start()
+    model.play(*steps(1), say(gate := Gate(), "Finished."))
+    await team.ask(f"{team.mention} work", kind="progress")
+    gate.open()
+    await until(lambda: team.sent()[-1]["message"] == "Finished.")
+    assert len(team.sent("progress")) == 1 and not server.world.quiet
+
+
 async def test_a_progress_post_too_old_to_edit_is_replaced(team, server, model):
     await team.start()
     model.play(*steps(1), say(gate := Gate(), "Finished."))
