@@ -1,19 +1,23 @@
 """Going on with another model when the first stays unavailable."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
+from agent.configuration.endpoints import Endpoint, read_fallbacks
+from agent.errors import UserError
 from agent.events import Emit, Event, Notice, Retrying
 from agent.llm.base import Model, Reply, Request, Unavailable
+from agent.settings import Settings
 
 
 class WithFallback:
     """A `Model` that stays with whichever model took over. Make one for each turn, so that each tries the first."""
 
-    def __init__(self, first: Model, others: Callable[[], Iterable[Model]]) -> None:
+    def __init__(self, first: Model, settings: Settings, open_model: Callable[[Endpoint], Model]) -> None:
         self.endpoint = first.endpoint
         self._model = first
-        self._others = others
-        self._spent: list[Model] = []
+        self._settings = settings
+        self._open_model = open_model
+        self._tried = [first.endpoint]
 
     @property
     def context_window(self) -> int:
@@ -36,8 +40,7 @@ class WithFallback:
             try:
                 return await self._model.reply(request, watch)
             except Unavailable as error:
-                self._spent.append(self._model)
-                if not (other := next((each for each in self._others() if each not in self._spent), None)):
+                if not (other := self._next_model(error)):
                     raise
                 if streamed:
                     watch(Retrying(1, 1, 0, error.reason))  # which voids the half reply
@@ -45,6 +48,17 @@ class WithFallback:
                 emit(Notice(f"{cause} {other.endpoint.model} takes over for the rest of this turn.", "warning"))
                 self._model, self.endpoint = other, other.endpoint
             await other.probe()
+
+    def _next_model(self, cause: Unavailable) -> Model | None:
+        settings = self._settings
+        try:
+            endpoints = read_fallbacks(settings.config, settings.env, settings.providers, self._tried[0])
+        except UserError as error:
+            raise Unavailable(f"{cause} No other model took over. {error}", cause.reason) from error
+        if not (endpoint := next((each for each in endpoints if each not in self._tried), None)):
+            return None
+        self._tried.append(endpoint)
+        return self._open_model(endpoint)
 
     async def probe(self) -> None:
         await self._model.probe()

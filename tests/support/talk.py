@@ -1,6 +1,10 @@
 """Asking a `ScriptedModel` through the real client, without a conversation around it."""
 
+import base64
+import io
 import json
+
+import PIL.Image
 
 from agent.configuration.endpoints import Endpoint
 from agent.events import Notice, ReasoningDelta, Retrying, TextDelta
@@ -8,7 +12,7 @@ from agent.llm.base import Request
 from agent.llm.client import open_model
 from agent.llm.dialect import first_guess
 from agent.llm.wire.chat import ChatWriter
-from agent.messages import AssistantMessage, Prefix, ToolCall, ToolMessage, UserMessage
+from agent.messages import AssistantMessage, Image, Prefix, ToolCall, ToolMessage, UserMessage
 from tests.support.model import DONE, chunk
 
 LS = {
@@ -78,6 +82,11 @@ def tool_round(call_id="call_1", **result):
         AssistantMessage(calls=(ToolCall(call_id, "ls", "{}"),)),
         ToolMessage(call_id, "ls", "a.txt", "ok", **result),
     ]
+
+
+def picture(width=8, height=8):
+    PIL.Image.new("RGB", (width, height), "teal").save(data := io.BytesIO(), "PNG")
+    return Image("image/png", base64.b64encode(data.getvalue()).decode())
 
 
 def body_for(base_url, history=(HELLO,), model="m", cap=0, **options):
