@@ -12,10 +12,10 @@ import httpcore2  # noqa: F401  (both would otherwise load during the first requ
 import httpx2
 
 from agent.common import safe_json
+from agent.common.proxies import ProxyTransport
 from agent.configuration.endpoints import Endpoint
 from agent.llm.dialect import first_guess
 from agent.llm.failure import BrokenConnection, Failure
-from agent.llm.network import proxy_for
 from agent.llm.sdk import APIConnectionError, AsyncOpenAI, Omit
 from agent.llm.wire import wire_format
 
@@ -38,9 +38,8 @@ class Connection:
             advice = "Paste it again, without line breaks or typographic characters."
             raise Failure("the API key or an extra header cannot be sent as it is", advice=advice, attempts=1)
         try:
-            transport = httpx2.AsyncHTTPTransport(
-                verify=self._url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # trusts no one
-                proxy=proxy_for(endpoint.base_url),
+            transport = ProxyTransport(
+                verify=None if self._url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # trusts none
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=60),
             )
             http = httpx2.AsyncClient(transport=transport, event_hooks={"response": [_raise_for_status]})
@@ -134,7 +133,10 @@ def _network_failure(error: BaseException) -> Failure:
     if found(httpx2.ConnectError) and "[SSL" in detail:
         advice = "Check whether the address should start with http://, or name the certificate in SSL_CERT_FILE."
         return Failure(f"could not connect securely: {detail}", advice=advice, attempts=1)
-    if found(httpx2.ConnectError, httpx2.ProxyError):
+    if found(httpx2.ProxyError):
+        advice = "Check the proxy variables: HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
+        return Failure(f"could not connect through the proxy: {detail}", advice=advice, attempts=3)
+    if found(httpx2.ConnectError):
         detail = "connection refused" if found(ConnectionRefusedError) else detail
         return Failure(f"could not connect: {detail}", advice=advice, attempts=3)
     return BrokenConnection(f"the connection broke: {detail}")

@@ -4,6 +4,7 @@ from typing import Any
 
 import httpx2
 
+from agent.common.proxies import ProxyTransport
 from agent.common.text import one_line
 from agent.errors import UserError
 from agent.messages import Json
@@ -23,6 +24,7 @@ class Service:
             base_url=url or hosted_url,
             headers={"Authorization": f"{scheme} {key}"} if key else {},
             timeout=REQUEST_SECONDS,
+            transport=ProxyTransport(),
         )
 
     async def post(self, path: str, body: Json) -> Any:

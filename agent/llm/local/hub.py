@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx2
 
+from agent.common.proxies import ProxyTransport
 from agent.errors import UserError
 from agent.llm.local.progress import Download, Progress, Report, size_in_words
 from agent.settings import Settings
@@ -51,7 +52,8 @@ async def download(model: HubModel, settings: Settings, report: Report) -> None:
     by_hand = f"Or fetch {url} ({size_in_words(model.size)}) yourself and pass the file to --local."
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        async with httpx2.AsyncClient(headers=headers, timeout=60, follow_redirects=True) as client:
+        client = httpx2.AsyncClient(headers=headers, timeout=60, follow_redirects=True, transport=ProxyTransport())
+        async with client:
             size, checksum = await _describe(client, url, model.size)
             _require_room(path, size)
             for attempts_left in reversed(range(ATTEMPTS)):

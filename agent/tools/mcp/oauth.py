@@ -16,6 +16,7 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
+from agent.common.proxies import ProxyTransport
 from agent.common.text import one_line
 from agent.configuration.sign_in.browser import Callback
 from agent.errors import UserError
@@ -26,7 +27,9 @@ _OWNER = "owner"  # the SDK can serve many users and browsers; a home has one, w
 
 
 def http_client(url: str, **options: Any) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(trust_env=not is_loopback(httpx2.URL(url).host), **options)
+    return httpx2.AsyncClient(
+        transport=None if is_loopback(httpx2.URL(url).host) else ProxyTransport(), trust_env=False, **options
+    )
 
 
 async def auth_for(spec: ServerSpec) -> UserAuth:

@@ -3,13 +3,13 @@
 import asyncio
 import ipaddress
 import socket
-import urllib.request
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 
+from agent.common.proxies import ProxyTransport, proxy_for
 from agent.errors import ToolError
 from agent.llm.network import is_local
 from agent.policy.actions import Action, Opaque
@@ -43,9 +43,10 @@ async def send(method: str, url: httpx2.URL, *, proxied: bool, **options: Any) -
     body = bytearray()
     try:
         verify = await asyncio.to_thread(httpx2.create_ssl_context)
+        transport = ProxyTransport(verify) if proxied else httpx2.AsyncHTTPTransport(verify=verify)
         async with (
             asyncio.timeout(SECONDS),
-            httpx2.AsyncClient(verify=verify, trust_env=proxied, timeout=httpx2.Timeout(None, connect=10)) as client,
+            httpx2.AsyncClient(transport=transport, timeout=httpx2.Timeout(None, connect=10)) as client,
             client.stream(method, url, **options) as response,
         ):
             async for piece in response.aiter_bytes():
@@ -56,15 +57,13 @@ async def send(method: str, url: httpx2.URL, *, proxied: bool, **options: Any) -
         raise ToolError(f"No whole answer came in {SECONDS} s.") from None
     except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
         raise Unreachable(f"Could not connect: {str(error) or 'timed out'}.") from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, ImportError, ValueError) as error:  # the last two: proxy settings
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise ToolError(f"The request failed: {str(error) or type(error).__name__}.") from error
     return response, bytes(body)
 
 
 def has_proxy(url: httpx2.URL) -> bool:
-    proxies = urllib.request.getproxies_environment()
-    named = url.scheme in proxies or "all" in proxies
-    return named and not is_local(url.host) and not urllib.request.proxy_bypass(url.host)
+    return not is_local(url.host) and proxy_for(url) is not None
 
 
 class Unreachable(ToolError):
