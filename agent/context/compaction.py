@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agent.common.text import clipped
-from agent.events import Compacted, CompactionStarted, Emit, Event, Retrying, UsageReported
+from agent.events import Compacted, CompactionStarted, Emit, Event, Notice, Retrying, UsageReported
 from agent.llm.base import ContextOverflow, Model, ModelError, Request
 from agent.messages import AssistantMessage, Message, Prefix, ToolMessage, UserMessage, is_summary, tokens_in
 from agent.store.history import StoredHistory
@@ -93,7 +93,7 @@ async def _summarise(
         requests.insert(0, Request(log.prefix, [*messages, instruction], log.session.id, discourage_tools=True))
 
     def forward(event: Event) -> None:
-        if isinstance(event, Retrying):
+        if isinstance(event, Retrying | Notice):
             emit(event)
 
     problem = "the model wrote no summary"

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from agent.context.fork import Fork
 from agent.errors import ToolError
-from agent.events import Event, ToolCompleted, ToolOutput, ToolStarted, UsageReported
+from agent.events import Event, Notice, ToolCompleted, ToolOutput, ToolStarted, UsageReported
 from agent.extension import Extension
 from agent.extensions.surroundings import Surroundings
 from agent.llm.base import ModelError
+from agent.llm.fallback import WithFallback
 from agent.loop import run_turn
 from agent.messages import Json, Prefix, UserMessage
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
@@ -46,7 +47,7 @@ class Delegation(Extension):
         conversation = self.conversation
 
         def emit(event: Event) -> None:
-            if isinstance(event, ToolStarted | ToolOutput | ToolCompleted):
+            if isinstance(event, ToolStarted | ToolOutput | ToolCompleted | Notice):
                 context.emit(event)
             elif isinstance(event, UsageReported):
                 context.emit(UsageReported(event.usage, "delegation"))
@@ -59,8 +60,9 @@ class Delegation(Extension):
         told = f"{conversation.extension(Surroundings).for_a_sub_agent()}\n\n{task.get('context', '')}".strip()
         history = fork.scratch(UserMessage(task["goal"], context=told))
         runner = conversation.sub_agent_runner(tools, emit, context.call_id, index)
+        model = WithFallback(conversation.model, conversation.settings, conversation.runtime.model)
         try:
-            end = await run_turn(conversation.model, history, runner, emit, MAX_ROUNDS)
+            end = await run_turn(model, history, runner, emit, MAX_ROUNDS)
         except ModelError as error:
             return {"task_index": index, "status": "failed", "error": str(error)}
         if end.reason == "max_rounds":

@@ -43,7 +43,7 @@ class WithFallback:
                 if not (other := self._next_model(error)):
                     raise
                 if streamed:
-                    watch(Retrying(1, 1, 0, error.reason))  # which voids the half reply
+                    watch(Retrying(len(self._tried), len(self._tried), 0, error.reason))  # which voids the half reply
                 cause = f"{self.endpoint.model} is unavailable ({error.reason})."
                 emit(Notice(f"{cause} {other.endpoint.model} takes over for the rest of this turn.", "warning"))
                 self._model, self.endpoint = other, other.endpoint

@@ -12,6 +12,7 @@ from agent.errors import UserError
 from agent.events import Notice, TurnCancelled, TurnCompleted, TurnEnd, TurnFailed, UserSpoke
 from agent.extension import Host
 from agent.llm.base import ModelError, Request
+from agent.llm.fallback import WithFallback
 from agent.loop import run_turn
 from agent.messages import AssistantMessage, Message, Prefix, Usage, UserMessage
 from agent.policy.actions import Denied
@@ -40,7 +41,7 @@ class Turn:
         self.runner: ToolRunner | None = None
         self._conversation = conversation
         self._history = conversation.history
-        self._model = conversation.model
+        self._model = WithFallback(conversation.model, conversation.settings, conversation.runtime.model)
         self._may_compact = True
         self._rounds = 0
         self._mode_told = conversation.mode
