@@ -180,7 +180,8 @@ def settings():
         "Save them as UTF-8, with any line ends, up to 1 MiB. Keys match in any letter case, an empty value counts as\n"
         "unset, `${NAME}` takes a variable's value, and a list may be one text with commas. A fault is reported with\n"
         "its line. Unknown keys are ignored, so a Hermes Agent config loads.",
-        "`providers.NAME`, `auxiliary.side_question` and `auxiliary.background_review` take the keys of `model`.\n"
+        "`providers.NAME`, [`fallback_model`](providers.md), `auxiliary.side_question` and\n"
+        "`auxiliary.background_review` take the keys of `model`.\n"
         "`keymap` takes the names in [keys](keys.md). Each `mattermost` key is also a `MATTERMOST_*` variable.",
         "\n".join(rows),
     ]

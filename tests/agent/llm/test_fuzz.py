@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 
 from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
+from agent.llm import schemas
 from agent.llm.base import Request
 from agent.llm.dialect import first_guess
 from agent.llm.exchange import Frames
 from agent.llm.failure import Failure
 from agent.llm.outcome import CallIds, reply_from
 from agent.llm.partial_reply import PartialReply
+from agent.llm.wire.anthropic import MessagesReader, MessagesWriter
 from agent.llm.wire.chat import ChatWriter, read_chat
 from agent.llm.wire.responses import ResponsesReader
 from agent.messages import ToolMessage
@@ -78,6 +80,7 @@ def check(pieces, reader=read_chat):
     json.dumps([stored, reply.usage.cost], allow_nan=False, ensure_ascii=False).encode()
     history = [HELLO, message, *(ToolMessage(call.id, call.name, "done", "ok") for call in message.calls), HELLO]
     assert objection(json.loads(ChatWriter(ENDPOINT, DIALECT).body(Request(PREFIX, history), 0))) == ""
+    assert json.loads(MessagesWriter(ENDPOINT, DIALECT).body(Request(PREFIX, history), 0))["messages"][-1]["content"]
 
 
 @quick
@@ -90,6 +93,34 @@ def test_any_chunks(chunks):
 @given(st.lists(EVENT, max_size=5))
 def test_any_response_events(payloads):
     check(events([*payloads, {"type": "response.completed"}]), ResponsesReader())
+
+
+BLOCKS = st.sampled_from(["text", "thinking", "redacted_thinking", "tool_use"])
+BLOCK = shape(type=BLOCKS, text=..., thinking=..., signature=..., id=..., name=..., input=..., partial_json=...)
+STEPS = st.sampled_from(["content_block_start", "content_block_delta", "message_delta", "message"])
+STEP = shape(type=STEPS, index=..., content_block=BLOCK, delta=BLOCK, content=BLOCK, usage=shape(input_tokens=...))
+
+
+@quick
+@given(st.lists(STEP, max_size=5))
+def test_any_message_events(payloads):
+    check(events([*payloads, {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}]), MessagesReader())
+
+
+KEYWORDS = st.sampled_from(["type", "properties", "items", "required", "enum", "const", "anyOf", "allOf", "$ref", "p"])
+SCHEMA = st.recursive(
+    st.sampled_from(["object", "array", "null", "#", "#/properties/p", *JUNK]),
+    lambda inner: st.dictionaries(KEYWORDS, inner, max_size=4) | st.lists(inner, max_size=2),
+    max_leaves=12,
+)
+
+
+@quick
+@given(st.dictionaries(KEYWORDS, SCHEMA, max_size=4))
+def test_any_schema_gets_a_root_that_providers_take(schema):
+    for fitted in (schemas.with_object_root(schema), schemas.plain(schema)):
+        assert fitted.keys().isdisjoint(("anyOf", "allOf", "enum", "$ref"))
+    assert schemas.with_object_root(schema)["type"] == "object"
 
 
 @quick
