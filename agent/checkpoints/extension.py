@@ -12,7 +12,8 @@ from agent.errors import UserError
 from agent.events import Notice, TurnEnd, warn_of_failure
 from agent.extension import Extension, Host
 from agent.messages import ToolCall, ToolMessage, UserMessage
-from agent.policy.actions import Action, EditFiles
+from agent.policy.actions import Action, EditFiles, RunCommand
+from agent.policy.rules import Verdict
 
 if TYPE_CHECKING:
     from agent.checkpoints.recorder import Recorder
@@ -28,6 +29,23 @@ class Checkpoints(Extension):
         self._calls: dict[str, set[str]] = {}  # those that may be changing files now, each with the jobs before it
         self._following = Tasks()
         self._settling = Tasks(warn_of_failure(conversation.emit))
+
+    async def before_approval(self, call: ToolCall, action: Action, verdict: Verdict) -> Verdict | None:
+        """The sandbox lets a command delete files unasked only because a checkpoint can bring them back."""
+        if (
+            verdict.decision != "allow"
+            or verdict.read_only
+            or not (isinstance(action, RunCommand) and action.confinement)
+        ):
+            return None
+        from agent.policy.destructive import harms
+
+        if not (found := await asyncio.to_thread(harms, action.command, action.folder, self.conversation.project)):
+            return None
+        async with self._lock:
+            paths = [path for harm in found for path in harm.paths]
+            gap = await asyncio.to_thread(lambda: self._recorder.beyond_cover(paths))
+        return Verdict("ask", f"{found[0].effect} {gap}") if gap else None
 
     async def before_change(self, call_id: str, action: Action) -> None:
         self._calls.setdefault(call_id, set(self.conversation.workspace.background))

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from agent.checkpoints.disk import Reader
@@ -63,6 +63,16 @@ class Recorder:
                 raise
             self._dismiss_witness(b"\n")
             self._death_mark.unlink(missing_ok=True)
+
+    def beyond_cover(self, paths: Collection[Path]) -> str:
+        """Why what is deleted now, at or below `paths` at least, could not be brought back. Empty when it could."""
+        with self._lock, self.shadow.transaction() as store:
+            scan = self._scan(store)
+        if not scan or not scan.whole:
+            return "This project is too large for checkpoints."
+        unsaved = (Path(path) for path, (state, _) in scan.files.items() if state.startswith(UNSAVED))
+        doomed = (path for path in unsaved if path.is_file() and any(map(path.is_relative_to, paths)))
+        return next((f"Checkpoints keep no copy of {path.relative_to(self._project)}." for path in doomed), "")
 
     def _cover_project(self, store: Transaction, baseline: Baseline) -> str:
         """Returns what cannot be covered, as a sentence."""

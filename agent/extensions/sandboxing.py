@@ -28,6 +28,7 @@ class Sandboxing(Extension):
     def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
         self._on_trial = conversation.options.mode_is_default  # it gives way to `ask` if no sandbox works
+        self._warned = False
         self._trying = Tasks(warn_of_failure(conversation.emit))
 
     async def open(self) -> None:
@@ -44,6 +45,7 @@ class Sandboxing(Extension):
             await self._try(0)
 
     async def before_approval(self, call: ToolCall, action: Action, verdict: Verdict) -> Verdict | None:
+        self._warn_if_none_works()
         if self.conversation.mode != "sandbox" or verdict.decision != "allow":
             return None
         if not isinstance(action, ReadPath | EditFiles):
@@ -65,15 +67,20 @@ class Sandboxing(Extension):
     async def _try(self, after: float) -> None:
         await asyncio.sleep(after)
         conversation, sandbox = self.conversation, await self.conversation.workspace.load_sandbox()
-        is_first, works = sandbox.name is None, await sandbox.works()
+        works = await sandbox.works()
         was_on_trial, self._on_trial = self._on_trial, False
         if was_on_trial:
             if not works:
                 conversation.set_mode("ask")
             if await asyncio.to_thread(self._is_news, sandbox):
                 conversation.emit(Notice(f"{_INTRODUCTION if works else ''} {sandbox.describe()}".strip()))
-        elif is_first and not works and conversation.mode == "sandbox":
-            conversation.emit(Notice(sandbox.describe(), "warning"))
+        self._warn_if_none_works()
+
+    def _warn_if_none_works(self) -> None:
+        sandbox = self.conversation.workspace.sandbox
+        if self.conversation.mode == "sandbox" and sandbox and sandbox.name == "" and not self._warned:
+            self._warned = True
+            self.conversation.emit(Notice(sandbox.describe(), "warning"))
 
     def _is_news(self, sandbox: "Sandbox") -> bool:
         """Once for each home, and again when the mechanism changes."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.common.programs import git_program
 from agent.policy.places import real
 from agent.policy.skim import Glimpse, skim
 
@@ -48,6 +49,7 @@ class Harm:
     source: str  # the part of the script that does it
     effect: str  # a sentence
     lasting: bool  # no checkpoint can restore what it destroys
+    paths: tuple[Path, ...] = ()  # those that it names
 
 
 def harms(script: str, folder: Path, project: Path) -> list[Harm]:
@@ -87,7 +89,7 @@ def _harms(command: Glimpse, project: Path) -> Iterator[Harm]:
     if loss := _loss(paths, project):
         yield lasting(f"It {'overwrites' if program == '>' else 'removes'} {loss}")
     elif program not in ("mv", ">"):
-        yield Harm(command.source, "It deletes files.", lasting=False)
+        yield Harm(command.source, "It deletes files.", lasting=False, paths=tuple(paths))
 
 
 def _without_git_options(words: Sequence[str]) -> Sequence[str]:
@@ -122,7 +124,7 @@ def _first_ignored(paths: list[Path], project: Path) -> str:
     if not paths:
         return ""
     # Without the index, git runs nothing that the repository's settings name.
-    check = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--no-index", "--stdin", "-z"]
+    check = [git_program(), "-c", "core.fsmonitor=false", "check-ignore", "--no-index", "--stdin", "-z"]
     try:
         done = subprocess.run(
             check, cwd=project, input=b"\0".join(map(os.fsencode, paths)), capture_output=True, timeout=10

@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from agent.common.programs import git_program
 from agent.policy.places import Places, real
 from agent.policy.trust import is_trusted
 
@@ -54,5 +55,7 @@ def _objection(folder: Path, places: Places) -> str:
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
-    done = subprocess.run(["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+    done = subprocess.run(
+        [git_program(), *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+    )
     return None if done.returncode else os.fsdecode(done.stdout)

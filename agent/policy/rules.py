@@ -134,8 +134,8 @@ class Policy:
             return None
         from agent.policy.confined import plainly_changes, questions
 
-        if mode == "plan" and plainly_changes(action, self._places):
-            return None
+        if mode == "plan" and (plainly_changes(action, self._places) or self._only_reads(action)):
+            return None  # refused outright, or asked about when it reads outside the project
         for reason, rule in questions(action, action.confinement, self._places):
             if not rule or rule not in granted():
                 return Verdict("ask", reason, (rule,) if rule else (), read_only=mode == "plan")

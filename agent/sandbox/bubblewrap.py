@@ -18,13 +18,15 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from agent.common.programs import system_program
+from agent.configuration.home import Home
 from agent.sandbox import seccomp
 from agent.sandbox.caches import Caches
 from agent.sandbox.gate import Gate
 from agent.sandbox.layout import TMP, Access, Layout
 from agent.sandbox.mechanisms import Mechanism, Unavailable, own_script
 from agent.sandbox.ports import Ports, Side
-from agent.sandbox.protected import real, system_program
+from agent.sandbox.protected import real
 from agent.sandbox.sockets import DIAGNOSIS
 from agent.settings import Settings
 
@@ -40,7 +42,7 @@ _NOT_INSTALLED = "it is not installed. Install the package bubblewrap, or let `/
 
 def find_bubblewrap(settings: Settings) -> str | None:
     """The system's, else the one that `/sandbox fetch` brought."""
-    fetched = settings.home.path / "engines/bwrap"
+    fetched = Home.find(settings.environ).path / "engines/bwrap"  # not a trial's scratch home
     return system_program("bwrap") or (str(fetched / "bin/bwrap") if (fetched / ".complete").exists() else None)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.common.programs import SYSTEM_FOLDERS
 from agent.common.tasks import Tasks
 from agent.sandbox.caches import Caches
 from agent.sandbox.choice import read_sandbox_settings, user_home
@@ -21,6 +22,14 @@ from agent.sandbox.protected import git_folders
 from agent.sandbox.proxy import Proxy, proxy_variables
 from agent.sandbox.sockets import serve
 from agent.settings import Settings
+
+# Its input ends when we close or die, even by SIGKILL. Without a process table of the sandbox's own, a daemon that has
+# left its job's session is known only by the TMPDIR that it was given.
+_SWEEPER = """
+read -r _
+for file in $(grep -lszxF "TMPDIR=$0/tmp" /proc/[0-9]*/environ); do file=${file%/*}; kill -s KILL "${file##*/}"; done
+rm -rf "$0" || { sleep 1; chmod -R u+rwX "$0"; rm -rf "$0"; }
+"""
 
 
 @dataclass(frozen=True)
@@ -44,9 +53,18 @@ class Enclosure:
     async def start(self, kind: type[Mechanism]) -> None:
         """It counts as working only once it has run a command. Raises `Unavailable` or `OSError`."""
         # Not in $TMPDIR, which may be too long for a socket's path.
-        folder = tempfile.TemporaryDirectory(prefix=f"{OUR_PREFIX}box-", dir=TMP, ignore_cleanup_errors=True)
-        self._stack.push_async_callback(asyncio.to_thread, folder.cleanup)
-        await asyncio.to_thread(self._prepare, kind, Path(folder.name))
+        folder = tempfile.mkdtemp(prefix=f"{OUR_PREFIX}box-", dir=TMP)
+        sweeper = await asyncio.create_subprocess_exec(
+            *("/bin/sh", "-c", _SWEEPER, folder),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": os.pathsep.join(SYSTEM_FOLDERS)},
+            start_new_session=True,
+        )
+        self._stack.push_async_callback(sweeper.communicate, b"\n")
+        await asyncio.to_thread(self._prepare, kind, Path(folder))
         self._stack.push_async_callback(self.mechanism.close)
         await self.mechanism.start(self._caches)
         bound, connections = await self.mechanism.proxy_socket(), Tasks()

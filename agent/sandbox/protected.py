@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from agent.common.programs import git_program
+
 PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
 _IN_GIT_FOLDER = ("config", "config.worktree", "commondir", "hooks")
 
@@ -78,7 +80,7 @@ _NAMING_KEYS = r"^(core\.hookspath|include\.path|includeif\..*\.path)$"
 def _git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
     try:
         done = subprocess.run(
-            [system_program("git") or "git", *arguments],
+            [git_program(), *arguments],
             cwd=folder,
             env=environ,
             input=b"",
@@ -88,12 +90,6 @@ def _git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
     except FileNotFoundError:
         return ""  # without git, nothing of git's runs
     return os.fsdecode(done.stdout)
-
-
-def system_program(name: str) -> str | None:
-    """Not from the user's PATH, which may lead through a folder that confined commands write, such as .venv/bin."""
-    folders = ("/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin")
-    return next((path for folder in folders if os.access(path := f"{folder}/{name}", os.X_OK)), None)
 
 
 def _first_line(path: Path) -> str:

@@ -13,6 +13,7 @@ _NETWORK = re.compile(
     r"(?i)network is unreachable|could not resolve host|failure in name resolution|ENETUNREACH|EAI_AGAIN"
     r"|\.sock(et)?\b|docker daemon|authentication agent|gpg failed|could not read username"
 )
+_KILL = re.compile(r"kill: \(\d+\) - (No such process|Operation not permitted)")
 _HOW_TO_ASK = "If the task needs it, call terminal with outside_sandbox: true and a reason, and the user is asked."
 
 
@@ -22,6 +23,8 @@ def explain(command: str, output: str, layout: Layout, *, failed: bool) -> str:
     said = re.sub(r"~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(layout.home), command) + output[-8000:] * failed
     if path := layout.first_secret_in(said):
         return f"The sandbox hides {path}, which may hold credentials.\n{_HOW_TO_ASK}"
+    if _KILL.search(output[-8000:]):
+        return "In the sandbox, a command may not see or signal another's processes. End a job with the process tool."
     if line := next(filter(_FILES.search, lines), ""):
         rule = (
             f"writes only the project (but not git's hooks and config, .claude or .mcp.json) and $TMPDIR. {_HOW_TO_ASK}"

@@ -13,7 +13,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.sandbox.protected import real, system_program
+from agent.common.programs import git_program
+from agent.sandbox.protected import real
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 # What `git init`, `clone` and `checkout` write. None of it names a program.
@@ -138,7 +139,7 @@ def _is_harmless(change: Change) -> bool:
 
 
 def _telling_settings(config: Entry | None) -> list[bytes]:
-    command = [system_program("git") or "git", "config", "--file", "-", "--list", "-z"]
+    command = [git_program(), "config", "--file", "-", "--list", "-z"]
     done = subprocess.run(command, input=config.data if config else b"", cwd="/", capture_output=True, timeout=10)
     settings = [entry for entry in done.stdout.split(b"\0") if entry and not _PLAIN_GIT_SETTING.match(entry)]
     return [*settings, done.stderr]

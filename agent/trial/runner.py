@@ -1,16 +1,12 @@
 """Runs one task once, in a scratch copy of its folder and with a scratch home."""
 
 import asyncio
-import os
 import shutil
-import signal
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 
 from agent.configuration.config import Section
@@ -20,9 +16,11 @@ from agent.errors import UserError
 from agent.events import RequestStarted, ToolCompleted, TurnCompleted, TurnEnd, TurnFailed, UsageReported
 from agent.options import Options
 from agent.runtime import Runtime
+from agent.sandbox.gate import ask_nobody
 from agent.settings import Settings
 from agent.templates.library import Library
 from agent.templates.template import Template
+from agent.tools.workspace import Workspace
 from agent.trial.report import CONTROL, Run
 from agent.trial.tasks import Task
 
@@ -49,8 +47,16 @@ def schedule(tasks: Sequence[Task], templates: Sequence[Template], runs: int) ->
 
 class Runner:
     def __init__(
-        self, settings: Settings, scratch: Path, tools: tuple[str, ...] | None, max_rounds: int, timeout: float
+        self,
+        settings: Settings,
+        scratch: Path,
+        tools: tuple[str, ...] | None,
+        max_rounds: int,
+        timeout: float,
+        *,
+        confined: bool = False,
     ) -> None:
+        """Unless they are `confined`, the model's commands and the checks run with all the user's rights."""
         # The path is in the system prompt, so every run has the same one and can be served from the cache.
         self._place = scratch.resolve() / "run"
         self._folder = self._place / "work"
@@ -60,7 +66,7 @@ class Runner:
         self._timeout = timeout
         self._options = Options(
             self._folder,
-            mode="auto",
+            mode="sandbox" if confined else "auto",
             tools=tools,
             max_rounds=max_rounds,
             interactive=False,
@@ -121,14 +127,14 @@ class Runner:
     async def _passes(self, check: str) -> bool:
         if not await asyncio.to_thread(self._folder.is_dir):
             return False
-        process = await asyncio.create_subprocess_shell(
-            check, DEVNULL, DEVNULL, DEVNULL, cwd=self._folder, env=self._settings.environ, start_new_session=True
-        )
+        workspace, environment = Workspace(self._folder, self._settings), self._settings.environ
+        arguments = ["/bin/sh", "-c", f"exec >/dev/null 2>&1\n{check}"]
         try:
-            return await asyncio.wait_for(process.wait(), self._timeout) == 0
-        except TimeoutError:
-            return False
+            if self._options.mode == "sandbox":  # a check runs what the model wrote
+                sandbox = await workspace.load_sandbox()
+                launch = await sandbox.launch(arguments, self._folder, environment, ask_nobody, read_only=False)
+                arguments, environment = launch.arguments, launch.environment
+            job = await workspace.start(arguments, self._folder, environment=environment)
+            return await job.finish(self._timeout) and job.exit_code == 0
         finally:
-            with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group that has only zombies left
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
+            await workspace.close()

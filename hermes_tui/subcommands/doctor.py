@@ -4,6 +4,7 @@ import argparse
 import shutil
 import sys
 import textwrap
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.common.text import printable
@@ -29,10 +30,25 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     async for finding in examine(settings, progress_printer()):
         findings.append(finding)
         _show(finding, settings)
+    findings.append(await _sandbox(settings))
+    _show(findings[-1], settings)
     if settings.env.text("MATTERMOST_URL", "MATTERMOST_TOKEN") or settings.config.section("mattermost").get("url"):
         findings.append(await _mattermost(settings))
         _show(findings[-1], settings)
     return int(any(finding.verdict == "failed" for finding in findings))
+
+
+async def _sandbox(settings: Settings) -> "Finding":
+    from agent.onboarding.doctor import Finding
+    from agent.tools.workspace import Workspace
+
+    sandbox = await Workspace(Path.cwd(), settings).load_sandbox()
+    try:
+        works = await sandbox.works()
+    except UserError as error:
+        return Finding("Sandbox", "failed", str(error))
+    default = " The app starts in sandbox mode." if works and not settings.mode_is_chosen else ""
+    return Finding("Sandbox", "ok" if works and not sandbox.gaps else "warning", sandbox.describe() + default)
 
 
 async def _mattermost(settings: Settings) -> "Finding":

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,10 +12,12 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from agent.common.text import counted, one_line
+from agent.configuration.home import Home
 from agent.errors import UserError
 from agent.runtime import Runtime
 from agent.settings import Settings
 from agent.templates.library import Library
+from agent.tools.workspace import Workspace
 from agent.trial.report import Run, compare
 from agent.trial.results import append_result, read_results
 from agent.trial.runner import Runner, Step, schedule
@@ -25,8 +27,9 @@ from hermes_tui.console import progress_printer
 MAX_ERRORS_IN_A_ROW = 3
 _WARNING = (
     "This trial runs the model's commands unasked, without approval, as you. Each run starts in a scratch copy of "
-    "its folder, but nothing keeps it there. Ctrl+C stops the trial and reports the finished runs."
+    "its folder, but nothing keeps it there, since no sandbox works here."
 )
+_CONFINED = "Each run works in a scratch copy of its folder, and what would need approval is denied."
 
 
 async def evaluate(arguments: argparse.Namespace, settings: Settings) -> int:
@@ -53,14 +56,20 @@ async def evaluate(arguments: argparse.Namespace, settings: Settings) -> int:
 
 async def _run_steps(steps: Sequence[Step], runs: list[Run], arguments: argparse.Namespace, settings: Settings) -> None:
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    console.print(f"{_WARNING}\n{counted(len(steps), 'run')} to go.")
     tools = None if arguments.tools is None else tuple(arguments.tools.replace(",", " ").split())
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     async with Runtime(
         settings, progress_printer()
     ) as runtime:  # starts the local model, if there is one, once for all the runs
         with TemporaryDirectory(prefix="trial-") as scratch, Progress(*columns, console=console) as progress:
-            runner = Runner(runtime.settings, Path(scratch), tools, arguments.max_rounds, arguments.timeout)
+            sandbox = await Workspace(
+                Path(scratch, "run"), replace(settings, home=Home(Path(scratch, "home")))
+            ).load_sandbox()
+            confined = await sandbox.works()
+            console.print(f"{sandbox.describe()} {_CONFINED}" if confined else " ".join((_WARNING, *sandbox.faults)))
+            console.print(f"{counted(len(steps), 'run')} to go. Ctrl+C stops the trial and reports the finished runs.")
+            limits = arguments.max_rounds, arguments.timeout
+            runner = Runner(runtime.settings, Path(scratch), tools, *limits, confined=confined)
             bar = progress.add_task("", total=len(runs) + len(steps), completed=len(runs))
             errors = 0
             for number, step in enumerate(steps, 1):

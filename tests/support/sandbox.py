@@ -15,6 +15,8 @@ def git(folder, *words):
 
 
 class Box(ToolUser):
+    start_anyway = ToolUser.start  # whether or not a sandbox works
+
     async def start(self, config=None, env=None, mode="sandbox", **options):
         conversation = await super().start(config, env, mode=mode, **options)
         if not await (sandbox := await conversation.workspace.load_sandbox()).start():
