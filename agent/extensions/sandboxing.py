@@ -30,6 +30,8 @@ class Sandboxing(Extension):
         self._on_trial = conversation.options.mode_is_default  # it gives way to `ask` if no sandbox works
         self._warned = False
         self._trying = Tasks(warn_of_failure(conversation.emit))
+        if conversation.options.scope:  # in plan mode, whoever joins a chat room must not get to run programs
+            conversation.workspace.confining_modes = ("sandbox",)
 
     async def open(self) -> None:
         self.mode_changed(after=START_UP_SECONDS)

@@ -30,6 +30,7 @@ class Workspace:
     ) -> None:
         """`on_job` is given each background job that starts, and its name. `on_sandbox` hears which one works."""
         self.mode = mode
+        self.confining_modes: tuple[Mode, ...] = ("sandbox", "plan")
         self.sandbox: Sandbox | None = None  # loaded on first use
         self._on_sandbox = on_sandbox
         self.cwd = cwd.resolve()

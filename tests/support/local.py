@@ -38,13 +38,16 @@ def search_path(folder, *engines):
     return str(folder)
 
 
-def make_channel(folder):
-    """A channel on disk with both engines. Returns its address and each package's size."""
+ENGINES = {"ollama": ("0.24.0", "ollama", PROGRAM), "llama.cpp": ("9222", "llama-server", PROGRAM)}
+
+
+def make_channel(folder, packages=ENGINES):
+    """A channel on disk. Returns its address and each package's size."""
     (noarch := folder / "noarch").mkdir(parents=True)
     records = {}
-    for name, version, program in (("ollama", "0.24.0", "ollama"), ("llama.cpp", "9222", "llama-server")):
+    for name, (version, program, script) in packages.items():
         index = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
-        files = {f"bin/{program}": PROGRAM, "info/index.json": json.dumps(index), "info/files": f"bin/{program}\n"}
+        files = {f"bin/{program}": script, "info/index.json": json.dumps(index), "info/files": f"bin/{program}\n"}
         with tarfile.open(package := noarch / f"{name}-{version}-0.tar.bz2", "w:bz2") as archive:
             for path, content in files.items():
                 member = tarfile.TarInfo(path)

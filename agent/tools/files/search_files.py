@@ -1,5 +1,6 @@
 """`search_files`: find files by name or lines by regular expression."""
 
+import asyncio
 import json
 import sys
 from pathlib import Path
@@ -17,7 +18,12 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     root = workspace.resolve(arguments.get("path") or ".")
     await context.permit(ReadPath(root))
     places = {"root": str(root), "cwd": str(workspace.cwd), "home": str(workspace.settings.home.path)}
-    request = json.dumps({**arguments, **places, "seconds": SEARCH_SECONDS})
+    hidden = []
+    if workspace.mode() == "sandbox":
+        from agent.sandbox.layout import secret_places
+
+        hidden = await asyncio.to_thread(secret_places, workspace.settings, workspace.project)
+    request = json.dumps({**arguments, **places, "hidden": list(map(str, hidden)), "seconds": SEARCH_SECONDS})
     # A child process, because a regular expression cannot be stopped in a thread and holds the GIL while it runs.
     # It starts beside our package, so that a project's own `agent/` is never the one imported.
     job = await workspace.start(

@@ -108,7 +108,8 @@ class FileSearch:
             return
         specs = [GitIgnoreSpec.from_lines(_alternatives(glob.removeprefix("./"))) for glob in globs if glob]
         start = len(os.path.join(self.root, ""))
-        for entry in walk(self.root, skip={os.path.realpath(self.request["home"])}):
+        hidden = (self.request["home"], *self.request.get("hidden", ()))
+        for entry in walk(self.root, skip=set(map(os.path.realpath, hidden))):
             if all(spec.match_file(entry.path[start:]) for spec in specs):
                 yield entry.path
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 async def confinement_for(workspace: Workspace) -> Confinement | None:
     """How the next command would be confined, by the mode. None also where no sandbox works."""
-    if (mode := workspace.mode()) not in ("sandbox", "plan"):
+    if (mode := workspace.mode()) not in workspace.confining_modes:
         return None
     sandbox = await workspace.load_sandbox()
     return Confinement(mode == "plan", sandbox.gaps) if await sandbox.start() else None

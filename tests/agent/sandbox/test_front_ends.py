@@ -53,12 +53,12 @@ async def test_the_default_gives_way_where_nothing_works_and_offers_bubblewrap(b
 async def test_a_fetched_bubblewrap_is_used_at_once(box, tmp_path, monkeypatch):
     await box.start()
     installed = bubblewrap.system_program
-    program = Path(installed("bwrap")).read_bytes()
+    program = f'#!/bin/sh\nexec {installed("bwrap")} "$@"\n'
     channel, _ = make_channel(tmp_path / "channel", {"bubblewrap": ("0.11.1", "bwrap", program)})
     monkeypatch.setattr(bubblewrap, "system_program", lambda name: None if name == "bwrap" else installed(name))
     conversation = await box.start_anyway({"local": {"channel": channel}}, mode="sandbox")
-    assert "No sandbox works" in (await COMMANDS[0].run(conversation, "")).text
-    assert "confined by bubblewrap" in (await COMMANDS[0].run(conversation, "fetch")).text
+    assert "No sandbox works" in (await COMMANDS[0].run(conversation, "")).markdown
+    assert "confined by bubblewrap" in (await COMMANDS[0].run(conversation, "fetch")).markdown
     assert await box.output("touch made && echo made") == "made" and not box.asked
 
 
@@ -91,11 +91,12 @@ def test_a_trial_and_its_check_are_confined(confining, cli, box, tmp_path, home,
     assert "confined by bubblewrap" in done.stderr and not (box.user / "escaped").exists()
 
 
-def test_sigkill_leaves_no_process_socket_or_mount(confining, cli, project, model):
+def test_sigkill_leaves_no_process_socket_or_mount(confining, cli, project, home, model):
     os.mkfifo(project / "never")
     model.play(call(("terminal", {"command": "(setsid cat never >/dev/null 2>&1 &); cat never"})))
     mounts = Path("/proc/self/mounts").read_text()
-    ours = psutil.Process(cli.start("-p", "go", "--mode", "sandbox", env=confining).pid)
+    (home / "config.yaml").write_text("approvals: {mode: sandbox}")
+    ours = psutil.Process(cli.start("-p", "go", env=confining).pid)
 
     def readers():
         found = psutil.process_iter(["cmdline", "cwd"])
