@@ -20,7 +20,7 @@ def git_state(folder: Path, places: Places) -> str:
         lead = f"Git branch: {branch[0] if branch else 'none (detached HEAD)'}."
         if objection_to_git(folder, places):
             return f"{lead} Its status was not read."
-        status = _git(folder, "status", "--short", "--no-branch")
+        status = _git(folder, "status", "--short", "--no-branch", "--ignore-submodules")
         commits = _git(folder, "log", f"-{COMMITS}", "--no-show-signature", "--format=%h %s")
     except FileNotFoundError:
         return "Git: not installed."
@@ -29,13 +29,13 @@ def git_state(folder: Path, places: Places) -> str:
     changed = ["(not known)"] if status is None else status[:MAX_STATUS_LINES] or ["(clean)"]
     if status and len(status) > MAX_STATUS_LINES:
         changed.append(f"… and {len(status) - MAX_STATUS_LINES:,} more")
-    lines = [f"{lead} Status as of this message:", *changed, "Last commits:", *(commits or ["(none)"])]
-    return "\n  ".join(lines)
+    sections = (["Status as of this message:", *changed], ["Last commits:", *(commits or ["(none)"])])
+    return "\n ".join([lead, *("\n  ".join(lines) for lines in sections)])
 
 
 def _git(folder: Path, *arguments: str) -> list[str] | None:
     # Without the optional lock, this never gets in the way of the user's own git.
-    command = ["git", "--no-optional-locks", "-c", "core.quotepath=off", *arguments]
+    command = ["git", "--no-optional-locks", "-c", "core.quotepath=off", "-c", "core.fsmonitor=false", *arguments]
     done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
     lines = printable(done.stdout.decode(errors="replace")).splitlines()
     return None if done.returncode else [line[:_LINE_CHARACTERS] for line in lines]

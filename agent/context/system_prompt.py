@@ -1,7 +1,6 @@
-"""The system prompt. It holds no clock and nothing else that would change within a session."""
+"""The system prompt. It holds no clock, folder or other fact that differs between a project's sessions."""
 
 import asyncio
-import sys
 from pathlib import Path
 
 from agent.common.text import well_formed
@@ -30,5 +29,5 @@ def _build(settings: Settings, cwd: Path) -> tuple[str, list[str]]:
     instructions = Instructions(settings, cwd)
     soul = instructions.text_of(settings.home.soul) if settings.home.soul.exists() else ""
     instructions.read_for_start()
-    parts = [soul or _IDENTITY, _HABITS, f"Working folder: {cwd} ({sys.platform})", *instructions.sections.values()]
+    parts = [soul or _IDENTITY, _HABITS, *instructions.sections.values()]
     return "\n\n".join(parts), instructions.problems

@@ -24,7 +24,7 @@ _FREE_AND_NOT = {
     "edits": "edits in the project and read-only commands are free; other commands need the user's approval",
     "sandbox": "edits in the project and confined commands are free; anything beyond needs the user's approval",
     "auto": "nothing needs approval",
-    "plan": "reading is free; changes are refused",
+    "plan": "reading is free, and so are tests where a sandbox keeps the project read-only; changes are refused",
 }
 
 
@@ -47,7 +47,8 @@ class Surroundings(Extension):
                 for block in _BLOCK.findall(message.text if message.origin == "notice" else message.context):
                     self._told |= {fact[1]: fact[0] for fact in _FACT.finditer(block)}
         self._scanned = len(view)
-        return _block([fact for fact in (*self._facts(), self._git) if fact not in self._told.values()])
+        facts = (*self._facts(), self._fate_of_jobs(), self._git)
+        return _block([fact for fact in facts if fact not in self._told.values()])
 
     async def close(self) -> None:
         await self._reading.close()
@@ -59,6 +60,14 @@ class Surroundings(Extension):
         conversation = self.conversation
         places = Places(conversation.settings.home, conversation.project)
         self._git = await asyncio.to_thread(git_state, conversation.cwd, places)
+
+    def _fate_of_jobs(self) -> str:
+        options = self.conversation.options
+        if options.jobs_wake:
+            return "Background jobs: you are told when one ends, even after your answer, so do not poll."
+        return "Background jobs: " + (
+            "they outlive your answer." if options.background_work else "your answer ends them."
+        )
 
     def _facts(self) -> list[str]:
         conversation, system = self.conversation, os.uname()

@@ -42,10 +42,11 @@ def session_markdown(session: Session, messages: Sequence[Message]) -> str:
 
 
 def _readable(call: ToolCall | None, result: ToolMessage) -> list[str]:
-    if result.diff:
-        return [fenced(result.diff, "diff")]
+    diff = [fenced(result.diff, "diff")] if result.diff else []
+    if diff and result.name in ("patch", "write_file"):
+        return diff
     arguments = [f"{name}: {value}" for name, value in call.parsed().items()] if call else []
-    return [fenced(text) for text in ("\n".join(arguments), result.display or result.text) if text]
+    return [fenced(text) for text in ("\n".join(arguments), result.display or result.text) if text] + diff
 
 
 def _chat_form(message: Message) -> Json:

@@ -42,6 +42,8 @@ def job(number):
             {"results": [{"summary": "a\nb"}, {"summary": "c"}]},
             "results:\nsummary:\na\nb\n---\nsummary: c",
         ),
+        ("patch", {"diff": " a\n-1\n-2\n-3\n-4\n+b\n-5\n"}, " a\n-[4 lines removed]\n+b\n-5"),
+        ("read_file", {"content": "1|a", "truncated": True, "hint": "Go on."}, "1|a\n[hint: Go on.]"),
         ("memory", {"success": True}, '{"success": true}'),
     ],
 )

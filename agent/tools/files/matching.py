@@ -1,12 +1,15 @@
 """Finding the text that a model means: exactly, or else line by line despite slips in white space and punctuation."""
 
 import difflib
+import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from agent.errors import ToolError
 from agent.tools.files.restyling import restyled
 from agent.tools.look_alikes import PLAIN_PUNCTUATION
 
+_PLACES_NAMED = 8
 _TOLERANCES: tuple[Callable[[str], str], ...] = (
     str,
     str.rstrip,
@@ -17,7 +20,8 @@ _TOLERANCES: tuple[Callable[[str], str], ...] = (
 def replace_text(text: str, old: str, new: str, *, every: bool) -> str:
     if old in text:
         if not every and text.find(old, text.find(old) + 1) >= 0:
-            raise _ambiguous(max(2, text.count(old)))
+            starts = islice(re.finditer(re.escape(old), text), _PLACES_NAMED)
+            raise _ambiguous(max(2, text.count(old)), [text.count("\n", 0, found.start()) for found in starts])
         return text.replace(old, new)
     lines, wanted, replacement = text.split("\n"), old.removesuffix("\n").split("\n"), new.split("\n")
     if old.endswith("\n") and not replacement[-1]:
@@ -26,7 +30,7 @@ def replace_text(text: str, old: str, new: str, *, every: bool) -> str:
     if not places:
         raise ToolError(f"old_string was not found. {nearest(lines, wanted)}")
     if len(places) > 1 and not every:
-        raise _ambiguous(len(places))
+        raise _ambiguous(len(places), places[:_PLACES_NAMED])
     result: list[str] = []
     done = 0
     for place in places:
@@ -67,5 +71,8 @@ def nearest(lines: Sequence[str], wanted: Sequence[str]) -> str:
     return "The nearest lines are:\n" + "\n".join(f"{n + 1}|{lines[n][:200]}" for n in shown)
 
 
-def _ambiguous(count: int) -> ToolError:
-    return ToolError(f"old_string occurs {count} times. Add lines around it to make it unique, or set replace_all.")
+def _ambiguous(count: int, places: Sequence[int]) -> ToolError:
+    lines = ", ".join(str(place + 1) for place in places) + ", …" * (count > len(places))
+    return ToolError(
+        f"old_string occurs {count} times (lines {lines}). Add lines around it to make it unique, or set replace_all."
+    )

@@ -126,7 +126,7 @@ async def _in_foreground(job: "Job", seconds: float, workspace: Workspace) -> To
 
 
 async def _running(name: str, job: "Job", how: str) -> ToolResult:
-    output = f"{how}. It is still running, and you will be told when it ends."
+    output = f"{how}. It is still running."
     if so_far := await job.output.text():
         output += f" Its output so far:\n{so_far}"
     data = {"output": output, "session_id": name, "pid": job.pid, "exit_code": 0, "error": None}

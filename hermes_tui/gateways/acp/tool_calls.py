@@ -65,11 +65,12 @@ class ToolCalls:
         self._running.pop(result.call_id, None)
         self._output.pop(result.call_id, None)
         # A stored call keeps its patch, but not the two texts that an editor's diff is made of.
-        text = printable(clipped(result.diff or result.display or result.text, RESULT_CHARACTERS))
+        diff = result.diff if result.name in ("patch", "write_file") else ""  # a command shows its output
+        text = printable(clipped(diff or result.display or result.text, RESULT_CHARACTERS))
         return schema.ToolCallProgress(
             tool_call_id=result.call_id,
             status="completed" if result.outcome == "ok" else "failed",
-            content=_diffs(event.changes) or [_text(fenced(text, "diff" if result.diff else ""))],
+            content=_diffs(event.changes) or [_text(fenced(text, "diff" if diff else ""))],
             locations=[schema.ToolCallLocation(path=path) for path in result.paths] or None,
         )
 

@@ -61,7 +61,8 @@ class ToolEntry(Entry):
     def searchable(self) -> str:
         children = [child.searchable() for child in self.children]
         diff = [text[1:] for _, text in without_lone_name(diff_rows(self._diff))] if self._diff else []
-        return "\n".join([f"{self._name}  {self._preview()}", *children, *(diff or [self.text])])
+        output = [self.text] if self._name in _ENDS_MATTER or not diff else []
+        return "\n".join([f"{self._name}  {self._preview()}", *children, *output, *diff])
 
     def build(self) -> Iterable[Piece]:
         lines = _as_a_terminal_shows(self.text)
@@ -70,7 +71,7 @@ class ToolEntry(Entry):
         if rows:
             added, removed = changed_lines(rows)
             facts += [Span(f"+{added}", "success")] * bool(added) + [Span(f"−{removed}", "error")] * bool(removed)
-            lines = [] if self.state == "ok" and len(lines) == 1 else lines
+            lines = [] if self.state == "ok" and len(lines) == 1 and self._name not in _ENDS_MATTER else lines
         elif self._is_summary(lines):
             facts.append(Span(lines.pop().strip(), "muted"))
         if self._duration >= 0.05:
