@@ -7,8 +7,17 @@ from pathlib import Path
 from typing import Literal, Protocol, TypeVar, get_args
 
 from agent.configuration.config import Section, read_config, read_dotenv
-from agent.configuration.endpoints import Endpoint, read_endpoint, read_main_endpoint, read_providers, with_model
+from agent.configuration.endpoints import (
+    CHATGPT,
+    Endpoint,
+    plan_endpoint,
+    read_endpoint,
+    read_main_endpoint,
+    read_providers,
+    with_model,
+)
 from agent.configuration.home import Home
+from agent.configuration.sign_in import chatgpt_file
 from agent.errors import UserError
 
 Value = TypeVar("Value")
@@ -96,6 +105,8 @@ def load_settings(
 
     broken: dict[str, UserError] = {}
     providers: dict[str, Endpoint] = tried(lambda: read_providers(config, env, broken), {})
+    if (tokens := chatgpt_file(home)).exists():
+        providers.setdefault(CHATGPT, plan_endpoint(tokens))
     warnings += [f"{error} That provider is left out." for error in broken.values()]
     is_overruled = local is not None or _environment_replaces_the_provider(config, env)
     endpoint = tried(lambda: _main_endpoint(config, env, providers, broken), None, needed=not is_overruled)

@@ -119,6 +119,7 @@ NAMES = {
         "MAX_CORRECTIONS": "agent.llm.negotiation:MAX_CORRECTIONS",
         "Writer": "agent.llm.wire.base:Writer",
     },
+    "agent.llm.discovery": {"usual_window": "hermes_moved.llm:usual_window"},
     "agent.llm.exchange": {"exchange": "hermes_moved.llm:exchange"},
     "agent.llm.failure": {"Failure.cure": "advice"},
     "agent.llm.partial_reply": {"Draft": "PartialReply"},

@@ -1,5 +1,6 @@
 """Commands about the model and what it costs."""
 
+import asyncio
 from dataclasses import replace
 
 from agent.commands.base import Command, Result, Say
@@ -8,6 +9,7 @@ from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import Purpose
 from agent.messages import Usage
+from agent.settings import load_settings
 
 _PURPOSES: dict[Purpose, str] = {
     "main": "Conversation",
@@ -31,7 +33,10 @@ async def _model(conversation: Conversation, argument: str) -> Result:
         current, *others = await model_choices(conversation)
         return Say("\n".join([f"- `{current}` (in use)", *(f"- `{name}`" for name in others)]))
     name, _, effort = argument.partition(" ")
-    endpoint = with_model(conversation.model.endpoint, name, conversation.settings.providers)
+    providers = conversation.settings.providers
+    if ":" in name:  # it may name a provider that was connected after this session began
+        providers = (await asyncio.to_thread(load_settings, conversation.settings.environ)).providers
+    endpoint = with_model(conversation.model.endpoint, name, providers)
     await conversation.set_model(replace(endpoint, reasoning_effort=_effort(effort)) if effort else endpoint)
     return Say(f"Now using `{endpoint.model}` at {endpoint.host}.")
 

@@ -9,6 +9,7 @@ COMMANDS = (
     Command("copy", "Copy the last answer", action="copy"),
     Command("editor", "Write the message in your editor", action="editor"),
     Command("theme", "Choose a colour theme", usage="[NAME]", action="theme"),
+    Command("login", "Connect a provider, and switch to it", usage="[PROVIDER]", action="login"),
     Command("keys", "List the keys", action="keys"),
     Command("redraw", "Draw the screen again", action="redraw"),
     Command("suspend", "Go back to the shell; `fg` returns", action="suspend"),

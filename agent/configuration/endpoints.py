@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -10,6 +11,7 @@ from agent.errors import UserError
 
 ApiMode = Literal["auto", "chat_completions", "responses", "anthropic_messages"]
 REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+CHATGPT = "chatgpt"  # the provider that a sign-in gives, in place of a key
 KNOWN_PROVIDERS = {
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
     "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
@@ -44,6 +46,7 @@ class Endpoint:
     extra_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     prices: Mapping[str, float] = field(default_factory=dict)  # US dollars a million tokens: input, cached, output
+    token_file: Path | None = None  # a ChatGPT plan's tokens, which stand in for `api_key`
 
     @property
     def host(self) -> str:
@@ -52,6 +55,10 @@ class Endpoint:
 
 def same_server(first: str, second: str) -> bool:
     return urlsplit(first.lower())[:2] == urlsplit(second.lower())[:2]
+
+
+def plan_endpoint(token_file: Path) -> Endpoint:
+    return Endpoint(KNOWN_PROVIDERS["openai"][0], provider=CHATGPT, api_mode="responses", token_file=token_file)
 
 
 def read_providers(config: Section, env: Section, broken: dict[str, UserError] | None = None) -> dict[str, Endpoint]:
@@ -82,7 +89,7 @@ def read_main_endpoint(config: Section, env: Section, providers: Mapping[str, En
         if endpoint.base_url and not same_server(url, endpoint.base_url):
             endpoint = Endpoint(url, endpoint.model)
         key = env.text("OPENAI_API_KEY") or endpoint.api_key or _key_for(url, env)
-        endpoint = replace(endpoint, base_url=url, api_key=key)
+        endpoint = replace(endpoint, base_url=url, api_key=key, token_file=None if key else endpoint.token_file)
     model = env.text("HERMES_MODEL", default=endpoint.model)
     is_local = section.text("provider").lower() == "local"
     if (
@@ -103,6 +110,8 @@ def read_endpoint(section: Section, env: Section, providers: Mapping[str, Endpoi
     elif name in KNOWN_PROVIDERS:
         base = Endpoint(KNOWN_PROVIDERS[name][0], provider=name)
     elif name not in ("", "auto", "main", "custom", "local") and not section.text("base_url"):
+        if name == CHATGPT:
+            raise section.error("provider", "needs a sign-in first. Run `hermes-tui login chatgpt`")
         choices = ", ".join(sorted({*providers, *KNOWN_PROVIDERS}))
         raise section.error("provider", f"names no provider: {name!r}. Set base_url, or use one of {choices}")
     return _overlay(base, section, env)

@@ -14,10 +14,8 @@ from agent.messages import Json
 if TYPE_CHECKING:
     from agent.llm.connection import Connection
 
-DEFAULT_WINDOW = 128_000
+DEFAULT_WINDOW = 128_000  # for a model that neither its server nor the catalogue knows
 PROBE_SECONDS = 5
-# For hosts whose lists say nothing. Each figure is the input limit of the family's smallest current member.
-_WINDOWS = {"gpt-4.1": 1_000_000, "gpt-5": 272_000, "gpt-6": 272_000, "claude": 200_000, "gemini": 1_000_000}
 _WINDOW_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
 _PRICE_KEYS = {"input": "prompt", "output": "completion", "cached": "input_cache_read"}
 _PRICE_KEYS |= {"cache_write": "input_cache_write"}
@@ -32,12 +30,18 @@ class Facts:
     settled: bool = True  # False: ask again, as the model is not loaded yet
 
 
-def usual_window(model: str) -> int:
-    return next((window for family, window in _WINDOWS.items() if family in model.lower()), DEFAULT_WINDOW)
-
-
 def listed(document: object) -> list[Json]:
     return safe_json.mappings(safe_json.at(document, "data") or safe_json.at(document, "models") or document)
+
+
+def model_names(document: object) -> list[str]:
+    """A ChatGPT plan lists `slug`s, some of them hidden."""
+    names = (_name(entry) for entry in listed(document) if entry.get("visibility") != "hide")
+    return [safe_json.repaired(name) for name in dict.fromkeys(names) if name]
+
+
+def _name(entry: Json) -> str:
+    return safe_json.string(entry.get("id") or entry.get("slug") or entry.get("name"))
 
 
 async def discover(connection: "Connection", model: str, *, local: bool) -> Facts:
@@ -53,7 +57,7 @@ async def discover(connection: "Connection", model: str, *, local: bool) -> Fact
 
     paths = [connection.models_path, *([f"/props?model={quote(model, safe='', errors='replace')}"] if local else [])]
     models, *props = await asyncio.gather(*map(ask, paths))
-    entries = {safe_json.string(entry.get("id")): entry for entry in listed(models)}
+    entries = {_name(entry): entry for entry in listed(models)}
     entry = entries.get(model) or entries.get(model.rpartition(":")[0]) or {}  # without a suffix such as :nitro
     facts.window = safe_json.count(*map(entry.get, _WINDOW_KEYS)) or None
     for kind, key in _PRICE_KEYS.items():

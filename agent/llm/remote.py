@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from agent.common import safe_json
 from agent.configuration.endpoints import Endpoint
 from agent.events import Emit, Notice, Retrying
-from agent.llm import discovery, explain
+from agent.llm import catalogue, discovery, explain
 from agent.llm.base import LOCAL_SLOTS, Reply, Request
 from agent.llm.corrections import losses
 from agent.llm.dialect import Dialect, first_guess
@@ -50,7 +50,7 @@ class RemoteModel:
     @property
     def context_window(self) -> int:
         known = self.endpoint.context_length or self._stated_window or self._facts.window
-        return known or discovery.usual_window(self.endpoint.model)
+        return known or discovery.DEFAULT_WINDOW
 
     @property
     def slots(self) -> int | None:
@@ -92,9 +92,13 @@ class RemoteModel:
             if self._facts.settled:
                 return
             try:
-                self._facts = await discovery.discover(await self._connect(), self.endpoint.model, local=self._local)
+                facts = await discovery.discover(await self._connect(), self.endpoint.model, local=self._local)
             except Failure as failure:  # the next request reports it
                 log.info("No probe: %s", explain.reason(failure, self.endpoint))
+                return
+            self._facts = replace(facts, settled=False)  # the server's word counts while the catalogue is read
+            await catalogue.fill_in(facts, self.endpoint, local=self._local)
+            self._facts = facts
 
     async def list_models(self) -> list[str]:
         try:
@@ -105,8 +109,7 @@ class RemoteModel:
                 raise Failure("the answer is not a list of models", advice=advice)
         except Failure as failure:
             raise explain.error_for(failure, self.endpoint) from None
-        names = (safe_json.string(entry.get("id") or entry.get("name")) for entry in discovery.listed(document))
-        return [safe_json.repaired(name) for name in dict.fromkeys(names) if name]
+        return discovery.model_names(document)
 
     async def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -114,13 +117,8 @@ class RemoteModel:
             await connection.close()
 
     async def _connect(self) -> "Connection":
-        def connect() -> "Connection":
-            from agent.llm.connection import Connection
-
-            return Connection(self.endpoint)
-
         async with self._connecting:
-            self._connection = self._connection or await asyncio.to_thread(connect)
+            self._connection = self._connection or await asyncio.to_thread(connection_to, self.endpoint)
             return self._connection
 
     def _preparer_for(self, dialect: Dialect) -> Preparer:
@@ -170,6 +168,17 @@ class RemoteModel:
         if text not in self._told:
             self._told.add(text)
             emit(Notice(text, "warning"))
+
+
+def connection_to(endpoint: Endpoint) -> "Connection":
+    """This blocks."""
+    if endpoint.token_file:
+        from agent.llm.plan import PlanConnection
+
+        return PlanConnection(endpoint, endpoint.token_file)
+    from agent.llm.connection import Connection
+
+    return Connection(endpoint)
 
 
 def _delay(failure: Failure, attempt: int) -> float:

@@ -10,13 +10,13 @@ from agent.common.text import counted, one_line
 from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.events import Event, Notice
-from agent.llm import discovery, explain
+from agent.llm import catalogue, discovery, explain
 from agent.llm.base import Model, ModelError, Reply, Request
 from agent.llm.client import open_model
-from agent.llm.connection import Connection
 from agent.llm.local.progress import Report
 from agent.llm.local.server import downloads, local_model
 from agent.llm.network import is_local
+from agent.llm.remote import connection_to
 from agent.messages import Json, Prefix, UserMessage
 from agent.settings import Settings
 from agent.store import Store
@@ -130,11 +130,12 @@ async def _other_models(model: Model) -> str:
 
 
 async def _window(endpoint: Endpoint) -> Finding:
-    connection = await asyncio.to_thread(Connection, endpoint)
+    connection = await asyncio.to_thread(connection_to, endpoint)
     try:
         facts = await discovery.discover(connection, endpoint.model, local=is_local(endpoint.host))
     finally:
         await connection.close()
+    await catalogue.fill_in(facts, endpoint, local=is_local(endpoint.host))
     verdict, text = _judge_window(endpoint, facts)
     waits = " The server has one slot, so a side question waits its turn." if facts.slots == 1 else ""
     return Finding("Context window", verdict, text + waits)
@@ -144,7 +145,7 @@ def _judge_window(endpoint: Endpoint, facts: discovery.Facts) -> tuple[Verdict, 
     stated = endpoint.context_length
     setting = "local.context_length" if endpoint.provider == "local" else "model.context_length"
     if not (known := [window for window in (stated, facts.window) if window]):
-        assumed = discovery.usual_window(endpoint.model)
+        assumed = discovery.DEFAULT_WINDOW
         return "warning", f"The server does not say, so {assumed:,} tokens are assumed. Set {setting} in config.yaml."
     if (window := min(known)) < SMALLEST_WINDOW:
         advice = f"Raise {setting}." if window == stated else facts.enlarge or "Choose a model with a larger one."

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,12 +15,14 @@ from agent.common.safe_json import mappings
 from agent.common.text import counted
 from agent.configuration import config_edit
 from agent.configuration.config import Section
-from agent.configuration.endpoints import KNOWN_PROVIDERS, Endpoint, read_endpoint, same_server
+from agent.configuration.endpoints import Endpoint, read_endpoint, same_server
+from agent.configuration.sign_in.chatgpt import is_signed_in
 from agent.errors import UserError
 from agent.llm.base import ModelError, Request
 from agent.llm.client import open_model
 from agent.llm.network import is_local, is_loopback
 from agent.messages import Json, Prefix, UserMessage
+from agent.onboarding.accounts import PROVIDERS, checked_key
 from agent.settings import Settings
 
 USUAL_PORTS: Mapping[str, int] = {"Ollama": 11434, "LM Studio": 1234, "llama-server": 8080}
@@ -28,7 +31,9 @@ KEY_VARIABLE = "MODEL_API_KEY"
 _SERVERS_OWN = {"provider", "base_url", "url", "api", "api_key", "key_env", "api_key_env", "api_mode", "transport"}
 _SERVERS_OWN |= {"extra_headers", "extra_body", "context_length", "prices"}
 _OVERRULED = "{} is set, and would overrule this choice. Unset it and start again."
-_SPELLINGS = ("OpenAI", "OpenRouter", "DeepSeek", "xAI")
+_NOT_FOR_CHAT = re.compile(
+    "embed|whisper|tts|transcribe|audio|realtime|image|dall-e|sora|moderation|guard|babbage|davinci"
+)
 
 
 @dataclass(frozen=True)
@@ -45,10 +50,13 @@ def configured_offers(settings: Settings) -> list[Offer]:
         endpoint = typed_endpoint(url, settings.env.text("OPENAI_API_KEY"))
         offers.append(Offer(urlsplit(url).netloc.rpartition("@")[2], "OPENAI_BASE_URL is set", endpoint))
     for name, endpoint in settings.providers.items():
-        variable = KNOWN_PROVIDERS.get(name, ("", ""))[1]
-        title = next((spelled for spelled in _SPELLINGS if spelled.lower() == name), name.capitalize())
-        found = (title, f"{variable} is set") if settings.env.text(variable) else (name, "named in config.yaml")
-        offers.append(Offer(*found, endpoint))
+        known = next((each for each in PROVIDERS if each.name == name and each.key_page), None)
+        if endpoint.token_file:
+            offers += [Offer("ChatGPT", "signed in", endpoint)] if is_signed_in(endpoint.token_file) else []
+        elif known and settings.env.text(known.variable):
+            offers.append(Offer(known.title, f"{known.variable} is set", endpoint))
+        else:
+            offers.append(Offer(name, "named in config.yaml", endpoint))
     return offers
 
 
@@ -69,11 +77,9 @@ async def running_servers(ports: Mapping[str, int] = USUAL_PORTS) -> list[Offer]
 def typed_endpoint(address: str, key: str = "", model: str = "") -> Endpoint:
     if not (address := address.strip()):
         raise UserError("Give the server's address, such as http://localhost:8080/v1.")
-    if not (key := key.strip()).isascii() or not key.isprintable() or " " in key:
-        raise UserError("The key holds a space or a character that no key has. Copy it again.")
     if "://" not in address:
         address = f"{'http' if is_local(address.partition('/')[0].partition(':')[0]) else 'https'}://{address}"
-    typed = Section({"base_url": address, "api_key": key, "default": model})
+    typed = Section({"base_url": address, "api_key": checked_key(key), "default": model})
     try:
         return read_endpoint(typed, Section({}), {}, Endpoint(""))
     except UserError as error:
@@ -98,7 +104,7 @@ async def check(endpoint: Endpoint, models: list[str]) -> None:
     """Ask the model for a word. A provider's list of models may be public, and so says nothing of the key."""
     if endpoint.model in models and is_loopback(endpoint.host):
         return  # a local server would first have to load the model
-    request = Request(Prefix("Reply with one word."), [UserMessage("Hello")], retry=False)
+    request = Request(Prefix("Reply with one word."), [UserMessage("Hello")], retry=False, correct=True)
     model = open_model(endpoint)
     try:
         await model.reply(request, lambda event: None)
@@ -141,7 +147,7 @@ def _require_effect(settings: Settings, model: str) -> None:
 async def _models_at(endpoint: Endpoint) -> list[str]:
     model = open_model(endpoint)
     try:
-        return await model.list_models()
+        return sorted(await model.list_models(), key=lambda name: bool(_NOT_FOR_CHAT.search(name)))
     finally:
         await model.close()
 

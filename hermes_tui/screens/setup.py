@@ -1,7 +1,7 @@
 """The first run: choosing a model. Each way through it is one coroutine, which Esc cancels."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,14 +22,17 @@ from agent.llm.local.hub import DEFAULT_MODEL
 from agent.llm.local.progress import Progress, size_in_words
 from agent.llm.local.server import downloads
 from agent.onboarding import setup
+from agent.onboarding.accounts import PROVIDERS, Provider
 from agent.settings import Settings, load_settings
+from hermes_tui.screens.accounts import connect
 from hermes_tui.widgets.keys import hints
 from hermes_tui.widgets.setup_page import Field, SetupPage
 
+ON_FIRST_PAGE = 5  # of the providers, so that every other way fits beside them in 24 rows
 Way = Callable[[], Awaitable[bool]]  # True once a choice is saved; False to go back to the start
 
 
-class SetupScreen(Screen[bool]):
+class SetupScreen(Screen[bool | None]):
     """Dismisses with True once the config names a model, and with False when the user would rather quit."""
 
     CSS_PATH = "setup.tcss"
@@ -88,6 +91,12 @@ class SetupScreen(Screen[bool]):
                 )
         except (UserError, OSError) as error:
             self._fault = self._fault or f"Cannot look for a Hermes Agent home: {error}"
+        keyless = [each for each in PROVIDERS if not (each.key_page and self._settings.environ.get(each.variable))]
+        first, others = keyless[:ON_FIRST_PAGE], keyless[ON_FIRST_PAGE:]
+        ways += [(each.title, each.remark, partial(self._provider, each)) for each in first]
+        if others:
+            some = ", ".join(each.title for each in others[:4]) + "…" * (len(others) > 4)
+            ways.append(("Another provider", some, partial(self._one_of, others)))
         size = size_in_words(DEFAULT_MODEL.size)
         ways.append(("Run a model on this machine", f"no account; a {size} download", self._local))
         ways.append(("Type an endpoint", "any OpenAI-compatible server", self._typed))
@@ -100,6 +109,15 @@ class SetupScreen(Screen[bool]):
     async def _offered(self, offer: setup.Offer) -> bool:
         self.page.tell(f"Asking {offer.name} for its models…")
         return await self._pick_model(*await setup.list_models(offer.endpoint))
+
+    async def _one_of(self, providers: Sequence[Provider]) -> bool:
+        await self.page.show("Which provider?", "Each needs an account.")
+        return await self._provider(providers[await self.page.choose([(p.title, p.remark) for p in providers])])
+
+    async def _provider(self, provider: Provider) -> bool:
+        found = await connect(self.page, self._settings, provider)
+        self._settings = await asyncio.to_thread(load_settings, self._settings.environ)
+        return await self._pick_model(*found)
 
     async def _typed(self) -> bool:
         fields = (
@@ -121,9 +139,9 @@ class SetupScreen(Screen[bool]):
     async def _pick_model(self, endpoint: Endpoint, models: list[str]) -> bool:
         if not models:
             raise UserError(f"The server at {endpoint.host} has no models. Download or load one there first.")
-        await self.page.show(
-            "Which of its models?", "It must be able to call tools.", [Field("Model", "type to filter")]
-        )
+        on_plan = "Requests count towards your ChatGPT plan: chatgpt.com/settings/usage"
+        note = on_plan if endpoint.token_file else "It must be able to call tools."
+        await self.page.show("Which of its models?", note, [Field("Model", "type to filter")])
         while True:
             try:
                 return await self._save(replace(endpoint, model=await self.page.pick(models)), models)
@@ -133,8 +151,11 @@ class SetupScreen(Screen[bool]):
     async def _save(self, endpoint: Endpoint, models: list[str]) -> bool:
         self.page.tell(f"Trying {endpoint.model}…")
         await setup.check(endpoint, models)
-        await asyncio.to_thread(setup.save_endpoint, self._settings, endpoint)
+        await self._keep(endpoint)
         return True
+
+    async def _keep(self, endpoint: Endpoint) -> None:
+        await asyncio.to_thread(setup.save_endpoint, self._settings, endpoint)
 
     async def _local(self) -> bool:
         await self.page.show("Which model should run here?", "It is private and free, but slower than a hosted one.")

@@ -90,6 +90,10 @@ class SetupPage(Vertical):
         await self.accepted()
         return [field.value.strip() for field in self.query(Input)]
 
+    def select_field(self) -> None:
+        """So that the next paste replaces what was wrong."""
+        self.query_one(Input).select_all()
+
     async def accepted(self) -> None:
         self._accepted.clear()
         await self._accepted.wait()

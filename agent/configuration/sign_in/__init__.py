@@ -7,3 +7,7 @@ from agent.configuration.home import Home
 
 def tokens_folder(home: Home) -> Path:
     return home.path / "auth"
+
+
+def chatgpt_file(home: Home) -> Path:
+    return tokens_folder(home) / "chatgpt.json"

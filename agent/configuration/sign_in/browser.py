@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 from urllib.parse import parse_qsl
 
+from agent.common.tasks import Tasks
 from agent.common.text import one_line
 from agent.errors import UserError
 
@@ -18,6 +20,8 @@ WAIT_SECONDS = 600
 PASTE_ADVICE = "If the browser is on another machine, it ends on a page that cannot load. Copy that page's address."
 _DONE = b"HTTP/1.0 200 OK\r\nContent-Type: text/plain\r\n\r\nYou can close this tab and go back to hermes-tui.\n"
 _NOT_FOUND = b"HTTP/1.0 404 Not Found\r\n\r\n"
+# Shows the user the page, and hands the callback what they paste. It is cancelled when the address has come.
+Guide = Callable[[str, "Callback"], Coroutine[Any, Any, None]]
 
 
 class Callback:
@@ -42,9 +46,14 @@ class Callback:
         except TimeoutError:
             raise UserError(f"The sign-in was not finished in {WAIT_SECONDS // 60} minutes. Start it again.") from None
 
-    async def answer(self) -> dict[str, str]:
-        """The address's parameters, which hold a `code`."""
-        answer = dict(parse_qsl((await self.address()).partition("?")[2].partition("#")[0]))
+    async def answer(self, page: str, guide: Guide) -> dict[str, str]:
+        """The parameters that the browser comes back from `page` with, which hold a `code`."""
+        with_user = Tasks(lambda error: None if self._address.done() else self._address.set_exception(error))
+        with_user.spawn(guide(page, self))
+        try:
+            answer = dict(parse_qsl((await self.address()).partition("?")[2].partition("#")[0]))
+        finally:
+            await with_user.close()
         if "error" in answer or "code" not in answer:
             reason = answer.get("error_description") or answer.get("error") or "the address holds no code"
             raise UserError(f"The sign-in was not granted: {one_line(reason, 200)}.")
@@ -84,8 +93,8 @@ def as_pasted(text: str) -> str:
     return address if address.startswith("http") else f"http://{address}"
 
 
-def open_page(url: str, environ: Mapping[str, str]) -> None:
-    """Where there is a desktop. `webbrowser` is not used: without one it starts a text browser over our screen."""
+def open_page(url: str, environ: Mapping[str, str]) -> bool:
+    """False without a desktop, where `webbrowser` would start a text browser over our screen."""
     desktop = "xdg-open" if environ.get("DISPLAY") or environ.get("WAYLAND_DISPLAY") else ""
     if sys.platform == "darwin":
         desktop = "open"
@@ -94,6 +103,7 @@ def open_page(url: str, environ: Mapping[str, str]) -> None:
         quiet = subprocess.DEVNULL
         browser = subprocess.Popen([program, url], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
         threading.Thread(target=browser.wait, daemon=True).start()  # it may outlive us
+    return bool(program)
 
 
 def challenge_of(verifier: str) -> dict[str, str]:

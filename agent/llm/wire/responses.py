@@ -13,6 +13,7 @@ from agent.llm.wire.encoding import IMAGE_LEFT_OUT, MessageCache, body_of, data_
 from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage, UserMessage
 
 SMALLEST_CAP = 16
+PLAN_NAMESPACE = "agent"  # a ChatGPT plan takes functions only inside a namespace, and takes no cap
 
 
 class ResponsesWriter:
@@ -30,13 +31,16 @@ class ResponsesWriter:
         if prefix.tools:
             # Strict schemas, the default here, would make every optional argument a required one.
             fields["tools"] = [{"type": "function", **tool, "strict": False} for tool in prefix.tools]
+            if self._endpoint.token_file:
+                namespace = {"type": "namespace", "name": PLAN_NAMESPACE, "description": "Your tools."}
+                fields["tools"] = [namespace | {"tools": fields["tools"]}]
             fields["tool_choice"] = "none" if request.discourage_tools and dialect.free_tool_choice else None
         if dialect.reasoning != "never":
             fields["include"] = ["reasoning.encrypted_content"]
         if dialect.effort:
             shown = dialect.summaries and dialect.effort != "none"
             fields["reasoning"] = {"effort": dialect.effort} | ({"summary": "auto"} if shown else {})
-        fields["max_output_tokens"] = max(cap, SMALLEST_CAP) if cap else None
+        fields["max_output_tokens"] = max(cap, SMALLEST_CAP) if cap and not self._endpoint.token_file else None
         fields["prompt_cache_key"] = request.cache_key or None
         fields |= dict.fromkeys(dialect.refused) | dict(self._endpoint.extra_body)
         items = self._cached.regular(request.messages) or list(map(self._cached, sendable(request.messages)))
@@ -59,8 +63,9 @@ class ResponsesWriter:
                     phase = {"phase": replay["phase"]} if "phase" in replay else {}
                     yield {"role": "assistant", "content": message.text, **phase}
                 for call in message.calls:
-                    call_id = wire_id(call.id, dialect)
-                    yield {"type": "function_call", "call_id": call_id, "name": call.name, "arguments": call.arguments}
+                    item = {"type": "function_call", "call_id": wire_id(call.id, dialect), "name": call.name}
+                    namespace = {"namespace": PLAN_NAMESPACE} if self._endpoint.token_file else {}
+                    yield item | namespace | {"arguments": call.arguments}
 
     def _content(self, text: str, images: tuple[Image, ...]) -> str | list[Json]:
         if not images:

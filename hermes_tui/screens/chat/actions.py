@@ -157,6 +157,7 @@ ACTIONS: dict[str, Action] = {
     "diff": other_screens.changes,
     "resume": other_screens.resume,
     "model": other_screens.model,
+    "login": other_screens.login,
     "theme": other_screens.theme,
     "templates": other_screens.templates,
     "extract": other_screens.extract,

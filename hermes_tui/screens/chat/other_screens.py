@@ -10,6 +10,7 @@ from textual.screen import Screen
 from agent.common.text import counted
 from agent.errors import UserError
 from agent.events import Notice
+from agent.settings import load_settings
 from agent.tools.arguments import preview
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.screens.chat.intake import submit
@@ -104,6 +105,16 @@ async def model(chat: Chat, argument: str) -> None:
         listing.cancel()
     if chosen:
         await submit(chat, f"/model {chosen}")
+
+
+async def login(chat: Chat, name: str) -> None:
+    from hermes_tui.screens.login import LoginScreen
+
+    screen = LoginScreen(await asyncio.to_thread(load_settings, chat.runtime.settings.environ), name)
+    if await open_screen(chat, screen):
+        await submit(chat, f"/model {screen.chosen}")
+        if screen.remark:
+            chat.say(screen.remark)
 
 
 async def theme(chat: Chat, name: str) -> None:

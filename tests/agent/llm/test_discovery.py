@@ -49,12 +49,12 @@ async def test_lm_studio_tells_the_loaded_window_not_the_largest(talk):
 
 
 @pytest.mark.parametrize("answer", [fail(500), respond("<html>"), {"data": [7, {"id": []}]}, [[]]])
-async def test_a_server_that_cannot_say_leaves_the_setting_or_the_table(talk, answer):
+async def test_a_server_that_cannot_say_leaves_the_setting_or_the_usual_window(talk, answer):
     talk.server.routes = dict.fromkeys(["/v1/models", "/props", "/api/ps", "/api/v1/models"], answer)
-    models = [talk.use(model="claude-x"), talk.use(), talk.use(context_length=999)]
+    models = [talk.use(), talk.use(context_length=999)]
     for model in models:
         await model.probe()
-    assert [model.context_window for model in models] == [200_000, 128_000, 999]
+    assert [model.context_window for model in models] == [128_000, 999]
 
 
 async def test_models_are_listed_or_the_reason_is_given(talk):

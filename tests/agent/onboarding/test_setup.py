@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from agent.configuration.endpoints import Endpoint
 from agent.errors import UserError
 from agent.onboarding import setup
 from agent.settings import load_settings
+from tests.support.anthropic import MODELS, AnthropicStandIn
 from tests.support.model import ScriptedModel, respond
 
 
@@ -98,3 +100,18 @@ def test_a_model_that_the_environment_would_overrule_is_refused(bare, home):
 def test_the_local_choice_is_stored(bare, gguf, more):
     setup.save_local(load_settings(bare | more), gguf)
     assert load_settings(bare | more).local == gguf
+
+
+async def test_an_endpoint_that_refuses_stream_options_passes(model):
+    """As Mistral's does, with the 422 of its `HTTPValidationError`."""
+    refusal = {"detail": [{"type": "extra_forbidden", "loc": ["body", "stream_options"], "msg": "Extra inputs"}]}
+    model.script = lambda request: respond(refusal, 422) if "stream_options" in request.body else "Hi"
+    await setup.check(setup.typed_endpoint(model.url, model="unlisted"), [])
+    assert ["stream_options" in request.body for request in model.requests] == [True, False]
+
+
+async def test_an_anthropic_key_lists_the_models_and_gets_an_answer():
+    with AnthropicStandIn() as anthropic:
+        endpoint, models = await setup.list_models(Endpoint(anthropic.url, api_key="sk-ant-1", provider="anthropic"))
+        await setup.check(replace(endpoint, model=models[0]), [])
+    assert models == list(MODELS) and len(anthropic.requests) == 1 and not anthropic.refusals

@@ -8,6 +8,7 @@ from textual.app import App
 from agent.settings import load_settings
 from hermes_tui.screens.setup import SetupScreen
 from hermes_tui.theme import DARK, LIGHT
+from tests.support.accounts import PLAN_MODELS, browse, sign_in_services
 from tests.support.hermes_home import HermesHome, user
 from tests.support.local import gguf_bytes, search_path
 from tests.support.model import fail
@@ -107,6 +108,57 @@ async def test_a_typed_endpoint_is_checked_before_it_is_saved(first_run, model, 
     assert (endpoint.base_url, endpoint.api_key, endpoint.model) == (model.url, "right", "m")
 
 
+@pytest.fixture
+async def accounts(model, monkeypatch):
+    async with sign_in_services(model, monkeypatch) as accounts:
+        yield accounts
+
+
+async def test_a_providers_key_is_masked_checked_and_saved(first_run, accounts, model, home, snapshot_screen):
+    listing = {"data": [{"id": "whisper-large"}, {"id": "m"}]}
+    model.routes["/v1/models"] = lambda r: listing if r.headers["authorization"] == "Bearer right" else fail(401, "No")
+    async with first_run() as app:
+        await app.pilot.press(*["up"] * 3, "enter")
+        await app.shows("Which provider?")
+        await app.pilot.press("down", "down", "enter")
+        await app.shows("https://console.groq.com/keys")
+        await app.pilot.press(*"wrong")
+        snapshot_screen(app)
+        await app.pilot.press("enter")
+        await app.shows("HTTP 401")
+        assert "wrong" not in app.text() and not (home / ".env").exists()
+        await app.pilot.press(*"right", "enter")
+        await app.shows("m whisper-large")
+        await app.pilot.press("enter")
+        endpoint = (await app.saved()).endpoint
+    assert (endpoint.provider, endpoint.model, (home / ".env").read_text()) == ("groq", "m", "GROQ_API_KEY=right\n")
+
+
+async def test_a_sign_in_over_ssh_ends_in_a_model(first_run, accounts, model):
+    model.routes["/v1/models"] = PLAN_MODELS
+    async with first_run(SSH_CONNECTION="1") as app:
+        await app.pilot.press("enter")
+        await app.shows("sent to your clipboard")
+        await app.enter("a slip")
+        await app.shows("not the address of this sign-in")
+        await app.enter(await browse(app.clipboard, same_machine=False))
+        await app.shows("chatgpt.com/settings/usage Model type to filter gpt-6-sol")
+        await app.pilot.press("enter")
+        endpoint = (await app.saved()).endpoint
+    assert (endpoint.provider, endpoint.model) == ("chatgpt", "gpt-6-sol")
+
+
+async def test_a_sign_in_ends_by_itself_when_the_browser_is_here(first_run, accounts):
+    async with first_run(SSH_CONNECTION="1") as app:
+        await app.pilot.press("down", "enter")
+        await app.shows("Paste a key")
+        await app.pilot.press("enter")
+        await browse(await until(lambda: app.clipboard))
+        await app.shows("filter scripted")
+        await app.pilot.press("enter")
+        assert (await app.saved()).endpoint.api_key == "sk-or-issued"
+
+
 async def test_a_server_without_a_list_is_tried_with_the_typed_model(first_run, model):
     model.routes["/v1/models"] = fail(404)
     model.script = lambda request: "Hi" if request.body["model"] == "good" else fail(404, "No such model")
@@ -131,7 +183,7 @@ async def test_keys_that_arrive_in_one_burst_land_in_their_fields(first_run, mod
 
 async def test_a_local_model_states_its_size_before_anything_is_saved(first_run, home, snapshot_screen):
     async with first_run() as app:
-        await app.pilot.press("enter")
+        await app.pilot.press("up", "up", "enter")
         await app.shows("A GGUF file")
         await app.pilot.press("enter")
         await app.shows("Download and start")
@@ -149,7 +201,7 @@ async def test_a_gguf_file_is_checked_and_escape_goes_back(first_run, tmp_path):
         await app.shows("Address")
         await app.pilot.press("escape")
         await app.shows("Type an endpoint")
-        await app.pilot.press("enter")
+        await app.pilot.press("up", "up", "enter")
         await app.shows("A GGUF file")
         await app.pilot.press("down", "enter")
         await app.shows("~/model.gguf")

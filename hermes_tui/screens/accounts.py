@@ -1,0 +1,72 @@
+"""The steps of the set-up that get a provider's key: pasted into a masked field, or through a sign-in."""
+
+import asyncio
+from dataclasses import replace
+
+from textual.content import Content
+from textual.style import Style
+
+from agent.configuration.endpoints import Endpoint
+from agent.configuration.sign_in import browser, chatgpt, chatgpt_file, openrouter
+from agent.errors import UserError
+from agent.onboarding import accounts, setup
+from agent.onboarding.accounts import Provider
+from agent.settings import Settings
+from hermes_tui.widgets.setup_page import Field, SetupPage
+
+
+async def connect(page: SetupPage, settings: Settings, provider: Provider) -> tuple[Endpoint, list[str]]:
+    """The provider's endpoint and its models. What got us in is saved at once, so that Esc does not lose it."""
+    endpoint = accounts.endpoint_of(provider, settings)
+
+    async def guide(url: str, callback: browser.Callback) -> None:
+        await _guide(page, settings, url, callback)
+
+    if not provider.key_page:
+        await chatgpt.sign_in(chatgpt_file(settings.home), guide)
+        return await _models(page, endpoint)
+    accounts.require_room_for_key(settings, provider)
+    if provider.name == "openrouter":
+        await page.show("How will you connect to OpenRouter?", "Either way you get a key that is kept in .env.")
+        if await page.choose([("Sign in", "in your browser"), ("Paste a key", "if you have one")]) == 0:
+            endpoint = replace(endpoint, api_key=await openrouter.sign_in(guide))
+            await asyncio.to_thread(accounts.save_key, settings, provider, endpoint.api_key)
+            return await _models(page, endpoint)
+    kept = f"\nIt is kept in .env, and goes to {endpoint.host} only."
+    note = Content.assemble("Make one at ", _link(provider.key_page), kept)
+    await page.show(f"Paste your {provider.title} API key", note, [Field("API key", "it is not shown", secret=True)])
+    while True:
+        try:
+            if key := accounts.checked_key((await page.filled())[0]):
+                found = await _models(page, replace(endpoint, api_key=key))
+                await asyncio.to_thread(accounts.save_key, settings, provider, key)
+                return found
+        except UserError as error:
+            page.tell(str(error), fault=True)
+            page.select_field()
+
+
+async def _models(page: SetupPage, endpoint: Endpoint) -> tuple[Endpoint, list[str]]:
+    page.tell(f"Asking {endpoint.host} for its models…")
+    return await setup.list_models(endpoint)
+
+
+async def _guide(page: SetupPage, settings: Settings, url: str, callback: browser.Callback) -> None:
+    note = Content.assemble(_link(url), "\n\n", browser.PASTE_ADVICE)
+    await page.show("Sign in on this page", note, [Field("Address", "only if the browser is elsewhere")])
+    if await asyncio.to_thread(browser.open_page, url, settings.environ):
+        page.tell("Waiting for your browser…")
+    else:
+        page.app.copy_to_clipboard(url)
+        page.tell("The link was sent to your clipboard. Waiting for the browser…")
+    while True:
+        try:
+            callback.paste((await page.filled())[0])
+            return
+        except UserError as error:
+            page.tell(str(error), fault=True)
+            page.select_field()
+
+
+def _link(url: str) -> Content:
+    return Content(url).stylize("$accent").stylize(Style(link=url))
