@@ -66,8 +66,8 @@ async def test_bad_calls_say_what_is_wrong_and_change_nothing(conversation, mode
         (change(""), "old_text is needed"),
         (remember(" "), "needs content"),
         (remember("one\n§\ntwo"), "separates entries"),
-        (("memory", {"target": "memory", "operations": [{"content": "new"}, {"content": 5}]}), "as text"),
-        (("memory", {"target": "memory", "operations": [{"content": "new"}, {"action": "wipe"}]}), "action must"),
+        (("memory", {"target": "memory", "operations": [{"content": "new"}, {"content": [5]}]}), "of type string"),
+        (("memory", {"target": "memory", "operations": [{"content": "new"}, {"action": "wipe"}]}), "must be one of"),
     ]
     results = await use(conversation, model, *(each for each, _ in cases))
     assert [words for result, (_, words) in zip(results, cases, strict=True) if words not in result["error"]] == []
