@@ -1,6 +1,7 @@
 """Finding the one tool, image or thinking block that a provider refused, so that the rest can stay."""
 
 import re
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -9,10 +10,10 @@ from agent.llm.base import Request
 from agent.llm.dialect import Dialect
 from agent.llm.failure import Failure
 from agent.llm.fitting import images_in, is_foreign, reply_key
-from agent.messages import AssistantMessage, Image
+from agent.messages import AssistantMessage, Image, Json, Prefix, UserMessage
 
 Suspect = TypeVar("Suspect")
-MAX_GUESSES = 16  # suspects that are left out one at a time, when the error names none
+MAX_GUESSES = 8  # suspects that are left out one at a time, when the error names none
 _TOOL_LIMIT = r"(?:maximum (?:length|number of \w+ is|is|of)|at most|max(?:imum)? of|more than|limit (?:of|is)) (\d+)"
 _BAD_SCHEMA = r"schema|function_declarations|\btools\W{1,3}\d|function\.(parameters|name)|invalid_function_parameters"
 _STALE = (
@@ -68,7 +69,7 @@ def _tools(refused: Refused) -> list[Dialect]:
         return [simpler, without] if len(named) < len(tools) else [simpler]  # a model with no tools cannot work
 
     # Tools whose schema holds a word that the error quotes are tried first.
-    quoted = re.findall(r"[`'\"]([^`'\"]{3,})[`'\"]", said)
+    quoted = re.findall(r"[\w$-]{3,}", " ".join(re.findall(r"[`'\"]([^`'\"]+)[`'\"]", said)))
     foreign = [tool for tool in refused.request.prefix.tools if is_foreign(tool)]
     foreign.sort(key=lambda tool: -sum(word in str(tool) for word in quoted))
     names = [tool["name"] for tool in foreign]
@@ -98,16 +99,40 @@ def _images(refused: Refused) -> list[Dialect]:
     if len(located) == 1:
         found.append(replace(dialect, refused_images=dialect.refused_images | set(located)))
     known = refused.trusted.refused_images
-    *narrow, everything = _guesses(images[::-1])
-    guesses = [*narrow, set(_new_images(refused.request)), everything]
-    return found + [replace(dialect, refused_images=known | guess) for guess in guesses]
+    return found + [replace(dialect, refused_images=known | guess) for guess in _guesses(images[::-1])]
 
 
 def _guesses(suspects: list[Suspect]) -> list[set[Suspect]]:
-    """What to try leaving out: the likeliest one by one, then the others in groups, and at last all of them."""
-    likeliest, others = suspects[:MAX_GUESSES], suspects[MAX_GUESSES:]
-    groups = [set(others[n::MAX_GUESSES]) for n in range(min(MAX_GUESSES, len(others)))]
-    return [*({each} for each in likeliest), *groups, set(suspects)]
+    """What to try leaving out: the likeliest one by one, and then all, which `narrowed` cuts down."""
+    return [*({each} for each in suspects[:MAX_GUESSES]), set(suspects)]
+
+
+async def narrowed(refused: Refused, wide: Dialect, accepts: Callable[[Request, Dialect], Awaitable[bool]]) -> Dialect:
+    """If `wide` leaves out every foreign tool or every image, find by small requests which ones have to go."""
+    trusted, request = refused.trusted, refused.request
+    tools = [tool for tool in request.prefix.tools if is_foreign(tool) and tool["name"] not in trusted.refused_tools]
+    images = [image for image in dict.fromkeys(images_in(request)) if image not in trusted.refused_images]
+    whole = replace(wide, refused_tools=trusted.refused_tools, refused_images=trusted.refused_images)
+
+    async def takes(some_tools: Sequence[Json] = (), some_images: Sequence[Image] = ()) -> bool:
+        hello = UserMessage("Reply with one word.", tuple(some_images))
+        return await accepts(Request(Prefix("", tuple(some_tools)), [hello]), whole)
+
+    if len(tools) > 1 and wide.refused_tools >= {tool["name"] for tool in tools} and await takes():
+        names = {tool["name"] for tool in await _bisect(tools, takes)}
+        return replace(wide, refused_tools=trusted.refused_tools | names)
+    if len(images) > 1 and wide.refused_images >= set(images) and await takes():
+        bad = await _bisect(images, lambda some: takes(some_images=some))
+        return replace(wide, refused_images=trusted.refused_images | set(bad))
+    return wide
+
+
+async def _bisect(suspects: list[Suspect], takes: Callable[[list[Suspect]], Awaitable[bool]]) -> list[Suspect]:
+    if await takes(suspects):
+        return []
+    if not (half := len(suspects) // 2):
+        return suspects
+    return await _bisect(suspects[:half], takes) + await _bisect(suspects[half:], takes)
 
 
 def _images_at_stated_place(refused: Refused) -> list[Image]:
@@ -123,9 +148,3 @@ def _images_at_stated_place(refused: Refused) -> list[Image]:
             part = part[step]
     text = str(part)
     return [image for image in images_in(refused.request) if image.base64 in text]
-
-
-def _new_images(request: Request) -> list[Image]:
-    """Those that came after the model's last reply, and so have never been accepted."""
-    replies = [n for n, message in enumerate(request.messages) if isinstance(message, AssistantMessage)]
-    return images_in(replace(request, messages=request.messages[max(replies, default=0) :]))

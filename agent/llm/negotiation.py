@@ -1,6 +1,6 @@
 """Finding a form of one request that the endpoint takes."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from agent.llm.base import Request
 from agent.llm.corrections import corrections
@@ -9,7 +9,8 @@ from agent.llm.failure import Failure
 from agent.llm.fitting import Fitter
 from agent.llm.wire.base import Writer
 
-MAX_CORRECTIONS = 40
+MAX_CORRECTIONS = 24
+TRIAL_CAP = 16
 SMALL_CAP = 4096  # for a format that must send one, when the usual cap overflows the window
 
 
@@ -51,24 +52,43 @@ class Negotiation:
     async def current(self) -> tuple[Request, bytes]:
         return await self.preparer.prepare(self._request, self._cap)
 
-    async def correct(self, failure: Failure) -> bool:
-        """Move on to a form that the error asks for and that has not been refused yet. Was there one?"""
-        from agent.llm.culprits import Refused, without_culprit
+    async def correct(self, failure: Failure, accepts: Callable[[bytes], Awaitable[bool]]) -> bool:
+        """Move on to a form that the error asks for and that has not been refused yet. Was there one?
+
+        `accepts` sends a small trial request, for when nothing else tells which tool or image is at fault.
+        """
+        from agent.llm.culprits import Refused, narrowed, without_culprit
+
+        async def takes(trial: Request, dialect: Dialect) -> bool:
+            _, body = await self._make(dialect).prepare(trial, TRIAL_CAP)
+            return await accepts(body)
 
         fitted, body = await self.current()
         refused = Refused(self._request, fitted, body, self.dialect, self.started, failure)
-        dialects = without_culprit(refused) + corrections(self.dialect, failure)
+        guesses = without_culprit(refused)
+        dialects = guesses + corrections(self.dialect, failure)
         options = [(dialect, self._cap) for dialect in dialects] + [(self.dialect, cap) for cap in self._caps(failure)]
         if not options or len(self._refused) >= MAX_CORRECTIONS:
             return False
         self._refused.add(hash(body))
+        may_try = self._request.retry and len(guesses) > 2  # with fewer, the error has named what it means
         for dialect, cap in options:
-            preparer = self.preparer if dialect is self.dialect else self._make(dialect)
-            _, body = await preparer.prepare(self._request, cap)
-            if hash(body) not in self._refused:
-                self.preparer, self._cap = preparer, cap
+            if await self._move_to(dialect, cap):
+                if (
+                    may_try
+                    and dialect in guesses[-1:]
+                    and (narrow := await narrowed(refused, dialect, takes)) != dialect
+                ):
+                    await self._move_to(narrow, cap)
                 return True
         return False
+
+    async def _move_to(self, dialect: Dialect, cap: int) -> bool:
+        preparer = self.preparer if dialect is self.dialect else self._make(dialect)
+        _, body = await preparer.prepare(self._request, cap)
+        if is_new := hash(body) not in self._refused:
+            self.preparer, self._cap = preparer, cap
+        return is_new
 
     def _caps(self, failure: Failure) -> list[int]:
         """Smaller caps for this request alone, when the cap is what does not fit."""

@@ -67,7 +67,7 @@ class RemoteModel:
                 reply = self._finish(draft, sent, emit)
             except Failure as failure:
                 log.info("Attempt %d failed: %s", attempt, explain.reason(failure, self.endpoint))
-                if not draft.size and await negotiation.correct(failure):
+                if not draft.size and await negotiation.correct(failure, self._accepts):
                     if request.retry or request.correct:
                         continue
                     if negotiation.dialect is not negotiation.started and not negotiation.is_guessing:
@@ -123,6 +123,15 @@ class RemoteModel:
 
     def _preparer_for(self, dialect: Dialect) -> Preparer:
         return Preparer(dialect, self._wire.writer(self.endpoint, dialect))
+
+    async def _accepts(self, body: bytes) -> bool:
+        try:
+            draft = PartialReply(lambda event: None)
+            await stream_reply(await self._connect(), self._wire, body, draft, local=self._local)
+        except Failure as failure:
+            log.info("A trial request failed: %s", explain.reason(failure, self.endpoint))
+            return False
+        return True
 
     def _attempts(self, failure: Failure) -> int:
         if (failure.retry_after or 0) > LONGEST_WAIT:
