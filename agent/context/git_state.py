@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+from agent.common.programs import git_program
 from agent.common.text import printable
 from agent.policy.git import objection_to_git
 from agent.policy.places import Places
@@ -35,7 +36,15 @@ def git_state(folder: Path, places: Places) -> str:
 
 def _git(folder: Path, *arguments: str) -> list[str] | None:
     # Without the optional lock, this never gets in the way of the user's own git.
-    command = ["git", "--no-optional-locks", "-c", "core.quotepath=off", "-c", "core.fsmonitor=false", *arguments]
+    command = [
+        git_program(),
+        "--no-optional-locks",
+        "-c",
+        "core.quotepath=off",
+        "-c",
+        "core.fsmonitor=false",
+        *arguments,
+    ]
     done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
     lines = printable(done.stdout.decode(errors="replace")).splitlines()
     return None if done.returncode else [line[:_LINE_CHARACTERS] for line in lines]

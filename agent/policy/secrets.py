@@ -28,8 +28,12 @@ _PRINTERS = (
 
 
 def is_secret(path: Path, project: Path) -> bool:
+    return os.path.isfile(path) and has_secret_name(path, project)
+
+
+def has_secret_name(path: Path, project: Path) -> bool:
     named = _NAMES.fullmatch(path.name) or _NAMES.fullmatch(real(path).name)
-    return os.path.isfile(path) and bool(named or real(path) == real(project / ".env"))
+    return bool(named or real(path) == real(project / ".env"))
 
 
 def printed_by(script: str, folder: Path, project: Path) -> Iterator[Path]:

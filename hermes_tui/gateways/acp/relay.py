@@ -93,7 +93,7 @@ class Relay:
                 elif isinstance(event, ApprovalAnswered):
                     await self._answered(event)
             except ConnectionError:
-                self._conversation.interrupt()  # the editor has gone, and the process is about to end
+                self._conversation.interrupt("Cut short because the editor went away. It may have partly run.")
             except Exception:
                 logger.exception("An update for %s was lost", type(event).__name__)
             if isinstance(event, _Bookmark):
