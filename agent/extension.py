@@ -1,12 +1,13 @@
 """How a feature takes part in a conversation without the conversation knowing it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from agent.configuration.endpoints import Endpoint
 from agent.context.fork import Fork
 from agent.context.notices import Notices
+from agent.context.sub_agent import SubAgent
 from agent.events import Emit, Event, TurnCompleted, TurnEnd
 from agent.llm.base import Model
 from agent.messages import ToolCall, ToolMessage, UserMessage
@@ -30,6 +31,11 @@ class Closable(Protocol):
 
 Shared = TypeVar("Shared", bound=Closable)
 Feature = TypeVar("Feature", bound="Extension")
+Result = TypeVar("Result")
+
+
+class AllExtensions(Protocol):
+    async def each(self, hook: Callable[["Extension"], Awaitable[Result]]) -> list[Result]: ...
 
 
 class Services(Protocol):
@@ -64,6 +70,8 @@ class Host(Protocol):
     @property
     def runtime(self) -> Services: ...
     @property
+    def extensions(self) -> AllExtensions: ...
+    @property
     def busy(self) -> bool: ...
     @property
     def has_background_work(self) -> bool: ...
@@ -84,7 +92,7 @@ class Extension:
     """Made once for each live conversation. Side questions and reviews have none, so they cannot reach one.
 
     A `UserError` from `open` stops the conversation from opening; from another hook it becomes a warning.
-    `on_message`, `before_tool` and `before_change` refuse by raising `Denied`.
+    `on_message`, `before_request`, `before_tool`, `before_change` and `before_compaction` refuse by raising `Denied`.
     """
 
     def __init__(self, conversation: Host) -> None:
@@ -145,6 +153,19 @@ class Extension:
     async def before_stop(self, end: TurnCompleted) -> str:
         """The model has given its answer. What is returned reaches it as a notice, and the turn goes on."""
         return ""
+
+    async def before_sub_agent(self, agent: SubAgent) -> None:
+        """A sub-agent is about to start. Tell it things through `agent.notices`."""
+
+    async def before_sub_agent_stop(self, agent: SubAgent, end: TurnCompleted) -> str:
+        """As `before_stop`, for a sub-agent."""
+        return ""
+
+    async def before_compaction(self, focus: str, *, manual: bool) -> None:
+        """Older messages are about to be replaced by a summary."""
+
+    async def after_compaction(self, summary: str, *, manual: bool) -> None:
+        """They have been."""
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
         """The turn is over and stored. The next one waits for this, so start slow work in a task."""

@@ -2,7 +2,6 @@
 
 from agent.commands.base import Command, Result, Say, Send
 from agent.common.text import fenced
-from agent.context import compaction
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.extensions.until import Until
@@ -42,7 +41,7 @@ async def _stop(conversation: Conversation, argument: str) -> Result:
 
 async def _compact(conversation: Conversation, focus: str) -> Result:
     log, model = conversation.history, conversation.model
-    compacted = await conversation.exclusively(lambda: compaction.compact(log, model, conversation.emit, focus))
+    compacted = await conversation.exclusively(lambda: conversation.extensions.compact(log, model, focus, manual=True))
     return None if compacted else Say("There is nothing to compact yet.")
 
 

@@ -44,14 +44,15 @@ class Hook:
         return self.event in HERMES_EVENTS
 
     def matches(self, names: Collection[str]) -> bool:
-        """`names` is empty for an event that has nothing to match."""
+        """`names` is empty for an event that has nothing to match. A slip in letter case must not turn a guard off."""
         if not names or self.matcher in ("", "*"):
             return True
         if self.is_hermes:
-            return any(re.fullmatch(self.matcher, name) for name in names)
+            return any(re.fullmatch(self.matcher, name, re.IGNORECASE) for name in names)
         if re.fullmatch(r"[\w|, -]+", self.matcher):
-            return any(name.strip() in names for name in re.split("[|,]", self.matcher))
-        return any(re.search(self.matcher, name) for name in names)
+            wanted = {name.strip() for name in re.split("[|,]", self.matcher.lower())}
+            return any(name.lower() in wanted for name in names)
+        return any(re.search(self.matcher, name, re.IGNORECASE) for name in names)
 
 
 def read_hooks(config: Section, config_file: Path, files: Mapping[Path, Source]) -> tuple[list[Hook], list[str]]:

@@ -5,12 +5,15 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
+from agent.context import compaction
 from agent.errors import UserError
 from agent.events import Emit, Notice
 from agent.extension import Extension
+from agent.llm.base import Model, ModelError
 from agent.messages import ToolCall, ToolMessage, UserMessage
 from agent.policy.actions import Action, Denied
 from agent.policy.rules import Verdict
+from agent.store.history import StoredHistory
 
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
@@ -76,6 +79,24 @@ class Extensions(list[Extension]):
             if verdict.decision != "deny":
                 verdict = await extension.before_approval(call, action, verdict) or verdict
         return verdict
+
+    async def before_request(self) -> list[str]:
+        try:
+            return await self.each(lambda extension: extension.before_request(), may_deny=True)
+        except Denied as denial:
+            raise UserError(str(denial)) from denial
+
+    async def compact(
+        self, history: StoredHistory, model: Model, focus: str = "", *, manual: bool = False, overflowed: bool = False
+    ) -> bool:
+        """Compact the history, unless an extension refuses. False when there is nothing to summarise."""
+        try:
+            await self.each(lambda extension: extension.before_compaction(focus, manual=manual), may_deny=True)
+        except Denied as denial:
+            raise ModelError(str(denial)) from denial
+        if compacted := await compaction.compact(history, model, self._emit, focus, overflowed=overflowed):
+            await self.each(lambda extension: extension.after_compaction(history[-1].text, manual=manual))
+        return compacted
 
     async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage:
         async def amend(extension: Extension) -> None:

@@ -90,7 +90,7 @@ class Turn:
             self._history, self._model, conversation.settings.compaction_threshold
         ):
             try:
-                await compaction.compact(self._history, self._model, conversation.emit)
+                await conversation.extensions.compact(self._history, self._model)
             except ModelError as error:
                 self._may_compact = False
                 conversation.emit(Notice(str(error), "warning"))
@@ -120,12 +120,14 @@ class Turn:
         return steered
 
     async def shrink(self) -> bool:
-        return await compaction.compact(self._history, self._model, self._conversation.emit, overflowed=True)
+        return await self._conversation.extensions.compact(self._history, self._model, overflowed=True)
 
     async def _open(self) -> None:
         conversation, message = self._conversation, self.message
         await conversation.refresh_tools()
         if self._history.prefix is None:
+            for warning in conversation.settings.warnings if not conversation.options.scope else ():
+                conversation.emit(Notice(warning, "warning"))
             base = await base_prompt(conversation.settings, conversation.cwd, conversation.emit)
             sections = await conversation.extensions.each(lambda extension: extension.prompt_section(message.text))
             system = "\n\n".join(filter(None, [base, conversation.options.instructions, *sections]))
@@ -164,7 +166,7 @@ class Turn:
 
     async def _take_notices(self) -> list[str]:
         conversation, mode_change = self._conversation, ""
-        news = await conversation.extensions.each(lambda extension: extension.before_request())
+        news = await conversation.extensions.before_request()
         if self._mode_told != conversation.mode:
             self._mode_told = conversation.mode
             mode_change = plan_mode.change(conversation.mode, self._history.for_model)
