@@ -27,12 +27,12 @@ async def connect(page: SetupPage, settings: Settings, provider: Provider) -> tu
         return await _models(page, endpoint)
     accounts.require_room_for_key(settings, provider)
     if provider.name == "openrouter":
-        await page.show("How will you connect to OpenRouter?", "Either way you get a key that is kept in .env.")
+        await page.show("How will you connect to OpenRouter?", "Either way you get a key, which hermes-tui keeps.")
         if await page.choose([("Sign in", "in your browser"), ("Paste a key", "if you have one")]) == 0:
             endpoint = replace(endpoint, api_key=await openrouter.sign_in(guide))
             await asyncio.to_thread(accounts.save_key, settings, provider, endpoint.api_key)
             return await _models(page, endpoint)
-    kept = f"\nIt is kept in .env, and goes to {endpoint.host} only."
+    kept = f"\nIt stays in hermes-tui's own .env, and goes to {endpoint.host} only."
     note = Content.assemble("Make one at ", _link(provider.key_page), kept)
     await page.show(f"Paste your {provider.title} API key", note, [Field("API key", "it is not shown", secret=True)])
     while True:
