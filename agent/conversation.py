@@ -163,6 +163,8 @@ class Conversation:
             jobs=tuple(job.label for job in self.workspace.running_jobs),
             busy=self.busy,
             stored=self.history.stored,
+            needs_user=bool(self.approvals.pending) or self.questions.is_asking,
+            audience=self.options.audience,
             sandbox=self.workspace.sandbox.label if self.workspace.sandbox else None,
         )
 
@@ -172,14 +174,17 @@ class Conversation:
 
     def emit(self, event: Event) -> None:
         if isinstance(event, UsageReported):
-            self.usage[event.purpose] = self.usage.get(event.purpose, Usage()) + event.usage
-            if event.purpose == "main":
-                self.history.counted(event.usage.input_tokens)
-            self._background.spawn(self.runtime.store.sessions.add_usage(self.id, {event.purpose: event.usage}))
+            self.count_usage(event)
         self._broadcast.publish(event)
         self.feed.publish(event)
         if not isinstance(event, TextDelta | ReasoningDelta | ToolOutput):
             self._publish_status()
+
+    def count_usage(self, report: UsageReported) -> None:
+        self.usage[report.purpose] = self.usage.get(report.purpose, Usage()) + report.usage
+        if report.purpose == "main":
+            self.history.counted(report.usage.input_tokens)
+        self._background.spawn(self.runtime.store.sessions.add_usage(self.id, {report.purpose: report.usage}))
 
     def send(self, message: UserMessage | str) -> None:
         """Start a turn, or steer the running one at its next step."""
@@ -195,14 +200,20 @@ class Conversation:
         self._accept(Waiting(_as_message(message), ended), steers=False)
         return await ended
 
-    def interrupt(self, cause: str | None = None) -> list[UserMessage]:
+    def interrupt(self, cause: str | None = None, *, source: str = "") -> list[UserMessage]:
         """Stop the running turn. Returns the messages that were waiting, which will not be sent.
 
         `cause` is what the model is told of a call that is cut short, when that is not the user's doing.
+        With `source`, only the waiting messages that came from there are taken back.
         """
         if self._work and not self._work.cancelling():
             self._work.cancel(cause)
-        return self.inbox.clear()
+        return self.inbox.clear(source)
+
+    async def until_idle(self) -> None:
+        while self.busy:
+            async with self._working:
+                await asyncio.sleep(0)  # lets a turn that is about to start get in line
 
     def run_user_command(self, command: str, *, share: bool) -> None:
         """Start one of the user's `!` commands, beside any turn."""
@@ -238,9 +249,13 @@ class Conversation:
 
     async def rewind(self, position: int) -> None:
         """Go back to just before the user's message at `position` in the history."""
-        await self.exclusively(lambda: self.history.rewind(position))
-        self.feed.restart(position)
-        self.emit(Rewound(position))
+        await self.move_history(lambda: self.history.rewind(position))
+
+    async def move_history(self, move: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Change where the history ends, and have screens draw it anew."""
+        await self.exclusively(move)
+        self.feed.restart(len(self.history))
+        self.emit(Rewound(len(self.history)))
 
     async def frozen_copy(self) -> Fork:
         """The conversation as it stands, the running turn included."""

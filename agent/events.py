@@ -45,7 +45,13 @@ class Status:
     jobs: tuple[str, ...]  # the commands that are running in the background
     busy: bool
     stored: bool  # False until the first message is on disk
+    needs_user: bool = False  # an approval or a question is waiting
+    audience: str = ""  # who else reads the answers, such as "a chat room"; empty when only the operator does
     sandbox: str | None = None  # what confines commands; "" when nothing can, None until that has been tried
+
+    @property
+    def state(self) -> Literal["needs you", "working", "done"]:
+        return "needs you" if self.needs_user else "working" if self.busy else "done"
 
 
 @dataclass(frozen=True)

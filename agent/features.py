@@ -18,9 +18,11 @@ from agent.learning.providers.extension import OutsideMemory
 from agent.rooms.extension import Rooms
 from agent.templates.seeding import Seeding
 from agent.templates.watching import Watching
+from agent.worktrees.extension import InWorktree
 
 # In the order of their tools and of their sections in the system prompt.
 FEATURES: tuple[Callable[[Host], Extension], ...] = (
+    InWorktree,  # the last to close
     HiddenSecrets,
     Sandboxing,
     WindowWatch,

@@ -12,6 +12,7 @@ Json = dict[str, Any]
 Outcome = Literal["ok", "failed", "denied", "interrupted"]
 # user: typed by a person. shell: a `!` command and its output. notice: ours, to the model. summary: a compaction.
 Origin = Literal["user", "shell", "notice", "summary"]
+OPERATOR = "operator"  # the source of a message typed in an app that is attached to a bot's or a server's session
 IMAGE_TOKENS = 1500
 NOTHING_RUN = "Nothing was run: the model asked for a tool, but side questions have none."
 

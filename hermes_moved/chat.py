@@ -19,7 +19,7 @@ Arrivals = asyncio.Queue
 
 class Controller(ChatController):
     def __init__(self, screen: ChatScreen, conversation: Any) -> None:
-        super().__init__(screen, LocalHandle(conversation), conversation.runtime)
+        super().__init__(screen, LocalHandle(conversation), conversation.runtime, conversation.options)
 
     def start(self) -> None:
         self.spawn(self.begin())

@@ -2,11 +2,14 @@
 
 import asyncio
 import shlex
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
+from agent.common.text import one_line
 from agent.settings import Settings, load_settings
 from hermes_tui import garbage, theme
 from hermes_tui.opening import Opening
@@ -16,6 +19,7 @@ from hermes_tui.terminal.app import TerminalApp
 
 if TYPE_CHECKING:
     from agent.runtime import Runtime
+    from hermes_tui.screens.chat.controller import ChatController
 
 
 class HermesApp(TerminalApp, inherit_bindings=False):
@@ -30,10 +34,14 @@ class HermesApp(TerminalApp, inherit_bindings=False):
         super().__init__(keymap, lambda: self.chat.settled())
         self.settings = settings
         self.left_session = ""  # the stored session that was open at the end
+        self.farewells: list[str] = []  # to print once the terminal is restored
+        self.detached: asyncio.Task[None] | None = None  # the sessions' life, where it goes on after the app's
         self.chat = ChatScreen(settings, opening.options.cwd)
         if opening.prompt.strip():
             self.chat.submitted.put_nowait(opening.prompt)
         self._opening = opening
+        self._controller: ChatController | None = None
+        self._ended = asyncio.Event()
         self._life: asyncio.Task[None] | None = None
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -47,7 +55,11 @@ class HermesApp(TerminalApp, inherit_bindings=False):
         self._life = asyncio.create_task(self._live())
 
     async def on_unmount(self) -> None:
-        if self._life:
+        if self._controller and self._controller.detaching:
+            self.detached = self._life
+            self._say_how_to_return(self._controller)
+            self._ended.set()
+        elif self._life:
             self._life.cancel()
             await asyncio.wait([self._life])
 
@@ -57,7 +69,9 @@ class HermesApp(TerminalApp, inherit_bindings=False):
 
     async def _live(self) -> None:
         try:
-            is_set_up = self.settings.endpoint or self.settings.local is not None or await self._set_up()
+            if attaches := self._opening.attach is not None:  # the other process has the model
+                self.settings = replace(self.settings, local=None)
+            is_set_up = attaches or self.settings.endpoint or self.settings.local is not None or await self._set_up()
             while is_set_up:
                 await asyncio.to_thread(import_module, "hermes_tui.screens.chat.controller")
                 from agent.runtime import LocalModelError, Runtime
@@ -67,6 +81,7 @@ class HermesApp(TerminalApp, inherit_bindings=False):
                 try:
                     async with Runtime(self.settings, self.chat.show_progress) as runtime:
                         await self._converse(runtime)
+                    return
                 except LocalModelError as error:
                     if self._opening.local_flag:
                         raise
@@ -77,21 +92,37 @@ class HermesApp(TerminalApp, inherit_bindings=False):
         self.exit()
 
     async def _converse(self, runtime: "Runtime") -> None:
-        from agent.handle.local import LocalHandle
         from agent.llm.client import preload
+        from hermes_tui.hosting.detached import serve_until_idle
+        from hermes_tui.hosting.host import SessionHost
         from hermes_tui.screens.chat.controller import ChatController
+        from hermes_tui.screens.chat.first_session import first_session
 
-        controller = ChatController(self.chat, LocalHandle(await self._opening.open(runtime)), runtime)
-        try:
-            await controller.begin()
-            await self.chat.wait_for_refresh()  # a resumed history is shown first
-            await asyncio.to_thread(preload)
-            garbage.resume()
-            await asyncio.Future()
-        finally:
-            await controller.close()
-            status = (await controller.session.attach())[0].status
-            self.left_session = shlex.quote(status.session_id) if status.stored else ""
+        handle, is_a_guess = await first_session(runtime, self._opening)
+        controller = self._controller = ChatController(self.chat, handle, runtime, self._opening.options)
+        async with AsyncExitStack() as hosting:
+            try:
+                await controller.begin()
+                if is_a_guess:
+                    controller.act("switch")
+                await self.chat.wait_for_refresh()  # a resumed history is shown first
+                self.chat.hosting_problem = (await hosting.enter_async_context(SessionHost(runtime))).problem
+                await asyncio.to_thread(preload)
+                garbage.resume()
+                await self._ended.wait()
+            finally:
+                if not self.detached:
+                    self._say_how_to_return(controller)
+                self.farewells[:0] = await controller.close()
+            await serve_until_idle(runtime)
+
+    def _say_how_to_return(self, controller: "ChatController") -> None:
+        for session in controller.sessions:
+            name, title = shlex.quote(session.status.session_id), one_line(session.status.title, 50)
+            if not session.is_ours or (controller.detaching and session.status.stored):
+                self.farewells.append(f"“{title or 'Untitled'}” goes on. To return: hermes-tui attach {name}")
+            elif session.status.stored:
+                self.left_session = self.left_session or name
 
     async def _set_up(self, fault: str = "") -> bool:
         from hermes_tui.screens.setup import SetupScreen

@@ -6,6 +6,7 @@ import sys
 from hermes_tui import __version__
 
 SUBCOMMANDS = {
+    "attach": "open the app on a live session, whichever process holds it",
     "sessions": "list, search, export or delete stored sessions",
     "templates": "list, show, extract, delete or try out session templates",
     "review": "look through a session now for things worth remembering",
@@ -14,6 +15,8 @@ SUBCOMMANDS = {
     "serve": "serve the HTTP runs API",
     "acp": "serve an editor over the Agent Client Protocol",
     "mattermost": "run the Mattermost bot",
+    "login": "sign in to a provider, or save its API key",
+    "logout": "remove a provider's key or tokens",
     "doctor": "check the set-up, and say how to mend it",
     "completion": "print a shell completion script",
 }
@@ -36,10 +39,17 @@ def main(argv: list[str] | None = None) -> int:
     else:
         parser = argparse.ArgumentParser(f"hermes-tui {words[index]}", description=SUBCOMMANDS[words[index]])
         describe_subcommand(words[index], parser)
+        if words[index] == "attach":  # it runs the app
+            parser.set_defaults(**vars(main_parser().parse_args([])))
         arguments = parser.parse_args(words[:index] + words[index + 1 :])
 
     from hermes_tui.launch import launch
 
+    # Not for a program that calls this with words of its own: its process would be replaced.
+    if argv is None and not arguments.run and arguments.print is None:
+        from hermes_tui.hosting import foreground
+
+        return foreground.detachable(lambda: launch(arguments))
     return launch(arguments)
 
 
@@ -62,6 +72,7 @@ def main_parser(*, takes_prompt: bool = True) -> argparse.ArgumentParser:
     session = parser.add_mutually_exclusive_group().add_argument
     session("-c", "--continue", action="store_true", dest="continue_", help="continue this folder's last session")
     session("-r", "--resume", nargs="?", const=True, metavar="ID_OR_TITLE", help="resume a session; alone, choose one")
+    add("-w", "--worktree", metavar="NAME", help="work in a git worktree of this name, on a branch of its own")
     _add_agent_flags(parser)
     seed = parser.add_mutually_exclusive_group().add_argument
     seed("--template", default="", metavar="NAME", help="seed a new session with this template")
@@ -87,7 +98,8 @@ def _add_agent_flags(parser: argparse.ArgumentParser) -> None:
     model("--local", nargs="?", const="", metavar="GGUF", help="run a model on this machine")
     parser.add_argument("--tools", type=_names, metavar="A,B", help="offer only these tools")
     mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--mode", type=str.lower, choices=("ask", "edits", "auto", "plan"), help="what needs approval (default: ask)")
+    modes = ("ask", "edits", "sandbox", "auto", "plan")
+    mode("--mode", type=str.lower, choices=modes, help="what needs approval (default: sandbox in the app, else ask)")
     mode("--yolo", action="store_const", const="auto", dest="mode", help="the same as --mode auto")
 
 

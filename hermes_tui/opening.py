@@ -1,6 +1,7 @@
 """The conversation that the command line asks for, shared by the app and `-p`."""
 
 import argparse
+import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ class Opening:
     local_flag: bool = False
     until: str = ""
     dash: bool = False  # with -p, the last word was `-`: piped input is sure to come
+    worktree: str | None = None
+    attach: str | None = None  # the id or title of a live session; empty for any
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "Opening":
@@ -42,7 +45,8 @@ class Opening:
         dash = arguments.print is not None and words[-1:] == ["-"]
         prompt, until = " ".join(words[:-1] if dash else words), arguments.until or ""
         local_flag = arguments.local is not None
-        return cls(options, prompt, arguments.resume, arguments.continue_, local_flag, until, dash)
+        where = {name: getattr(arguments, name, None) for name in ("worktree", "attach")}
+        return cls(options, prompt, arguments.resume, arguments.continue_, local_flag, until, dash, **where)
 
     async def session(self, sessions: "Sessions") -> "Session | None":
         """The stored session to carry on, if any."""
@@ -62,6 +66,15 @@ class Opening:
     async def _start_or_resume(self, runtime: "Runtime") -> "Conversation":
         from agent.events import Notice
 
+        if self.worktree is not None:
+            from agent.worktrees.worktree import Worktree
+
+            name, start = self.worktree, self.options.cwd.resolve()
+            folder = await asyncio.to_thread(lambda: Worktree(start, name).enter(start))
+            there = replace(self, options=replace(self.options, cwd=folder), worktree=None)
+            if self.resume is None:
+                return await there.open(runtime)
+            return await runtime.resume((await runtime.store.sessions.find(self.resume)).id, there.options)
         if session := await self.session(runtime.store.sessions):
             return await runtime.resume(session.id, replace(self.options, cwd=session.folder(self.options.cwd)))
         conversation = await runtime.start(self.options)

@@ -1,11 +1,15 @@
 """What must happen before Textual is imported, and after the app has given the terminal back."""
 
+import asyncio
 import os
 import sys
 
+from agent.common.text import printable
 from agent.errors import UsageError
 from agent.settings import Settings
+from hermes_tui.hosting import foreground
 from hermes_tui.opening import Opening
+from hermes_tui.signals import until_signalled
 
 
 def run_app(settings: Settings, opening: Opening) -> int:
@@ -19,7 +23,13 @@ def run_app(settings: Settings, opening: Opening) -> int:
     from hermes_tui.app import HermesApp
 
     app = HermesApp(settings, opening)
-    app.run()
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    app.run(loop=loop)
+    for line in app.farewells:
+        print(printable(line), file=sys.stderr, flush=True)
+    if app.detached:
+        foreground.detach()
+        loop.run_until_complete(until_signalled(asyncio.wait_for(app.detached, None)))
     if app.left_session:
         print(f"To carry on: hermes-tui -r {app.left_session}", file=sys.stderr)
     if app.failure:

@@ -39,6 +39,7 @@ EXPLAINED_ON = {
     "agent.": "app",
     "approvals.": "approvals",
     "sandbox.": "sandbox",
+    "detach.": "many-sessions",
     "command_allowlist": "approvals",
     "auxiliary.background_review.": "review",
     "memory.nudge": "review",

@@ -4,6 +4,7 @@ Files are compared just before and just after a call, so that what the user edit
 """
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,11 +19,13 @@ from agent.policy.rules import Verdict
 if TYPE_CHECKING:
     from agent.checkpoints.recorder import Recorder
     from agent.checkpoints.restoring import Restore
+    from agent.checkpoints.shadow import Shadow
 
 
 class Checkpoints(Extension):
     def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
+        self.restored: dict[int, Restore] = {}  # by the position that a rewind went back to, for /redo
         self._lock = asyncio.Lock()
         self._recording = False
         self._used = False
@@ -90,8 +93,16 @@ class Checkpoints(Extension):
         """Carry out a plan, and return what was done: a file that has changed since the plan is kept."""
         from agent.checkpoints.restoring import carry_out
 
+        return await self._write(carry_out, plan)
+
+    async def take_back(self, done: "Restore") -> "Restore":
+        from agent.checkpoints.restoring import take_back
+
+        return await self._write(take_back, done)
+
+    async def _write(self, how: Callable[["Shadow", "Restore"], "Restore"], restore: "Restore") -> "Restore":
         async with self._lock:
-            done = await asyncio.to_thread(carry_out, self._recorder.shadow, plan)
+            done = await asyncio.to_thread(how, self._recorder.shadow, restore)
         for step in done.steps:  # what the model last saw of these files is rewound with them
             self.conversation.workspace.seen.pop(step.path, None)
         return done

@@ -14,3 +14,4 @@ class RestorePreview:
     paths: tuple[str, ...]
     kept: tuple[Kept, ...]
     diff: str
+    unsure: tuple[str, ...] = ()  # changed while commands of two sessions ran, so left alone unless ticked

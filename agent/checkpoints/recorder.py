@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from agent.checkpoints.disk import Reader
+from agent.checkpoints.owners import Owners
 from agent.checkpoints.shadow import ABSENT, LAST_SCAN, UNSAVED, Baseline, Shadow, Transaction
 from agent.configuration.home import Home
 from agent.errors import UserError
@@ -22,7 +23,7 @@ class Recorder:
         self.shadow = Shadow(folder, session)
         self._home = home
         self._project = project
-        self._death_mark = folder / f"killed-{session.encode().hex()[:100]}"
+        self._death_mark = self._death_mark_of(session)
         self._witness: subprocess.Popen[bytes] | None = None  # alive from `begin` to `end`
         self._too_many = False
         self._warned = False
@@ -34,11 +35,12 @@ class Recorder:
             if not self._witness:
                 self.end()
             with self.shadow.transaction() as store:
-                baseline = store.baseline(self.shadow.session) or Baseline(message)
+                baseline = store.baseline(self.shadow.session) or Baseline(message, last_change=store.last_change())
                 gap = self._cover_project(store, baseline) if paths is None and not baseline.whole else ""
                 reader = Reader(store)
                 for path in paths or ():
                     for place in (path, *(str(parent) for parent in Path(path).parents if not parent.exists())):
+                        baseline.named.append(place)
                         if place not in baseline.files:
                             unseen = baseline.whole and self._would_list(place, set(baseline.hidden))
                             baseline.files[place] = (ABSENT, "") if unseen else reader.read(place)
@@ -113,6 +115,7 @@ class Recorder:
             store.record(baseline.message, str(self._project), reason, reason)
         now = scan.files if scan else {}
         reader, hidden = Reader(store, baseline.files, MAX_PROJECT_BYTES), set(baseline.hidden)
+        owners = None  # most calls change nothing, and need not ask
         for path in {**baseline.files, **now}:
             if path not in baseline.files and not self._would_list(path, hidden):
                 continue  # it is not new: an ignore rule has stopped hiding it
@@ -122,9 +125,19 @@ class Recorder:
                 changed = old_stamp.removeprefix("fresh ") != stamp.removeprefix("fresh ")
             else:
                 changed = before != after
-            if changed:
-                ours = self._witness or self._changed_before_death(path)
-                store.record(baseline.message, path, before, after if ours else _CUT_OFF)
+            if not changed:
+                continue
+            if not (self._witness or self._changed_before_death(path)):
+                store.record(baseline.message, path, before, _CUT_OFF)
+            elif before == after:  # no copy was kept
+                store.record(baseline.message, path, before, after)
+            else:
+                owners = owners or Owners(store, baseline, lambda other: not self._death_mark_of(other).exists())
+                for step in owners.ours(path, before, after):
+                    store.record(baseline.message, path, *step)
+
+    def _death_mark_of(self, session: str) -> Path:
+        return self.shadow.path.with_name(f"killed-{session.encode().hex()[:100]}")
 
     def _would_list(self, path: str, hidden: set[str]) -> bool:
         """Whether a scan that found `hidden` ignored would have listed `path`, had it existed."""

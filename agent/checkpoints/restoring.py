@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Step:
     wanted: State
     content: bytes
     change_ids: tuple[int, ...]
+    changes: tuple[Change, ...] = ()  # the same, whole, so that a redo can put them back
 
     @property
     def shown(self) -> bool:
@@ -39,16 +40,26 @@ class Restore:
     kept: tuple[Kept, ...] = ()  # left alone
     diff: str = ""  # from the files as they are to the files as they will be
     backup: Path | None = None  # once carried out: the folder with a copy of each file that was replaced or removed
+    unsure: tuple[Step, ...] = ()  # perhaps another session's, so not among `steps` until the user ticks them
 
     @property
     def paths(self) -> tuple[str, ...]:
         return tuple(step.name for step in self.steps if step.shown)
 
+    def including(self, names: Container[str]) -> "Restore":
+        """With these of the unsure files, and the unsure folders that may be empty without them."""
+        ticked = [step for step in self.unsure if step.name in names]
+        folders = {parent for step in ticked for parent in step.path.parents}
+        ticked += [step for step in self.unsure if not step.shown and step.path in folders]
+        return replace(self, steps=tuple(sorted((*self.steps, *ticked), key=lambda step: step.path)), unsure=())
+
 
 def plan(shadow: Shadow, message: int, name: Namer) -> Restore:
     if not shadow.path.exists():
         return Restore()
-    steps, kept = [], []
+    steps: list[Step] = []
+    unsure: list[Step] = []
+    kept = []
     with shadow.transaction() as store:
         for path, changes, found, wanted in _reversals(store, message):
             label = well_formed(name(path))
@@ -56,10 +67,25 @@ def plan(shadow: Shadow, message: int, name: Namer) -> Restore:
                 kept.append(Kept(label, wanted.removeprefix(UNSAVED)))
             else:
                 content = b"" if wanted in (ABSENT, FOLDER, found) else store.content(wanted)
-                steps.append(Step(path, label, found, wanted, content, tuple(change.id for change in changes)))
-        return Restore(
-            tuple(steps), tuple(kept), _diff(store, [(step.name, step.found, step.wanted) for step in steps])
-        )
+                step = Step(path, label, found, wanted, content, tuple(each.id for each in changes), tuple(changes))
+                (unsure if any(change.origin == "unsure" for change in changes) else steps).append(step)
+        diff = _diff(store, [(step.name, step.found, step.wanted) for step in (*steps, *unsure)])
+    return Restore(tuple(steps), tuple(kept), diff, unsure=tuple(unsure))
+
+
+def take_back(shadow: Shadow, done: Restore) -> Restore:
+    """Undo a restore that was carried out. A file that has changed since then is kept."""
+    if not done.steps:
+        return Restore()
+    with shadow.transaction() as store:
+        steps = []
+        for step in done.steps:
+            content = b"" if step.found in (ABSENT, FOLDER, step.wanted) else store.content(step.found)
+            steps.append(Step(step.path, step.name, step.wanted, step.found, content, (), step.changes))
+    redone = carry_out(shadow, Restore(tuple(steps)))
+    with shadow.transaction() as store:
+        store.put_back(change for step in redone.steps for change in step.changes)
+    return redone
 
 
 def carry_out(shadow: Shadow, restore: Restore) -> Restore:
@@ -73,7 +99,9 @@ def carry_out(shadow: Shadow, restore: Restore) -> Restore:
         for step in reversed(steps):
             try:
                 if Reader(store).state(str(step.path)) != step.found:
-                    failed[step.path] = "it has changed since the preview"
+                    failed[step.path] = (
+                        "it has changed since the preview" if step.change_ids else "it has changed since"
+                    )
                 elif step.found != ABSENT:
                     _clear(step, store, backup)
             except OSError as error:
@@ -86,6 +114,9 @@ def carry_out(shadow: Shadow, restore: Restore) -> Restore:
                 failed[step.path] = f"it could not be written ({error.strerror})"
         done = tuple(step for step in restore.steps if step.path not in failed)
         store.forget(number for step in done for number in step.change_ids)
+        for step in steps:
+            if step.path not in failed:
+                store.record_restore(str(step.path), step.found, step.wanted)
     kept = (Kept(step.name, failed[step.path]) for step in steps if step.path in failed and step.shown)
     return replace(restore, steps=done, kept=(*restore.kept, *kept), backup=backup if backup.exists() else None)
 

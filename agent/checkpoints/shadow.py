@@ -8,9 +8,10 @@ import shutil
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from agent.errors import UserError
 
@@ -26,12 +27,15 @@ CREATE TABLE IF NOT EXISTS changes (
     path BLOB NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS changes_by_session ON changes (session, message);
+CREATE TABLE IF NOT EXISTS origins (change INTEGER PRIMARY KEY, origin TEXT NOT NULL);
 """
 LAST_SCAN = ""  # the baseline under this name belongs to no session. It spares the next scan from reading every file.
 
 # What is at a path: one of these, "link:DIGEST", "MODE:DIGEST" for a file, or UNSAVED and then the reason.
 State = str
 ABSENT, FOLDER, UNSAVED = "", "folder", "?"
+# named: its call named the file. scanned: it changed while a command ran. unsure: another session's command ran too.
+Origin = Literal["named", "scanned", "unsure"]
 
 
 @dataclass
@@ -42,6 +46,8 @@ class Baseline:
     files: dict[str, tuple[State, str]] = field(default_factory=dict)  # each with its stamp of size and times
     whole: bool = False  # the project was scanned, so a path that is missing here did not exist, unless it is hidden
     hidden: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)  # the paths that a file tool is changing
+    last_change: int | None = None  # the id of the newest change, of any session, at the time
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,8 @@ class Change:
     path: str
     before: State
     after: State
+    origin: Origin = "scanned"
+    message: int = 0
 
 
 class Shadow:
@@ -63,7 +71,7 @@ class Shadow:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.closing(sqlite3.connect(self.path, timeout=120, isolation_level=None)) as database:
-                if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'changes_by_session'").fetchone():
+                if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'origins'").fetchone():
                     database.executescript(_SCHEMA)
                 database.execute("BEGIN IMMEDIATE")
                 yield Transaction(database, self.session)
@@ -110,20 +118,48 @@ class Transaction:
             data = zlib.compress(json.dumps(vars(baseline)).encode(), 1)
             self._run("INSERT INTO baselines VALUES (?, ?, ?)", (name, time.time(), data))
 
-    def record(self, message: int, path: str, before: State, after: State) -> None:
-        row = (self._session, message, time.time(), os.fsencode(path), before, after)
-        self._run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+    def others_baselines(self, wanted: Callable[[str], bool]) -> list[Baseline]:
+        """Those of the other sessions that are `wanted`."""
+        names = self._run("SELECT session FROM baselines WHERE session NOT IN (?, ?)", (self._session, LAST_SCAN))
+        return [baseline for (name,) in names.fetchall() if wanted(name) and (baseline := self.baseline(name))]
+
+    def record(self, message: int, path: str, before: State, after: State, origin: Origin = "scanned") -> None:
+        self._insert(self._session, Change(0, path, before, after, origin, message))
+
+    def record_restore(self, path: str, before: State, after: State) -> None:
+        """So that another session's running command does not take it for its own."""
+        self._insert(f"restored by {self._session}", Change(0, path, before, after, "named"))
+
+    def put_back(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            self._insert(self._session, change)
+
+    def last_change(self) -> int:
+        newest: int = self._run("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0]
+        return newest
 
     def changes_since(self, message: int) -> list[Change]:
-        rows = self._run(
-            "SELECT id, path, before, after FROM changes WHERE session = ? AND message >= ? ORDER BY id",
-            (self._session, message),
-        )
-        return [Change(number, os.fsdecode(path), before, after) for number, path, before, after in rows]
+        return self._changes("session = ? AND message >= ?", message)
+
+    def others_changes_after(self, change_id: int) -> list[Change]:
+        return self._changes("session != ? AND id > ?", change_id)
 
     def forget(self, ids: Iterable[int]) -> None:
         for number in ids:
             self._run("DELETE FROM changes WHERE id = ?", (number,))
+
+    def _insert(self, session: str, change: Change) -> None:
+        row = (change.id or None, session, change.message, time.time(), os.fsencode(change.path))
+        added = self._run("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, change.before, change.after))
+        self._run("INSERT OR REPLACE INTO origins VALUES (?, ?)", (added.lastrowid, change.origin))
+
+    def _changes(self, condition: str, limit: int) -> list[Change]:
+        rows = self._run(
+            "SELECT id, path, before, after, coalesce(origin, 'scanned'), message"
+            f" FROM changes LEFT JOIN origins ON change = id WHERE {condition} ORDER BY id",
+            (self._session, limit),
+        )
+        return [Change(number, os.fsdecode(path), *rest) for number, path, *rest in rows]
 
     def sweep(self, oldest: float, *, halve: bool) -> None:
         # An expired change keeps its row for a while, so that a restore can say why it leaves the file alone.
@@ -132,6 +168,7 @@ class Transaction:
         limit = max(oldest, middle) if halve and middle else oldest
         self._run("UPDATE changes SET before = ?1, after = ?1 WHERE at < ?2 AND before != ?1", (expired, limit))
         self._run("DELETE FROM changes WHERE at < ?", (time.time() - NAMED_SECONDS,))
+        self._run("DELETE FROM origins WHERE change NOT IN (SELECT id FROM changes)")
         self._run("DELETE FROM baselines WHERE at < ?", (oldest,))
         states = {state for row in self._run("SELECT before, after FROM changes") for state in row}
         for (name,) in self._run("SELECT session FROM baselines").fetchall():

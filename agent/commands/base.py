@@ -27,7 +27,7 @@ class Send:
 
 @dataclass(frozen=True)
 class Switch:
-    """Leave the current conversation, closing it, for this one."""
+    """Go on in this conversation."""
 
     conversation: "Conversation"
 

@@ -4,7 +4,20 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from agent.commands import context, jobs, learning, mcp, model, permissions, sandbox, screen, session, templates
+from agent.commands import (
+    context,
+    jobs,
+    learning,
+    mcp,
+    model,
+    permissions,
+    rewind,
+    sandbox,
+    screen,
+    session,
+    templates,
+    worktree,
+)
 from agent.commands import conversation as conversation_commands
 from agent.commands.base import Command, Result, Say
 from agent.common.names import namesakes
@@ -17,6 +30,8 @@ BUILT_IN: tuple[Command, ...] = (
     *conversation_commands.COMMANDS,
     *context.COMMANDS,
     *session.COMMANDS,
+    *rewind.COMMANDS,
+    *worktree.COMMANDS,
     *model.COMMANDS,
     *templates.COMMANDS,
     *learning.COMMANDS,

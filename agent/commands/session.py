@@ -20,17 +20,17 @@ MAX_TITLE_CHARACTERS = 100
 
 async def start_afresh(conversation: Conversation, template: str = "") -> Conversation:
     """A new session with this one's folder, mode and model."""
-    options = _carried_over(conversation)
+    options = carried_over(conversation)
     if template:
         options = replace(options, template=template, template_type="", no_template=False)
-    return await _with_model_of(conversation, await conversation.runtime.start(options))
+    return await with_model_of(conversation, await conversation.runtime.start(options))
 
 
-def _carried_over(conversation: Conversation) -> Options:
+def carried_over(conversation: Conversation) -> Options:
     return replace(conversation.options, session_id="", template="", mode=conversation.mode)
 
 
-async def _with_model_of(old: Conversation, new: Conversation) -> Conversation:
+async def with_model_of(old: Conversation, new: Conversation) -> Conversation:
     await new.set_model(old.model.endpoint)
     return new
 
@@ -43,9 +43,9 @@ async def _resume(conversation: Conversation, name: str) -> Result:
     session = await conversation.runtime.store.sessions.find(name)
     if session.id == conversation.id:
         return Say("That is this session.")
-    options = replace(_carried_over(conversation), cwd=session.folder(conversation.cwd))
+    options = replace(carried_over(conversation), cwd=session.folder(conversation.cwd))
     resumed = await conversation.runtime.resume(session.id, options)
-    return Switch(await _with_model_of(conversation, resumed))
+    return Switch(await with_model_of(conversation, resumed))
 
 
 async def _fork(conversation: Conversation, title: str) -> Result:
@@ -55,11 +55,11 @@ async def _fork(conversation: Conversation, title: str) -> Result:
     title = one_line(title or f"{conversation.title} (fork)", MAX_TITLE_CHARACTERS)
     forked = await conversation.exclusively(
         lambda: conversation.runtime.start(
-            _carried_over(conversation), list(log), prefix=log.prefix, parent_id=conversation.id, title=title
+            carried_over(conversation), list(log), prefix=log.prefix, parent_id=conversation.id, title=title
         )
     )
     forked.emit(Notice(f"You are now in a copy, “{title}”. /resume leads back to the original."))
-    return Switch(await _with_model_of(conversation, forked))
+    return Switch(await with_model_of(conversation, forked))
 
 
 async def _title(conversation: Conversation, title: str) -> Result:
@@ -132,8 +132,6 @@ COMMANDS = (
     Command("title", "Show or set this session's title", _title, "[TITLE]", aliases=("rename",)),
     Command("status", "Show this session's id, folder, model and mode", _status, operator_only=True),
     Command("retry", "Drop the last answer and ask again; files stay as they are", _retry),
-    Command("rewind", "Go back to an earlier message, and restore the files if you like", action="rewind"),
-    Command("undo", "Go back to your last message, and restore the files if you like", action="undo"),
     Command("diff", "Show all that this session changed", _diff, action="diff", operator_only=True),
     Command("export", "Save this session as Markdown, or as JSON", _export, "[FILE]", operator_only=True),
 )

@@ -30,9 +30,10 @@ class ScreenAction:
 
 @dataclass(frozen=True)
 class Opened:
-    """The command opened another session, which the screen should show."""
+    """The screen should show another session. If no process holds it yet, the screen's own opens it."""
 
-    session_id: str
+    session_id: str  # empty for a new one
+    template: str = ""  # to seed a new one with
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class SessionHandle(Protocol):
 
     async def attach(self) -> tuple[Snapshot, Events]:
         """The session now, and every event after that. After a `Rewound`, attach again."""
+
+    async def watch(self) -> tuple[Status, Events]:
+        """For a session that is not on the screen: its status now, and each `StatusChanged` after that."""
 
     async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
         """Act on what the user typed. Returns once a message is accepted, or a command has ended."""
@@ -82,9 +86,13 @@ class SessionHandle(Protocol):
 
     async def preview_restore(self, position: int) -> RestorePreview: ...
 
-    async def rewind(self, position: int, *, restore_files: bool) -> None:
-        """Go back to before the message at `position`. The files restored are those of the last preview."""
+    async def rewind(self, position: int, *, restore_files: bool, ticked: tuple[str, ...] = ()) -> None:
+        """Go back to before the message at `position`.
+
+        The files restored are those of the last preview, with the `ticked` ones among those of unsure owner.
+        """
 
     async def start_afresh(self, template: str) -> Opened: ...
 
-    async def close(self) -> None: ...
+    async def close(self) -> str:
+        """End the session, or only leave it if another process holds it. Returns what became of its worktree."""

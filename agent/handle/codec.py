@@ -1,6 +1,7 @@
 """Everything that passes through a `SessionHandle`, as JSON and back with nothing lost.
 
-A dataclass is an object with its name under "type", a tuple is a list, and a mapping is kept whole under "json".
+A dataclass is an object with its name under "type" and the fields that differ from their defaults. A tuple is a list,
+and a mapping is kept whole under "json".
 `events.to_json` is another thing: the short public form that `-p --json` and the runs API send.
 """
 
@@ -18,6 +19,9 @@ from agent.handle import base
 VERSION = 1  # raise it when a type or a field that has been released is removed or changes its meaning
 _DEFINED = [each for module in (events, messages, preview, base) for each in vars(module).values()]
 _TYPES = {kind.__name__: kind for kind in (Command, Say, *_DEFINED) if isinstance(kind, type) and is_dataclass(kind)}
+_DEFAULTS: dict[type, list[tuple[str, object]]] = {
+    kind: [(field.name, field.default) for field in fields(kind)] for kind in _TYPES.values()
+}
 
 
 class CodecError(UserError):
@@ -41,8 +45,11 @@ def decode(line: str | bytes) -> Any:
 
 
 def _flatten(value: object) -> object:
+    if isinstance(value, str | int | float | None):
+        return value
     if is_dataclass(value):
-        return {"type": type(value).__name__} | {f.name: _flatten(getattr(value, f.name)) for f in fields(value)}
+        given = ((name, getattr(value, name), default) for name, default in _DEFAULTS[type(value)])
+        return {"type": type(value).__name__} | {name: _flatten(it) for name, it, default in given if it != default}
     if isinstance(value, tuple):
         return [_flatten(item) for item in value]
     return {"json": dict(value)} if isinstance(value, Mapping) else value

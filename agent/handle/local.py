@@ -10,24 +10,20 @@ from agent.checkpoints.preview import RestorePreview
 from agent.commands import registry
 from agent.commands.base import Command, Say, Switch
 from agent.commands.model import model_choices
+from agent.commands.rewind import go_back
 from agent.commands.session import start_afresh
 from agent.common.tasks import Tasks
-from agent.common.text import counted
 from agent.conversation import Conversation
 from agent.errors import UserError
-from agent.handle.base import Events, Interrupted, Opened, ScreenAction, SessionHandle, Snapshot
+from agent.handle.base import Events, Interrupted, Opened, ScreenAction, Snapshot
 from agent.handle.submit import FrontEnd, submit
 from agent.messages import Message
-from agent.runtime import Runtime
 from agent.settings import Mode
+from agent.store.sessions import SessionBusy
+from agent.worktrees.extension import InWorktree
 
 if TYPE_CHECKING:
     from agent.checkpoints.restoring import Restore
-
-
-def handle_for(runtime: Runtime, session_id: str) -> SessionHandle:
-    """For a session that is open."""
-    return LocalHandle(next(each for each in runtime.conversations if each.id == session_id))
 
 
 class LocalHandle:
@@ -36,12 +32,18 @@ class LocalHandle:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self._commands: list[Command] = []
+        self._front_end = FrontEnd(has_screen=True)
+        self._source = ""  # whose waiting messages an interruption takes back; empty: everyone's
+        self._side_questions = conversation.side_questions
         self._aside = Tasks()
         self._previewed: Restore | None = None
 
     async def attach(self) -> tuple[Snapshot, Events]:
         conversation, feed = self.conversation, self.conversation.feed
         return Snapshot(conversation.status, tuple(conversation.history[: feed.start]), feed.recent()), feed.subscribe()
+
+    async def watch(self) -> tuple[events.Status, Events]:
+        return self.conversation.status, self.conversation.feed.subscribe_to_status()
 
     async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
         async def commands(conversation: Conversation) -> Sequence[Command]:
@@ -50,12 +52,16 @@ class LocalHandle:
                 await self.commands()  # a turn may have written a skill
             return self._commands
 
-        result = await submit(self.conversation, text, FrontEnd(commands, has_screen=True))
+        try:
+            result = await submit(self.conversation, text, replace(self._front_end, commands=commands))
+        except SessionBusy as busy:  # `/resume` has named a live session
+            return Opened(busy.session_id)
         return Opened(result.conversation.id) if isinstance(result, Switch) else result
 
     async def interrupt(self) -> Interrupted:
         was_working = self.conversation.stop_user_commands() or self.conversation.busy
-        return Interrupted(was_working, tuple(message.text for message in self.conversation.interrupt()))
+        unsent = self.conversation.interrupt(source=self._source)
+        return Interrupted(was_working, tuple(message.text for message in unsent))
 
     async def answer(self, request_id: str, choice: events.Choice, remarks: events.Remarks = events.NO_REMARKS) -> bool:
         return self.conversation.approvals.answer(request_id, choice, remarks)
@@ -92,29 +98,23 @@ class LocalHandle:
 
     async def preview_restore(self, position: int) -> RestorePreview:
         plan = self._previewed = await self.conversation.extension(Checkpoints).plan_restore(position)
-        return RestorePreview(plan.paths, plan.kept, plan.diff)
+        return RestorePreview(plan.paths, plan.kept, plan.diff, tuple(step.name for step in plan.unsure if step.shown))
 
-    async def rewind(self, position: int, *, restore_files: bool) -> None:
-        conversation, plan, done = self.conversation, self._previewed, None
-        self._previewed = None
-        if restore_files and plan:
-            done = await conversation.exclusively(lambda: conversation.extension(Checkpoints).restore(plan))
-        await conversation.rewind(position)
-        files = f", and restored {counted(len(done.paths), 'file')}" if done else ""
-        conversation.emit(events.Notice(f"Went back{files}. Your message is in the prompt."))
-        for kept in done.kept if done else ():
-            conversation.emit(events.Notice(f"{kept.path} stays as it is: {kept.reason}", "warning"))
+    async def rewind(self, position: int, *, restore_files: bool, ticked: tuple[str, ...] = ()) -> None:
+        plan, self._previewed = self._previewed, None
+        await go_back(self.conversation, position, plan.including(ticked) if plan and restore_files else None)
 
     async def start_afresh(self, template: str) -> Opened:
         return Opened((await start_afresh(self.conversation, template)).id)
 
-    async def close(self) -> None:
+    async def close(self) -> str:
         await self._aside.close()
         await self.conversation.close()
+        return self.conversation.extension(InWorktree).outcome
 
     async def _answer_aside(self, question: str) -> None:
         """Only screens hear of it, never a chat room or an API's client."""
-        questions, publish = self.conversation.side_questions, self.conversation.feed.publish
+        questions, publish = self._side_questions, self.conversation.feed.publish
 
         def forward(event: events.Event) -> None:
             publish(events.SideAnswerDelta(event.text) if isinstance(event, events.TextDelta) else event)

@@ -86,7 +86,7 @@ class ConversationPool:
         await asyncio.sleep(self._idle_seconds)
         worked_at = time.monotonic()
         while conversation := entry.conversation:
-            if conversation.has_background_work:
+            if conversation.has_background_work or conversation.feed.is_watched:
                 worked_at = time.monotonic()
             elif not _has_running_job(conversation) or time.monotonic() > worked_at + self._job_seconds:
                 break

@@ -68,9 +68,13 @@ class Subscription:
 
 
 class Broadcast:
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_early: bool = True) -> None:
         self._subscribers: set[Subscription] = set()
-        self._early: deque[Event] | None = deque(maxlen=_MAX_EARLY)
+        self._early: deque[Event] | None = deque(maxlen=_MAX_EARLY) if keeps_early else None
+
+    @property
+    def has_subscribers(self) -> bool:
+        return bool(self._subscribers)
 
     def subscribe(self, missed: Iterable[Event] = ()) -> Subscription:
         """It starts with `missed` or, for the first subscriber, with what happened while the conversation opened."""

@@ -18,16 +18,24 @@ class Feed:
 
     def __init__(self) -> None:
         self.start = 0
-        self._broadcast = Broadcast()
-        self._broadcast.subscribe().close()  # `recent` holds the early events, so the broadcast need not
+        self._broadcast = Broadcast(keeps_early=False)
+        self._statuses = Broadcast(keeps_early=False)
         self._events: list[Event] = []
         self._output: dict[str, str] = {}  # the latest of each call that is running
+
+    @property
+    def is_watched(self) -> bool:
+        return self._broadcast.has_subscribers or self._statuses.has_subscribers
 
     def subscribe(self) -> Subscription:
         return self._broadcast.subscribe()
 
+    def subscribe_to_status(self) -> Subscription:
+        return self._statuses.subscribe()
+
     def close(self) -> None:
         self._broadcast.close()
+        self._statuses.close()
 
     def recent(self) -> tuple[Event, ...]:
         output = (events.ToolOutput(call_id, text) for call_id, text in self._output.items() if text)
@@ -52,6 +60,8 @@ class Feed:
     def publish(self, event: Event) -> None:
         self._keep(event)
         self._broadcast.publish(event)
+        if isinstance(event, events.StatusChanged):
+            self._statuses.publish(event)
 
     def _goes_on(self, event: Event) -> bool:
         if isinstance(event, events.ToolStarted):

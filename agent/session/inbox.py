@@ -42,10 +42,13 @@ class Inbox:
         """Steering that came too late for its turn goes first."""
         return self._take(self._steering or self._queued) if self else None
 
-    def clear(self) -> list[UserMessage]:
-        dropped = [*self._steering, *self._queued]
-        self._steering.clear()
-        self._queued.clear()
+    def clear(self, source: str = "") -> list[UserMessage]:
+        """Take back all that waits, or only what came from one source."""
+        dropped: list[Waiting] = []
+        for line in (self._steering, self._queued):
+            for _ in range(len(line)):
+                waiting = line.popleft()
+                (dropped if source in ("", waiting.message.source) else line).append(waiting)
         for waiting in dropped:
             waiting.end(TurnCancelled())
         if dropped:

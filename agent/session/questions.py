@@ -16,6 +16,10 @@ class Questions:
         self._waiting: dict[str, asyncio.Future[str | None]] = {}
         self._last: QuestionAsked | None = None
 
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._waiting)
+
     def answer_with(self, typed: str) -> bool:
         """Answer the open question with a choice's number or in the user's own words. False when none is open."""
         return bool(self._last and self.answer(self._last.request_id, self._last.meant(typed)))

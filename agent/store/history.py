@@ -45,6 +45,7 @@ class StoredHistory(Sequence[Message]):
         self.for_model: list[Message] = []
         self._sessions = sessions
         self._messages: list[Message] = []
+        self._rewound: list[tuple[Sequence[int], list[Message]]] = []  # the rows and messages that `redo` brings back
         self._written = 0
         self._prefix_written = False
         self._estimated_tokens = 0
@@ -100,8 +101,21 @@ class StoredHistory(Sequence[Message]):
 
     async def rewind(self, position: int) -> None:
         await self.flush()
-        await self._sessions.rewind(self.session.id, position)
+        self._rewound.append((await self._sessions.rewind(self.session.id, position), self._messages[position:]))
         del self._messages[position:]
+        self._written = len(self._messages)
+        self._rebuild()
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._rewound)
+
+    async def redo(self) -> None:
+        """Take back the last rewind."""
+        rows, messages = self._rewound[-1]
+        await self._sessions.bring_back(self.session.id, rows)
+        self._rewound.pop()
+        self._messages += messages
         self._written = len(self._messages)
         self._rebuild()
 
@@ -133,6 +147,7 @@ class StoredHistory(Sequence[Message]):
         if not self.session.title or self._is_first_request(message):
             self.session = replace(self.session, title=_title_from(message))
         self._messages.append(message)
+        self._rewound.clear()
         if is_summary(message):
             self._rebuild()
         else:

@@ -20,12 +20,26 @@ def lock_file(path: Path, *, wait: bool) -> BinaryIO:
 def passing_lock(path: Path) -> BinaryIO:
     """Like `lock_file` without `wait`, but its file goes when it is closed. It is for names that never repeat."""
     while True:
-        file = _locked(_PassingFile, path, wait=False)
+        try:
+            file = _locked(_PassingFile, path, wait=False)
+        except BlockingIOError:
+            if is_held(path):
+                raise
+            continue  # somebody was only asking whether it is held
         # The last holder may have removed the file after we opened it, and a lock on that one stops nobody.
         if os.fstat(file.fileno()).st_nlink:
             file.is_ours = True
             return file
         file.close()
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 class _PassingFile(io.FileIO):

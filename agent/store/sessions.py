@@ -4,8 +4,9 @@ import asyncio
 import hashlib
 import json
 import os
+import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +17,7 @@ from agent.errors import UserError
 from agent.events import Purpose
 from agent.messages import Message, Prefix, Usage
 from agent.store.database import Database
-from agent.store.locks import passing_lock
+from agent.store.locks import is_held, passing_lock
 from agent.store.rows import INSERT_MESSAGE, MESSAGE_COLUMNS, from_row, to_row
 
 
@@ -46,6 +47,8 @@ INSERT_SESSION = f"INSERT INTO sessions VALUES ({', '.join('?' * len(fields(Sess
 class SessionBusy(UserError):
     """Another live conversation holds the session."""
 
+    session_id = ""
+
 
 class UnknownSession(UserError):
     pass
@@ -62,13 +65,22 @@ class Sessions:
 
     async def lock(self, session_id: str) -> BinaryIO:
         """The right to write a session, held until the returned file is closed."""
-        name = hashlib.sha256(session_id.encode(errors="replace")).hexdigest()[:24]
         try:
-            return await asyncio.to_thread(passing_lock, self._home.locks / f"{name}.lock")
+            return await asyncio.to_thread(passing_lock, self._lock_path(session_id))
         except BlockingIOError:
-            raise SessionBusy(
-                f"Session {session_id} is open in another hermes-tui. Leave it there first, or start a new session."
-            ) from None
+            busy = SessionBusy(
+                f"Session {session_id} is open in another hermes-tui. Leave it there first, "
+                f"or join it: hermes-tui attach {shlex.quote(session_id)}"
+            )
+            busy.session_id = session_id
+            raise busy from None
+
+    async def live(self, session_ids: Iterable[str]) -> set[str]:
+        """Those that a process holds now."""
+        return await asyncio.to_thread(lambda: {each for each in session_ids if is_held(self._lock_path(each))})
+
+    def _lock_path(self, session_id: str) -> Path:
+        return self._home.locks / f"{hashlib.sha256(session_id.encode(errors='replace')).hexdigest()[:24]}.lock"
 
     async def create(self, session: Session, messages: Sequence[Message] = (), prefix: Prefix | None = None) -> None:
         """Store a session whole or not at all."""
@@ -91,13 +103,21 @@ class Sessions:
             "UPDATE sessions SET title = ?, model = ? WHERE id = ?", (session.title, session.model, session.id)
         )
 
-    async def rewind(self, session_id: str, position: int) -> None:
+    async def rewind(self, session_id: str, position: int) -> Sequence[int]:
+        """Returns the ids of the rows that have left the session, for `bring_back`."""
+        later, values = "session_id = ? AND position >= ? AND undone = 0", (session_id, position)
+        rows = await self._database.fetch(f"SELECT id FROM messages WHERE {later}", values)
         async with self._database.transaction() as transaction:
-            await transaction.execute(
-                "UPDATE messages SET undone = 1 WHERE session_id = ? AND position >= ? AND undone = 0",
-                (session_id, position),
-            )
+            await transaction.execute(f"UPDATE messages SET undone = 1 WHERE {later}", values)
             await transaction.execute("UPDATE sessions SET message_count = ? WHERE id = ?", (position, session_id))
+        return [row[0] for row in rows]
+
+    async def bring_back(self, session_id: str, rows: Sequence[int]) -> None:
+        async with self._database.transaction() as transaction:
+            await transaction.executemany("UPDATE messages SET undone = 0 WHERE id = ?", [(row,) for row in rows])
+            await transaction.execute(
+                "UPDATE sessions SET message_count = message_count + ? WHERE id = ?", (len(rows), session_id)
+            )
 
     async def delete(self, session_id: str) -> None:
         with await self.lock(session_id):

@@ -20,6 +20,7 @@ from agent.runtime import Runtime
 from agent.settings import Settings
 from hermes_tui import garbage
 from hermes_tui.console import note, progress_printer
+from hermes_tui.hosting.host import SessionHost
 from hermes_tui.opening import Opening
 from hermes_tui.signals import until_signalled
 
@@ -58,7 +59,7 @@ async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) 
     async def converse() -> None:
         nonlocal status
         # A signal unwinds through here, which stores the partial reply and ends every child.
-        async with Runtime(settings, progress_printer()) as runtime:
+        async with Runtime(settings, progress_printer()) as runtime, SessionHost(runtime):
             conversation = await opening.open(runtime)
             reporting = asyncio.create_task(_report(conversation, as_json))
             reporting.add_done_callback(lambda _: conversation.interrupt())  # nobody is reading any more

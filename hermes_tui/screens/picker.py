@@ -41,8 +41,11 @@ class Picker(Dialog[str]):
         search: Callable[[str], Awaitable[list[Item]]],
         preview: Callable[[Item, Transcript], Awaitable[None]] | None = None,
         empty: str = "Nothing matches.",
+        *,
+        two_rows: bool = False,
     ) -> None:
         super().__init__()
+        self._between = "\n" if preview else "\n  " if two_rows else "  "  # a label and its detail
         self.items: list[Item] = []
         self._title, self._search, self._preview, self._empty = title, search, preview, empty
         self._input = Input(placeholder="Type to search", compact=True)
@@ -94,9 +97,8 @@ class Picker(Dialog[str]):
             self.items, problem = await self._search(query), self._empty
         except UserError as error:
             self.items, problem = [], str(error)
-        between = "\n" if self._preview else "  "
         labels = (
-            Content.assemble(one_line(i.label, 200), between, (one_line(i.detail, 200), "$text-muted"))
+            Content.assemble(one_line(i.label, 200), self._between, (one_line(i.detail, 200), "$text-muted"))
             for i in self.items
         )
         self._list.set_options(labels)

@@ -18,6 +18,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
     from agent.runtime import Runtime
     from hermes_tui.gateways.acp.server import serve
+    from hermes_tui.hosting.host import SessionHost
     from hermes_tui.signals import until_signalled
 
     async def work() -> None:
@@ -25,7 +26,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
         task, left = asyncio.current_task(), asyncio.create_task(reader.ended.wait())
         if task and settings.local is not None:
             left.add_done_callback(lambda _: left.cancelled() or task.cancel())
-        async with Runtime(settings, progress_printer()) as runtime:
+        async with Runtime(settings, progress_printer()) as runtime, SessionHost(runtime):
             left.cancel()
             await serve(runtime, arguments.tools, reader, writer)
 

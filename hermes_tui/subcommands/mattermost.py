@@ -22,6 +22,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from agent.runtime import Runtime
     from hermes_tui.gateways.mattermost.bot import serve
     from hermes_tui.gateways.mattermost.settings import read_bot_settings
+    from hermes_tui.hosting.host import SessionHost
     from hermes_tui.signals import until_signalled
 
     bot_settings = read_bot_settings(settings)
@@ -30,7 +31,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     log.addHandler(_Console())
 
     async def work() -> None:
-        async with Runtime(settings, progress_printer()) as runtime:
+        async with Runtime(settings, progress_printer()) as runtime, SessionHost(runtime):
             await serve(runtime, bot_settings, Options(Path.cwd(), tools=arguments.tools))
 
     await until_signalled(work())

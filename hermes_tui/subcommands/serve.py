@@ -26,12 +26,13 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from agent.runtime import Runtime
     from hermes_tui.gateways.runs_api.server import serving
     from hermes_tui.gateways.runs_api.settings import read_api_settings
+    from hermes_tui.hosting.host import SessionHost
     from hermes_tui.signals import until_signalled
 
     api = read_api_settings(settings, arguments.host, arguments.port)
 
     async def serve() -> None:
-        async with Runtime(settings, progress_printer()) as runtime:
+        async with Runtime(settings, progress_printer()) as runtime, SessionHost(runtime):
             options = Options(Path.cwd(), tools=arguments.tools)
             await (await runtime.start(options)).close()  # a missing model or unknown tool fails now, not in each run
             await asyncio.to_thread(preload)

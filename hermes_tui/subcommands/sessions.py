@@ -12,6 +12,7 @@ from agent.settings import Settings
 from hermes_tui.console import note
 
 if TYPE_CHECKING:
+    from agent.store import Store
     from agent.store.sessions import Session
 
 
@@ -55,19 +56,22 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
                 found = await channels_that_heard(text, store, settings) + await store.search.sessions(text, limit=200)
                 hits = sorted({hit.session.id: hit for hit in found}.values(), key=lambda hit: -hit.session.updated_at)
                 rows = [(hit.session, {"snippet": hit.snippet}) for hit in hits]
-                _show(rows, arguments.json, "No session holds those words.")
+                await _show(store, rows, arguments.json, "No session holds those words.")
             case _:
-                _show([(session, {}) for session in await store.sessions.list()], arguments.json, "No sessions yet.")
+                listed = await store.sessions.list()
+                await _show(store, [(session, {}) for session in listed], arguments.json, "No sessions yet.")
     return 0
 
 
-def _show(rows: "list[tuple[Session, dict[str, str]]]", as_json: bool, if_empty: str) -> None:
+async def _show(store: "Store", rows: "list[tuple[Session, dict[str, str]]]", as_json: bool, if_empty: str) -> None:
+    live = await store.sessions.live(session.id for session, _ in rows)
     if as_json:
-        print(json.dumps([asdict(session) | more for session, more in rows], indent=2))
+        print(json.dumps([asdict(session) | {"live": session.id in live} | more for session, more in rows], indent=2))
         return
     for session, more in rows:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated_at))
-        print(f"{one_line(session.id, 200)}  {when}  {one_line(session.source):10}  {one_line(session.title)}")
+        title = one_line(session.title) + " (live)" * (session.id in live)
+        print(f"{one_line(session.id, 200)}  {when}  {one_line(session.source):10}  {title}")
         if snippet := more.get("snippet"):
             print(f"    {snippet}")
     if not rows:

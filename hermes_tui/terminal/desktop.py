@@ -47,3 +47,8 @@ def call_user(app: App[object], text: str) -> None:
     app.bell()
     if app._driver:
         app._driver.write(f"\x1b]9;hermes-tui: {one_line(text)}\x07")
+
+
+def set_title(app: App[object], title: str) -> None:
+    if app._driver:
+        app._driver.write(f"\x1b]2;{one_line(title)}\x07")

@@ -3,6 +3,7 @@
 import codecs
 import os
 import select
+import signal
 from threading import Event
 from typing import Any
 
@@ -42,6 +43,21 @@ class TerminalDriver(LinuxDriver):
     def write(self, data: str) -> None:
         if self.is_ours:  # else nothing empties the queue, and the 31st write would block for good
             super().write(data)
+
+    def start_application_mode(self) -> None:
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+        self.write("\x1b[22;2t")  # the terminal keeps its title, to put it back afterwards
+
+    def stop_application_mode(self) -> None:
+        self.write("\x1b[23;2t")
+        super().stop_application_mode()
+
+    def _sigtstp_application(self, *_: object) -> None:
+        """Stops the whole job, as Ctrl+Z would: the shell waits for our parent, not for us."""
+        if self._auto_restart:
+            self.suspend_application_mode()
+            self._must_signal_resume = True
+        os.killpg(os.getpgrp(), signal.SIGSTOP)
 
     def close(self) -> None:
         if self.is_ours:

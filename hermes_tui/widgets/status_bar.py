@@ -23,6 +23,8 @@ class Status(NamedTuple):
     tokens: int = 0
     cost: float | None = None
     jobs: int = 0  # running in the background
+    others_working: int = 0  # sessions that are out of sight
+    others_waiting: int = 0
     sandbox: str | None = None  # what confines commands; "" when nothing can
 
 
@@ -46,6 +48,8 @@ class StatusBar(Canvas):
         right = [Span(f"{status.mode} mode", _MODE_STYLES[status.mode])]
         if status.mode == "sandbox" and status.sandbox is not None:
             right.append(Span(status.sandbox or "none works", "muted" if status.sandbox == "bubblewrap" else "warning"))
+        right += [Span(f"{status.others_waiting} waiting for you", "warning bold")] if status.others_waiting else []
+        right += [Span(f"{status.others_working} more working", "accent")] if status.others_working else []
         right += [Span(counted(status.jobs, "job"), "accent")] if status.jobs else []
         if status.context is not None:
             right.append(Span(f"{status.context:.0%} context", "warning" if status.context > 0.7 else "muted"))

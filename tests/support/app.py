@@ -7,8 +7,10 @@ from textual.keys import _character_to_key
 
 from agent.messages import AssistantMessage
 from agent.options import Options
+from agent.runtime import Runtime
 from agent.settings import load_settings
 from hermes_tui.app import HermesApp
+from hermes_tui.hosting.host import SessionHost
 from hermes_tui.opening import Opening
 from tests.support.waiting import until
 
@@ -16,12 +18,14 @@ from tests.support.waiting import until
 class User:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.chat = app, pilot, app.chat
+        self.host = None  # the runtime at the other end of the socket, if the app has attached to one
 
     @property
     def conversation(self):
         """For setting scenes and checking what was stored. The screen itself has only a handle."""
         controller = self.chat.controller
-        return next(each for each in controller.runtime.conversations if each.id == controller.status.session_id)
+        live = [*controller.runtime.conversations, *(self.host.conversations if self.host else ())]
+        return next(each for each in live if each.id == controller.status.session_id)
 
     @property
     def text(self):
@@ -99,3 +103,13 @@ async def running_app(*arguments, **options):
         await until(lambda: user.app.failure or (user.chat.controller and user.chat.controller.commands))
         assert not user.app.failure
         yield user
+
+
+@asynccontextmanager
+async def attached_app(environ, project, size=(120, 36), mode=None, prompt="", **opening):
+    """The same, with the session in a runtime of its own, which the app reaches only through the real socket."""
+    async with Runtime(load_settings(environ, mode=mode)) as host, SessionHost(host):
+        conversation = await Opening(Options(project), **opening).open(host)
+        async with running_app(environ, project, size, mode, prompt=prompt, attach=conversation.id) as user:
+            user.host = host
+            yield user

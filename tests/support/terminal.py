@@ -34,6 +34,7 @@ KEYS = {
     "pagedown": "\x1b[6~",
     "f1": "\x1bOP",
     "f2": "\x1bOQ",
+    "f3": "\x1bOR",
     "f4": "\x1bOS",
     **{f"ctrl+{chr(96 + number)}": chr(number) for number in range(1, 27)},
 }

@@ -56,7 +56,8 @@ class ChatApprovals:
         if self.post and answer.request_id == self._request_id:
             self.post, verdict = None, "Denied" if answer.choice == "deny" else "Approved"
             verdict += " for this session" * (answer.choice == "session")
-            by = f" by {self._answered_by}" if self._answered_by else ": nobody answered"
+            name = self._answered_by or "the operator" * answer.by_user
+            by = f" by {name}" if name else ": nobody answered"
             await self._poster.say(f"_{verdict}{by}._", "note")
 
     async def answer_by_command(self, command: Post, sender: str, choice: Choice, reason: str = "") -> bool:

@@ -11,7 +11,7 @@ from agent.common.text import clipped
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.extension import Extension
-from agent.messages import UserMessage
+from agent.messages import OPERATOR, UserMessage
 from agent.rooms.keys import SessionKey
 from hermes_tui.gateways.mattermost.approvals import ChatApprovals
 from hermes_tui.gateways.mattermost.commands import as_typed_here, without_operator_advice
@@ -106,7 +106,9 @@ class Chat(Extension):
             case events.UserSpoke(message):
                 if self._unposted_reply:  # this message came just as the model had answered the last
                     await self._answer(self._unposted_reply)
-                if entry := next((entry for entry in self.waiting if entry[0] == message.text), None):
+                if message.source == OPERATOR:
+                    await self.poster.say("_The operator has stepped in from a terminal._", "note")
+                elif entry := next((entry for entry in self.waiting if entry[0] == message.text), None):
                     self.waiting.remove(entry)
                     self._answering.append(entry[1])
             case events.ReplyCompleted(message):

@@ -5,7 +5,7 @@ import time
 
 from agent import events
 from agent.conversation import Conversation
-from agent.messages import Json
+from agent.messages import OPERATOR, Json
 from hermes_tui.gateways.runs_api.archive import Handover, Record
 from hermes_tui.gateways.runs_api.feed import Feed
 
@@ -22,6 +22,7 @@ class Run:
         self.handover: Handover | None = None  # None: it never had the session
         self.work: asyncio.Task[events.TurnEnd] | None = None
         self._fingerprint = fingerprint
+        self._in_operators_turn = False  # which is none of this run's business
         self._room: dict[str, int] = {}  # how much more output to pass on, for each call that is shown
         self._status: Json = {"object": "hermes.run", "run_id": run_id, "session_id": session_id, "model": model}
         self._update(status="queued", created_at=time.time())
@@ -43,15 +44,17 @@ class Run:
         if self.stopping or self.feed.ended:
             return
         self._update(status="stopping", last_event="run.stopping")
-        if self.conversation:
-            self.conversation.interrupt()
+        if self.conversation and self._in_operators_turn:
+            self.conversation.inbox.clear(self.conversation.options.source)
+        elif self.conversation:
+            self.conversation.interrupt(source=self.conversation.options.source)
         elif self.work and not self.settled.is_set():
             self.work.cancel()
 
     def steer(self, text: str) -> bool:
         if not self.conversation or self.stopping:
             return False
-        self.conversation.send(text)
+        (self.conversation.queue if self._in_operators_turn else self.conversation.send)(text)
         self._publish({"event": "run.steered", "run_id": self.id, "timestamp": time.time(), "accepted": True})
         return True
 
@@ -78,6 +81,10 @@ class Run:
         self.settled.set()
 
     def _shown(self, event: events.Event) -> events.Event | None:
+        if isinstance(event, events.TurnStarted):
+            self._in_operators_turn = event.message.source == OPERATOR
+        if self._in_operators_turn:
+            return None
         match event:
             case events.ToolStarted(call_id, tool):
                 if tool.startswith("_"):  # Hermes Agent's mark of an internal tool

@@ -26,7 +26,9 @@ async def prepare(conversation: Conversation, order: Order, model: str) -> UserM
 async def take_turn(run: Run, conversation: Conversation, message: UserMessage) -> TurnEnd:
     end = await conversation.ask(message)
     # Steering that just missed the turn was accepted all the same, so it is answered within this run.
-    while (late := conversation.interrupt()) and isinstance(end, TurnCompleted) and not run.stopping:
+    # What an attached operator has queued stays, for a turn of its own.
+    ours = conversation.options.source
+    while (late := conversation.inbox.clear(ours)) and isinstance(end, TurnCompleted) and not run.stopping:
         spent, end = end.usage, await conversation.ask("\n\n".join(each.text for each in late))
         if isinstance(end, TurnCompleted):
             end = replace(end, usage=spent + end.usage)

@@ -11,17 +11,14 @@ from agent.errors import UserError
 from agent.events import Notice
 from agent.messages import AssistantMessage
 from agent.settings import Mode
-from hermes_tui.screens.chat import other_screens, rewind
-from hermes_tui.screens.chat.base import Chat
+from hermes_tui.screens.chat import other_screens, rewind, switching
 from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.intake import give_back
-from hermes_tui.screens.chat.side_thread import SideThread
 from hermes_tui.widgets import clock
 
 
-class KeyHost(Chat, Protocol):
+class KeyHost(switching.Switcher, Protocol):
     dialogs: Dialogs
-    side: SideThread
     last_pressed: dict[str, float]
 
 
@@ -74,19 +71,23 @@ async def _cancel(chat: KeyHost, argument: str) -> None:
             chat.screen.prompt.remember(text)  # Up brings it back
         chat.screen.prompt.text = ""
     chat.last_pressed["cancel"] = clock.now()
-    chat.screen.activity.flash(f"Press Ctrl+C again to quit{_and_stop_jobs(chat)}")
+    chat.screen.activity.flash(f"Press Ctrl+C again to quit{_and_stop_work(chat)}")
 
 
 async def _quit(chat: KeyHost, argument: str) -> None:
-    if (cost := _and_stop_jobs(chat)) and not _pressed_twice(chat, "quit"):
-        chat.screen.transcript.show(Notice(f"Do that again to quit{cost}. /jobs lists them.", "warning"))
+    if (cost := _and_stop_work(chat)) and not _pressed_twice(chat, "quit"):
+        chat.screen.transcript.show(Notice(f"Do that again to quit{cost}. /detach leaves them running.", "warning"))
     else:
         chat.screen.app.exit()
 
 
-def _and_stop_jobs(chat: KeyHost) -> str:
-    jobs = len(chat.status.jobs)
-    return f" and stop {counted(jobs, 'background job')}" if jobs else ""
+def _and_stop_work(chat: KeyHost) -> str:
+    """What quitting would end that is not on the screen."""
+    ours = [each.status for each in chat.sessions if each.is_ours]
+    jobs = sum(len(status.jobs) for status in ours)
+    working = sum(status.busy and status.session_id != chat.status.session_id for status in ours)
+    costs = [counted(count, what) for count, what in ((working, "other session"), (jobs, "background job")) if count]
+    return f" and stop {' and '.join(costs)}" if costs else ""
 
 
 async def _btw(chat: KeyHost, question: str) -> None:
@@ -152,6 +153,9 @@ ACTIONS: dict[str, Action] = {
     "editor": _simply(lambda chat: chat.screen.prompt.edit_externally()),
     "redraw": _simply(lambda chat: chat.screen.app.refresh(layout=True)),
     "suspend": _simply(lambda chat: chat.screen.app.action_suspend_process()),
+    "switch": switching.choose,
+    "close": switching.close,
+    "detach": switching.detach,
     "rewind": rewind.rewind,
     "undo": rewind.undo,
     "diff": other_screens.changes,

@@ -12,24 +12,25 @@ from textual.widget import Widget
 from agent import events
 from agent.commands.base import Command
 from agent.common.tasks import Tasks
-from agent.common.text import counted
 from agent.errors import UserError
 from agent.handle.base import Events, Opened, SessionHandle
-from agent.handle.local import handle_for
+from agent.options import Options
 from agent.runtime import Runtime
 from agent.session.replay import replay
 from agent.session.user_shell import SHELL_CALL
 from agent.tools.arguments import preview
-from hermes_tui.screens.chat import intake
+from hermes_tui.screens.chat import intake, switching
 from hermes_tui.screens.chat.actions import ACTIONS
 from hermes_tui.screens.chat.dialogs import Dialogs
+from hermes_tui.screens.chat.open_sessions import OpenSessions
 from hermes_tui.screens.chat.screen import IDLE_HINT, ChatScreen
 from hermes_tui.screens.chat.side_thread import SideThread
-from hermes_tui.screens.chat.status import bar_status, git_branch
+from hermes_tui.screens.chat.status import bar_status, git_branch, window_title
 from hermes_tui.terminal import desktop
 
 LONG_TURN_SECONDS = 30
 _BUSY_HINT = "Enter steers the agent · /btw asks aside · /queue waits"
+_TOLD_TO_A_ROOM = "This is a chat room's session: the answer to what you send will be posted there."
 _HINTS: dict[type, str] = {
     events.QuestionAsked: "Type your answer",
     **dict.fromkeys((events.TurnStarted, events.QuestionAnswered), _BUSY_HINT),
@@ -41,15 +42,20 @@ logger = logging.getLogger(__name__)
 class ChatController:
     status: events.Status  # from `begin` on
 
-    def __init__(self, screen: ChatScreen, session: SessionHandle, runtime: Runtime) -> None:
+    def __init__(self, screen: ChatScreen, session: SessionHandle, runtime: Runtime, options: Options) -> None:
+        """`options` are for the sessions that the user opens later."""
         self.screen: ChatScreen = screen
         self.session = session
         self.runtime = runtime
+        self.sessions = OpenSessions(runtime, options, self._hear_of)
+        self.detaching = False  # the app is ending, and its sessions go on
         self.commands: tuple[Command, ...] = ()
         self.dialogs = Dialogs(self)
         self.side = SideThread(self)
         self.last_pressed: dict[str, float] = {}  # for the keys that mean more when pressed twice
         self._branch = ""
+        self._title = ""
+        self._switching = asyncio.Lock()
         self._events: Events | None = None
         self._actions = Tasks(self.complain)
         self._tasks = Tasks(self.complain)
@@ -59,30 +65,26 @@ class ChatController:
         return self.dialogs.approval
 
     async def begin(self) -> None:
-        await self._attach()
+        await self.sessions.add(self.session)
+        await self.attach(self.session)
         self.screen.controller = self
         self.spawn(intake.take_input(self))
         self.spawn(self._check_keymap())
         for action in self.screen.early_actions:
             self.act(action)
 
-    async def close(self) -> None:
+    async def close(self) -> list[str]:
+        """Returns what is still to be said to the user."""
         self.screen.controller = None
         await self._actions.close()
         await self._tasks.close()
-        await self.session.close()
+        if self._events:
+            self._events.close()
+        return await self.sessions.close_all(keep_ours=self.detaching)
 
-    async def show_session(self, opened: Opened) -> None:
-        """Leave the present session, closing it, for another."""
-        left, jobs = self.session, len(self.status.jobs)
-        self.session, self._events = handle_for(self.runtime, opened.session_id), None
-        if unsent := (await left.interrupt()).unsent:
-            intake.give_back(self, *unsent)
-        await self._attach()
-        if jobs:
-            text = f"Leaving the last session stopped its {counted(jobs, 'background job')}."
-            self.screen.transcript.show(events.Notice(text))
-        await left.close()
+    async def show_session(self, opened: Opened, *, takes_draft: bool = True) -> None:
+        async with self._switching:
+            await switching.show(self, opened, takes_draft=takes_draft)
 
     def act(self, action: str, argument: str = "") -> None:
         self._actions.spawn(ACTIONS[action](self, argument))
@@ -116,17 +118,18 @@ class ChatController:
             ),
         ]
 
-    async def _attach(self) -> None:
+    async def attach(self, session: SessionHandle) -> None:
         """Draw the whole screen from a snapshot, then follow the events after it."""
         screen = self.screen
         if self._events:
             self._events.close()
+        self.session, self._events = session, None
         await self.side.forget()
-        snapshot, self._events = await self.session.attach()
+        snapshot, self._events = await session.attach()
         self._show_status(snapshot.status)
         self.dialogs.clear()
         screen.prompt.folder = Path(self.status.cwd)
-        screen.prompt.placeholder = IDLE_HINT
+        self._hint(IDLE_HINT)
         screen.activity.reset()
         screen.transcript.load(snapshot.messages, preview)
         screen.sidebar.clear()
@@ -136,14 +139,37 @@ class ChatController:
         screen.place_sidebar()
         for event in snapshot.events:
             self._draw(event)
+        if audience := self.status.audience:
+            told = _TOLD_TO_A_ROOM if "room" in audience else f"A steer joins the turn, whose answer {audience} reads."
+            screen.transcript.show(events.Notice(f"{told} /btw stays private.", "warning"))
         self.spawn(self._follow(self._events))
         self.spawn(self._look_around())
 
     def _show_status(self, status: events.Status) -> None:
         self.status = status
+        others = [each.status.state for each in self.sessions if each.status.session_id != status.session_id]
         shown = bar_status(status, self._branch, self.runtime.settings.environ.get("HOME", ""))
+        shown = shown._replace(others_working=others.count("working"), others_waiting=others.count("needs you"))
         if shown != self.screen.status_bar.status:
             self.screen.status_bar.update(shown)
+        if (title := window_title(status, others)) != self._title:
+            self._title = title
+            desktop.set_title(self.screen.app, title)
+
+    def _hint(self, hint: str) -> None:
+        audience = self.status.audience
+        self.screen.prompt.placeholder = (
+            f"{hint.partition(' · ')[0]} · {audience} may read the answer" if audience else hint
+        )
+
+    def _hear_of(self, before: events.Status, after: events.Status) -> None:
+        """Of a session that is out of sight."""
+        if self.screen.controller and after.session_id != self.status.session_id:
+            self._show_status(self.status)
+            if after.state not in (before.state, "working"):
+                news = f"“{switching.title_of(after)}” {'needs you' if after.needs_user else 'is done'}"
+                self.screen.activity.flash(f"{news}. /switch leads there.")
+                self._call_user(news)
 
     async def _look_around(self) -> None:
         """A turn may have switched branch or written a skill."""
@@ -162,13 +188,15 @@ class ChatController:
             if stream is not self._events:
                 return
             if isinstance(event, events.Rewound):
-                await self._attach()
+                await self.attach(self.session)
                 return
             try:
                 self._react(event)
                 self._draw(event)
             except Exception as error:  # noqa: BLE001 (one event that cannot be drawn must not blind the screen)
                 self.complain(error)
+        if stream is self._events:
+            await switching.carry_on_alone(self)
 
     def _draw(self, event: events.Event) -> None:
         screen = self.screen
@@ -183,7 +211,7 @@ class ChatController:
             for part in (screen.transcript, screen.activity, screen.sidebar, self.dialogs):
                 part.show(event)
             if hint := _HINTS.get(type(event)):
-                screen.prompt.placeholder = hint
+                self._hint(hint)
             if isinstance(event, events.ToolStarted | events.HookRan):
                 screen.place_sidebar()
             elif isinstance(event, events.ToolCompleted) and event.result.call_id.startswith(SHELL_CALL):

@@ -55,7 +55,7 @@ async def _go_back(chat: Chat, position: int, message: UserMessage) -> None:
     from hermes_tui.screens.restore import RestoreScreen
 
     plan = await chat.session.preview_restore(position)
-    restore_files = await open_screen(chat, RestoreScreen(plan)) if plan.paths or plan.kept else False
-    if restore_files is not None:
-        await chat.session.rewind(position, restore_files=restore_files)
+    dialog = RestoreScreen(plan) if plan.paths or plan.kept or plan.unsure else None
+    if (restore_files := await open_screen(chat, dialog) if dialog else False) is not None:
+        await chat.session.rewind(position, restore_files=restore_files, ticked=dialog.ticked if dialog else ())
         give_back(chat, message.text)

@@ -51,6 +51,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         _key("ctrl+c", "cancel", "Interrupt, or clear the prompt; twice, quit"),
         _key("ctrl+d", "quit", "Quit, when the prompt is empty"),
         _key("f2", "btw", "Side question"),
+        _key("f3", "switch", "Go to another live session"),
         _key("ctrl+b,f4", "sidebar", "Show or hide the sidebar"),
         _key("ctrl+t", "templates", "Templates"),
         _key("ctrl+s", "extract", "Extract a template from this session"),
@@ -70,6 +71,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def __init__(self, settings: Settings, folder: Path) -> None:
         super().__init__()
         model = settings.endpoint.model if settings.endpoint else ""
+        self.folder = folder  # where the app was started
+        self.hosting_problem = ""  # why no other process can attach to this one
         self.transcript = Transcript(id="transcript")
         self.sidebar = ToolSidebar()
         self.conversation_pane = Container(self.transcript, id="conversation")

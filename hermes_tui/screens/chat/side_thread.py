@@ -35,6 +35,16 @@ class SideThread:
     def has_focus(self) -> bool:
         return bool(self.panel and self.panel.has_focus_within)
 
+    @property
+    def draft(self) -> str | None:
+        """What is typed in the panel; None when it is closed."""
+        return self.panel.input.text if self.panel and self.is_open else None
+
+    async def reopen(self, draft: str) -> None:
+        await self.open()
+        if self.panel:
+            self.panel.input.text = draft
+
     async def open(self, question: str = "") -> None:
         async with self._drawing:
             is_asked = bool(question) and await self._chat.session.ask_aside(question)

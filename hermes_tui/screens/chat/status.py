@@ -1,5 +1,6 @@
 """What the status bar shows of a session."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from agent import events
@@ -19,6 +20,11 @@ def bar_status(status: events.Status, branch: str, home: str) -> Status:
         jobs=len(status.jobs),
         sandbox=status.sandbox,
     )
+
+
+def window_title(status: events.Status, states_of_others: Sequence[str]) -> str:
+    state = "needs you" if "needs you" in states_of_others else status.state
+    return f"{status.title} · {state}" if status.title else f"hermes-tui · {Path(status.cwd).name}"
 
 
 def git_branch(project: Path) -> str:

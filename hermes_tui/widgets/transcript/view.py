@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.geometry import Size
 
 from hermes_tui.rendering.lines import Line, Spans, wrap
-from hermes_tui.widgets.transcript.entries import Reply
+from hermes_tui.widgets.transcript.entries import Reply, Said
 from hermes_tui.widgets.transcript.pager import Pager
 from hermes_tui.widgets.transcript.search import TranscriptSearch
 from hermes_tui.widgets.transcript.viewport import Position
@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 
 # Text that flows faster than this is not read any better, and each frame costs CPU.
 FRAME_SECONDS = 1 / 10
+
+
+class Bookmark(NamedTuple):
+    """Counted from one of the user's messages, since the notes between them do not survive a reload."""
+
+    messages_before: int
+    position: Position
 
 
 class Transcript(Pager):
@@ -38,6 +45,24 @@ class Transcript(Pager):
         from hermes_tui.widgets.transcript.script import Script  # it brings the events, which the first paint can spare
 
         return Script(self.viewport)
+
+    @property
+    def bookmark(self) -> Bookmark | None:
+        """What is at the top of the view; None while it follows the end."""
+        top = self.viewport.top
+        starts = [start for start in self._message_starts() if start <= top.entry]
+        return (
+            None if self.viewport.following else Bookmark(len(starts) - 1, top._replace(entry=top.entry - starts[-1]))
+        )
+
+    @bookmark.setter
+    def bookmark(self, mark: Bookmark | None) -> None:
+        if mark and mark.messages_before < len(starts := self._message_starts()):
+            self.viewport.move_to(mark.position._replace(entry=starts[mark.messages_before] + mark.position.entry))
+            self.redraw()
+
+    def _message_starts(self) -> list[int]:
+        return [0, *(index for index, entry in enumerate(self.viewport.entries) if isinstance(entry, Said))]
 
     def show(self, event: "Event") -> None:
         if not self._script.is_delta(event):

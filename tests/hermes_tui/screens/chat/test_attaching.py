@@ -14,6 +14,7 @@ from tests.support.handle import copied
 from tests.support.model import call, fail, say
 from tests.support.waiting import next_event
 
+pytestmark = pytest.mark.in_process  # it plays recordings back
 REPLIES = [
     lambda: [call(("terminal", {"command": "echo one; touch made"}), text="Making it.", reasoning="Hm, so.")],
     lambda: [call(("write_file", {"path": "a.txt", "content": "a\n"}), ("search_files", {"pattern": "a"}))],
@@ -81,11 +82,11 @@ async def test_attaching_after_any_event_gives_the_same_view(seed, open_app, con
     monkeypatch.setattr(clock, "now", lambda: 1000.0)
     async with open_app(size=(100, 80)) as user:
         controller = user.chat.controller
-        controller.session = recording = Recording(controller.session)
+        recording = Recording(controller.session)
 
         async def attach(snapshot):
             recording.snapshot = copied(snapshot)
-            await controller._attach()
+            await controller.attach(recording)
 
         await attach(first)
         watched = []

@@ -1,0 +1,1 @@
+"""Git worktrees, which give a session a folder and a branch of its own."""

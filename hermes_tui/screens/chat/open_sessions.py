@@ -1,0 +1,101 @@
+"""The live sessions that the app has shown: its own, and those that it has joined in other processes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from agent.common.tasks import Tasks
+from agent.errors import UserError
+from agent.events import Status, StatusChanged
+from agent.handle import local
+from agent.handle.base import Events, Opened, SessionHandle
+from agent.options import Options
+from agent.runtime import Runtime
+from agent.store.sessions import SessionBusy
+from hermes_tui.widgets.transcript.view import Bookmark
+
+
+@dataclass
+class OpenSession:
+    handle: SessionHandle
+    status: Status
+    is_ours: bool  # it runs in this process, and ends with it
+    # How the user left it:
+    draft: str = ""
+    bookmark: Bookmark | None = None
+    side_draft: str | None = None  # None: the side panel was closed
+
+
+class OpenSessions:
+    def __init__(self, runtime: Runtime, options: Options, on_change: Callable[[Status, Status], None]) -> None:
+        """`options` are for new sessions. `on_change` gets a session's old and new status."""
+        self._runtime = runtime
+        self._options = options
+        self._on_change = on_change
+        self._open: dict[str, OpenSession] = {}  # the one that was shown last comes last
+        self._watchers = Tasks()
+
+    def __iter__(self) -> Iterator[OpenSession]:
+        return iter(list(reversed(self._open.values())))
+
+    def get(self, session_id: str) -> OpenSession | None:
+        return self._open.get(session_id)
+
+    async def add(self, handle: SessionHandle) -> OpenSession:
+        status, changes = await handle.watch()
+        is_ours = any(conversation.id == status.session_id for conversation in self._runtime.conversations)
+        session = self._open[status.session_id] = OpenSession(handle, status, is_ours)
+        self._watchers.spawn(self._watch(session, changes))
+        return session
+
+    async def open(self, opened: Opened, folder: Path) -> OpenSession:
+        """Wherever it is: here, in another process, or only on disk. A new one starts in `folder`."""
+        if session := self._open.pop(opened.session_id, None):
+            self._open[opened.session_id] = session
+            return session
+        options = replace(self._options, cwd=folder, template=opened.template)
+        if opened.template:
+            options = replace(options, template_type="", no_template=False)
+        if not opened.session_id:
+            return await self.add(local.LocalHandle(await self._runtime.start(options)))
+        return await self.add(await handle_on(self._runtime, opened.session_id, options))
+
+    async def close(self, session: OpenSession) -> str:
+        self._open.pop(session.status.session_id, None)
+        return await session.handle.close()
+
+    async def close_all(self, *, keep_ours: bool) -> list[str]:
+        """Returns what became of their worktrees."""
+        await self._watchers.close()
+        leaving = [session for session in self if not (keep_ours and session.is_ours)]
+        return list(filter(None, [await self.close(session) for session in leaving]))
+
+    async def _watch(self, session: OpenSession, changes: Events) -> None:
+        try:
+            async for change in changes:
+                if isinstance(change, StatusChanged):
+                    before, session.status = session.status, change.status
+                    self._on_change(before, session.status)
+        finally:
+            changes.close()
+        if self._open.get(session.status.session_id) is session:  # it has ended elsewhere
+            await self.close(session)
+            self._on_change(session.status, session.status)
+
+
+async def handle_on(runtime: Runtime, session_id: str, options: Options) -> SessionHandle:
+    """Join a live session, or else resume it here."""
+    if conversation := next((each for each in runtime.conversations if each.id == session_id), None):
+        return local.LocalHandle(conversation)
+    stored = await runtime.store.sessions.get(session_id)
+    try:
+        folder = stored.folder(options.cwd) if stored else options.cwd
+        return local.LocalHandle(await runtime.resume(session_id, replace(options, cwd=folder)))
+    except SessionBusy:
+        from hermes_tui.hosting.remote import live_sessions
+
+        live, problems = await live_sessions(runtime.settings.home)
+        if found := next((each for each in live if each.status.session_id == session_id), None):
+            return await found.connect()
+        cause = " ".join(problems) or "It may be an older version, or just be ending. Leave it there, and try again."
+        raise UserError(f"Session {session_id} is open in a process that cannot be joined. {cause}") from None
