@@ -73,7 +73,7 @@ def _claude_answer(output: Json) -> Answer:
     return Answer(
         decision=decision,
         reason=reason or (_NO_REASON if decision == "deny" else ""),
-        context=_text(specific.get("additionalContext")),
+        context=_text(specific.get("additionalContext") or output.get("additionalContext")),
         message=_text(output.get("systemMessage")),
         halt=(_text(output.get("stopReason")) or reason or _NO_REASON) if halts else "",
         new_input=mapping(specific.get("updatedInput") or permission.get("updatedInput")) or None,

@@ -25,7 +25,7 @@ _PARTS = {
 _NOT_BROUGHT = {
     "auth.json": "provider logins cannot be moved; use an API key",
     "cron": "scheduled jobs are not run here",
-    "hooks": "hooks are not run here",
+    "hooks": "gateway hooks are not run here; the shell hooks of config.yaml are",
     "plugins": "plugins are not run here",
     "pending": "changes that still wait for approval; settle them in Hermes Agent, then import again",
     "honcho.json": "set the HONCHO_ variables in .env instead",

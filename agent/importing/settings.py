@@ -11,6 +11,7 @@ from agent.configuration import config_edit
 from agent.configuration.config import Section, read_config, read_dotenv
 from agent.configuration.endpoints import KNOWN_PROVIDERS, Endpoint, same_server
 from agent.errors import UserError
+from agent.hooks.definitions import read_hooks
 from agent.importing.endpoint import model_section, named_providers
 from agent.importing.job import Job, Key
 from agent.settings import Settings, load_settings
@@ -26,7 +27,13 @@ _SHARED: dict[str, Keys | None] = {
     "agent": ("max_turns", "reasoning_effort"),
     "terminal": ("timeout",),
 }
-_KINDS = {"model": "model", "providers": "provider", "mcp_servers": "MCP server", "mattermost": "Mattermost setting"}
+_KINDS = {
+    "model": "model",
+    "providers": "provider",
+    "mcp_servers": "MCP server",
+    "mattermost": "Mattermost setting",
+    "hooks": "hook event",
+}
 _MEMORY_PROVIDERS = ("", "none", "off", "honcho", "mem0", "supermemory")
 _PREFIXES = ("MATTERMOST_", "API_SERVER_", "HONCHO_", "MEM0_", "SUPERMEMORY_", "SEARXNG_", "TAVILY_", "BRAVE_")
 
@@ -66,6 +73,7 @@ def _pieces(job: Job, config: Section, env: Section) -> Iterator[tuple[Keys, Any
             yield ("model",), model
     except UserError as error:
         job.summary.leave("model", str(error))
+    yield from _hooks(job, config)
     for name, shared in _SHARED.items():
         section = config.section(name)
         for key in shared or section:
@@ -76,12 +84,22 @@ def _pieces(job: Job, config: Section, env: Section) -> Iterator[tuple[Keys, Any
                 yield (name, key), section.get(key)
 
 
+def _hooks(job: Job, config: Section) -> Iterator[tuple[Keys, Any]]:
+    hooks, problems = read_hooks(config, job.source / "config.yaml", {})
+    for problem in problems:
+        job.summary.leave("A hook", _placeless(problem))
+    for event in dict.fromkeys(hook.event for hook in hooks):
+        yield ("hooks", event), config.section("hooks").get(event)
+
+
 def _unused(config: Section) -> Iterator[str]:
     for name in config:
         if shared := _SHARED.get(name.lower()):
             keys = [f"{name}.{key}" for key in config.section(name) if key.lower() not in shared]
             yield from keys if len(keys) <= 3 else [f"most of {name}"]
-        elif name.lower() not in (*_SHARED, "model", "providers", "custom_providers") and not name.startswith("_"):
+        elif name.lower() not in (*_SHARED, "hooks", "model", "providers", "custom_providers") and not name.startswith(
+            "_"
+        ):
             yield name
 
 
