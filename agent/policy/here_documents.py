@@ -7,13 +7,14 @@ import os
 import re
 import sys
 
+# No possessive repeats: early releases of Python 3.11 match them wrongly around a look-ahead.
 _OPENING = r"""(?<!<)<<(?P<tabs>-)? ?(?P<quote>['"]?)(?P<end>\w+)(?P=quote)"""
 # `"$(cat <<'EOF' … EOF)"`, the usual way to write a commit message. In it, bash takes `EOF)` for an end too.
-_AS_WORD = rf'"\$\(cat {_OPENING}\n(?P<body>(?:(?!\t*(?P=end))[^\n]*\n)*+)(?P=end)\n[ \t]*\)"(?P<rest>)'
+_AS_WORD = rf'"\$\(cat {_OPENING}\n(?P<body>(?:(?!\t*(?P=end))[^\n]*\n)*)(?P=end)\n[ \t]*\)"(?P<rest>)'
 # The rest of the line must end at its line break, since the document starts there.
 _AS_INPUT = (
-    rf"""{_OPENING}(?P<rest>(?: (?:[\w ./:=,+@%&|;>-]|'[^'\n]*'|"[^"\\$`\n]*")*+)?\n)"""
-    r"(?P<body>(?:(?!(?(tabs)\t*)(?P=end)(?:\n|\Z))[^\n]*\n)*+)(?(tabs)\t*)(?P=end)(?:\n|\Z)"
+    rf"""{_OPENING}(?P<rest>(?: (?:[\w ./:=,+@%&|;>-]|'[^'\n]*'|"[^"\\$`\n]*")*)?\n)"""
+    r"(?P<body>(?:(?!(?(tabs)\t*)(?P=end)(?:\n|\Z))[^\n]*\n)*)(?(tabs)\t*)(?P=end)(?:\n|\Z)"
 )
 
 
