@@ -397,15 +397,15 @@ def _name_and_fields(event: Event) -> tuple[str, Json] | None:
         case HookRan():
             return "hook.started" if event.state == "running" else "hook.completed", asdict(event)
         case ApprovalRequested():
+            is_destructive = bool(event.warning or event.destructive)
+            cautions = {"asker": event.asker, "destructive": is_destructive, "warning": event.warning}
             return "approval.request", {
+                **{name: value for name, value in cautions.items() if value},
                 "request_id": event.request_id,
                 "call_id": event.call_id,
                 "tool": event.tool,
                 "command": event.command,
                 "description": event.description,
-                "asker": event.asker or None,
-                "destructive": bool(event.warning or event.destructive),
-                "warning": event.warning or None,
                 "diff": event.diff or None,
                 "pattern_key": event.rules[0] if event.rules else event.tool,
                 "pattern_keys": list(event.rules),

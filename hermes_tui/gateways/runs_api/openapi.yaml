@@ -360,9 +360,9 @@ components:
             event: {const: approval.request}
             command: {type: string}
             description: {type: string}
-            asker: {type: [string, "null"], description: "A sub-agent, or null for the main agent."}
-            destructive: {type: boolean}
-            warning: {type: [string, "null"], description: "What it destroys, unless `description` says so."}
+            asker: {type: string, description: Present when a sub-agent asks.}
+            destructive: {const: true}
+            warning: {type: string, description: "What it destroys, unless `description` says so."}
             diff: {type: [string, "null"]}
             pattern_key: {type: string}
             pattern_keys: {type: array, items: {type: string}}

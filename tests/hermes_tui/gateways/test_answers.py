@@ -96,7 +96,7 @@ async def test_the_runs_api(environ, home, project, model):
             events += await client.events(run, until="approval.request", after=events[-1]["id"] if events else None)
             assert (await client.act(run, "approval", **answer)).status_code == 200
         asked = only(await client.events(run), "approval.request")
-    assert [(each["tool"], each["destructive"]) for each in asked[:2]] == [("plan", False), ("terminal", True)]
+    assert [(each["tool"], "destructive" in each) for each in asked[:2]] == [("plan", False), ("terminal", True)]
     assert asked[0]["command"] == PLAN
     assert "who says: make b" in model.requests[2].last and files(project) == ["b", "c"]
 
