@@ -25,6 +25,7 @@ from hermes_tui.gateways.runs_api.settings import read_api_settings
 from hermes_tui.keymap import binding_classes
 from hermes_tui.screens.chat.help import CHAT_PARTS, keys_markdown
 from hermes_tui.screens.chat.screen import ChatScreen
+from hermes_tui.screens.login import LoginScreen
 from tests.support.model import ScriptedModel, call
 
 ROOT = Path(__file__).parent.parent
@@ -103,6 +104,7 @@ def _value(action):
 def keys():
     covered = {base for part in CHAT_PARTS.values() for base in part.__mro__}
     classes = [kind for kind in binding_classes() if kind not in covered]
+    classes.remove(LoginScreen)  # it is the set-up screen, opened later
     leaves = [kind for kind in classes if not any(kind in other.__mro__[1:] for other in classes)]
     others = {re.sub(r"(?<=.)[A-Z]", lambda found: f" {found[0].lower()}", kind.__name__): kind for kind in leaves}
     moving = "Move any key under `keymap` in `config.yaml`, as [the app's page](app.md#looks-and-keys) shows."
