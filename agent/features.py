@@ -5,6 +5,7 @@ from collections.abc import Callable
 from agent.checkpoints.extension import Checkpoints
 from agent.extension import Extension, Host
 from agent.extensions.delegation import Delegation
+from agent.extensions.folder_instructions import FolderInstructions
 from agent.extensions.jobs import Jobs
 from agent.extensions.mcp import McpTools
 from agent.extensions.sandboxing import Sandboxing
@@ -13,6 +14,7 @@ from agent.extensions.surroundings import Surroundings
 from agent.extensions.until import Until
 from agent.extensions.web import WebTools
 from agent.extensions.window import WindowWatch
+from agent.hooks.loading import hooks_if_configured
 from agent.learning.extension import Learning
 from agent.learning.providers.extension import OutsideMemory
 from agent.rooms.extension import Rooms
@@ -24,6 +26,8 @@ from agent.worktrees.extension import InWorktree
 FEATURES: tuple[Callable[[Host], Extension], ...] = (
     InWorktree,  # the last to close
     HiddenSecrets,
+    hooks_if_configured,
+    FolderInstructions,
     Sandboxing,
     WindowWatch,
     Surroundings,

@@ -4,6 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
+from agent.commands.hooks import trust_project_hooks
 from agent.common.text import fenced, revealed
 from agent.errors import UserError
 from agent.policy.trust import is_trusted, set_trusted
@@ -48,13 +49,15 @@ async def _trust(conversation: "Conversation", argument: str) -> Result:
     wishes = {"": True, "on": True, "yes": True, "off": False, "no": False, "status": None}
     if argument.lower() not in wishes:
         raise UserError(f"Usage: /trust {_TRUST_USAGE}")
+    hooks = ""
     if (wish := wishes[argument.lower()]) is not None:
         await asyncio.to_thread(set_trusted, home, project, wish)
+        hooks = await trust_project_hooks(conversation, trusted=wish)
     if await asyncio.to_thread(is_trusted, home, project):
         state = "is trusted: its own files may start servers and run commands. `/trust off` takes that back."
     else:
         state = "is not trusted: its own files start and run nothing. `/trust` changes that."
-    return Say(f"This project {state}\n\n{fenced(revealed(str(project)))}")
+    return Say(f"This project {state}\n\n{fenced(revealed(str(project)))}\n\n{hooks}".strip())
 
 
 COMMANDS = (

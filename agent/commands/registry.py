@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from agent.commands import (
+    agents,
     context,
+    hooks,
     jobs,
     learning,
     mcp,
@@ -37,6 +39,8 @@ BUILT_IN: tuple[Command, ...] = (
     *learning.COMMANDS,
     *permissions.COMMANDS,
     *sandbox.COMMANDS,
+    *hooks.COMMANDS,
+    *agents.COMMANDS,
     *mcp.COMMANDS,
     *jobs.COMMANDS,
     *screen.COMMANDS,
