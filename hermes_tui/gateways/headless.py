@@ -93,6 +93,7 @@ async def _ask(conversation: Conversation, prompt: str, piped: str) -> None:
 
 async def _report(conversation: Conversation, as_json: bool) -> int:
     run_id, status, ended = f"run_{os.urandom(16).hex()}", 130, False
+    asked = False
     with conversation.subscribe() as subscription:
         async for event in subscription:
             if as_json and not ended and (fields := events.to_json(event, run_id)):
@@ -103,6 +104,11 @@ async def _report(conversation: Conversation, as_json: bool) -> int:
                 note(line)
             match event:
                 case events.TurnFailed() | events.TurnCompleted(reason="max_rounds"):
+                    status = 1
+                case events.TurnStarted():
+                    asked = True
+                case events.TurnCompleted() if asked and not event.output.strip():  # a command may have nothing to say
+                    note("hermes-tui: The model gave no answer.")
                     status = 1
                 case events.TurnCompleted():
                     status = 1 if conversation.extension(Until).command else 0
