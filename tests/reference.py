@@ -46,7 +46,7 @@ EXPLAINED_ON = {
     "memory.nudge": "review",
     "skills.creation": "review",
     "compression.": "sessions",
-    "context_file": "app",
+    "context_file": "instructions",
     "display.show_reasoning": "mattermost",
     "display.": "app",
     "gateway.": "runs-api",
@@ -185,6 +185,7 @@ def settings():
         "its line. Unknown keys are ignored, so a Hermes Agent config loads.",
         "`providers.NAME`, [`fallback_model`](providers.md), `auxiliary.side_question` and\n"
         "`auxiliary.background_review` take the keys of `model`.\n"
+        "`hooks` holds [hooks](hooks.md), and `model_aliases` the models of [named agents](instructions.md).\n"
         "`keymap` takes the names in [keys](keys.md). Each `mattermost` key is also a `MATTERMOST_*` variable.",
         "\n".join(rows),
     ]
