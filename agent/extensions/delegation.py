@@ -21,6 +21,7 @@ from agent.extension import Denied, Extension, Host
 from agent.extensions.agent_files import AgentFile, agent_named, find_agents, listing
 from agent.extensions.surroundings import Surroundings
 from agent.llm.base import Model
+from agent.llm.fallback import WithFallback
 from agent.loop import run_turn
 from agent.messages import AssistantMessage, Json, Prefix, ToolCall, UserMessage
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
@@ -84,7 +85,7 @@ class Delegation(Extension):
         conversation = self.conversation
 
         def emit(event: Event) -> None:
-            if isinstance(event, ToolStarted | ToolOutput | ToolCompleted):
+            if isinstance(event, ToolStarted | ToolOutput | ToolCompleted | Notice):
                 context.emit(event)
             elif isinstance(event, UsageReported):
                 context.emit(UsageReported(event.usage, "delegation"))
@@ -103,6 +104,7 @@ class Delegation(Extension):
         self._running[agent.id] = file
         try:
             model = conversation.runtime.model(file.endpoint(conversation.settings, conversation.model.endpoint))
+            model = WithFallback(model, conversation.settings, conversation.runtime.model)
             end = await self._until_done(agent, model, runner, emit, max_rounds)
         except UserError as error:
             return {"status": "failed", "error": str(error)}
