@@ -60,7 +60,7 @@ def without_culprit(refused: Refused) -> list[Dialect]:
 def _tools(refused: Refused) -> list[Dialect]:
     dialect, tools = refused.dialect, refused.fitted.prefix.tools
     said = f"{refused.failure.message} {refused.failure.param}"
-    places = re.findall(r"function_declarations\[(\d{1,6})", said) or re.findall(r"\btools\W{1,3}(\d{1,6})", said)
+    places = re.findall(r"\b(?:tools|function_declarations)\W{1,3}(\d+)\b(?!\W+(?:tools|function_decl))", said)
     words = set(re.findall(r"(?:function|tool)(?: name)?:? [`'\"]?([\w-]+)", said) + re.findall(r"mcp_[\w-]+", said))
     named = {tool["name"] for n, tool in enumerate(tools) if str(n) in places} or words & {t["name"] for t in tools}
     if named:

@@ -84,6 +84,7 @@ def test_a_schema_that_refers_to_itself_stays_small():
     [
         "Invalid schema for function 'mcp_notes_bad': 'x' is not valid.",  # OpenAI
         "tools.31.custom.input_schema: JSON schema is invalid.",  # Anthropic
+        "Invalid schema at tools[0].tools[31].parameters",  # tools in a namespace
         "* GenerateContentRequest.tools[0].function_declarations[31].parameters.properties[odd]: bad",  # Gemini
         "tools.function.parameters is not a valid moonshot flavored json schema, details: <At path 'properties.odd'>",
     ],

@@ -1,5 +1,6 @@
 """Proxy variables as desktops and users set them."""
 
+import asyncio
 import os
 
 import httpx2
@@ -49,6 +50,34 @@ async def test_a_proxy_that_is_not_used_does_no_harm(talk, proxies, unused):
     assert talk.sent.path == "http://models.example/v1/chat/completions"
     await send("GET", httpx2.URL("http://pages.example/a"), proxied=True)
     assert talk.server.other_requests[-1].path == "http://pages.example/a"
+
+
+async def test_a_socks_proxy_carries_a_reply(talk, proxies):
+    asked = []
+
+    async def copy(reader, writer):
+        while data := await reader.read(65536):
+            writer.write(data)
+        writer.close()
+
+    async def socks5(reader, writer):
+        """RFC 1928, without authentication. Every name leads to the scripted server."""
+        await reader.readexactly(3)
+        writer.write(b"\5\0")
+        length = (await reader.readexactly(5))[-1]
+        asked.append((await reader.readexactly(length + 2))[:-2])
+        writer.write(b"\5\0\0\1" + bytes(6))
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", talk.server.port)
+        await asyncio.gather(copy(reader, to_server), copy(from_server, writer))
+        ended.set()
+
+    ended = asyncio.Event()
+    async with await asyncio.start_server(socks5, "127.0.0.1", 0) as proxy:
+        proxies(ALL_PROXY=f"socks://127.0.0.1:{proxy.sockets[0].getsockname()[1]}/")
+        talk.use(base_url="http://models.example/v1")
+        assert (await talk.ask("through")).message.text == "through" and asked == [b"models.example"]
+        await talk.model.close()
+        await ended.wait()
 
 
 async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(talk, proxies):
