@@ -1,8 +1,11 @@
+import sys
 from contextlib import AsyncExitStack
 
 import pytest
 
+from agent.events import ToolCompleted
 from agent.handle.submit import FrontEnd, submit
+from tests.support import mcp_deployed
 from tests.support.files import write_files
 from tests.support.model import call
 from tests.support.tool_use import ToolUser
@@ -67,3 +70,14 @@ async def test_any_call_that_touches_a_folder_brings_its_instructions(user, mode
     await user.use(tool, **arguments)
     assert ("SHOP RULE" in model.requests[1].last) == is_told
     assert user.notices == ["Read the instructions in my shop/CLAUDE.md."] * is_told
+
+
+async def test_an_agent_reaches_only_its_own_tools_through_the_search(user, model, project):
+    agents(project, reader="tools: mcp__s__list_issue_0")
+    server = {"command": sys.executable, "args": ["-I", "-S", mcp_deployed.__file__, "many=200"]}
+    await user.start({"mcp_servers": {"s": server}}, mode="auto")
+    names = ("mcp__s__list_issue_0", "mcp__s__delete_issue_20")
+    calls = [("tool_call", {"name": name, "arguments": {"count": 1}}) for name in names]
+    await user.turn(call(("delegate_task", {"goal": "g", "agent": "reader"})), call(*calls))
+    outcomes = {event.result.name: event.result.outcome for event in user.seen(ToolCompleted)}
+    assert [outcomes[name] for name in names] == ["ok", "denied"]
