@@ -34,6 +34,7 @@ from agent.events import (
 )
 from agent.extension import Feature, Services
 from agent.extensions.jobs import Jobs
+from agent.extensions.surroundings import Surroundings
 from agent.extensions.window import WindowWatch
 from agent.features import FEATURES
 from agent.llm.base import Model
@@ -52,6 +53,7 @@ from agent.session.side_question import SideQuestions
 from agent.session.turn import Turn
 from agent.session.user_shell import run_user_command
 from agent.settings import Mode
+from agent.store import unsent
 from agent.store.history import StoredHistory
 from agent.store.sessions import Session
 from agent.tools.base import Tool
@@ -263,7 +265,9 @@ class Conversation:
         if turn and not turn.opened:
             messages.append(turn.message)
         output = dict(turn.runner.latest_output) if turn and turn.runner else {}
-        prefix = self.history.prefix or Prefix(await base_prompt(self.settings, self.cwd))
+        if not (prefix := self.history.prefix):
+            base = await base_prompt(self.settings, self.cwd)
+            prefix = Prefix(f"{base}\n\n{self.extension(Surroundings).for_a_sub_agent()}")
         asking = self.approvals.pending.call_id if self.approvals.pending else ""
         return Fork.of(self.toolbox.narrowed(prefix), messages, output, self.id, self.history.tokens, asking)
 
@@ -327,7 +331,7 @@ class Conversation:
         if self.closed:
             return
         self.closed = True
-        self.interrupt(_CLOSED)
+        waiting = [m.text for m in self.interrupt(_CLOSED) if m.origin == "user" and m.source == "cli"]
         try:
             await self._user_commands.close()
             async with self._working:
@@ -335,6 +339,7 @@ class Conversation:
                 await self.workspace.close()
             await self._background.wait()
             await self.history.flush()
+            await unsent.keep(self.runtime.store.database, self.id, waiting)
         finally:
             self._lock.close()
             self._broadcast.close()

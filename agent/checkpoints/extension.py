@@ -30,6 +30,8 @@ class Checkpoints(Extension):
         self._recording = False
         self._used = False
         self._calls: dict[str, set[str]] = {}  # those that may be changing files now, each with the jobs before it
+        self._returned: set[str] = set()  # of those, the ones that only their jobs keep open
+        self._message = 0  # the id of the last message when the recording began
         self._following = Tasks()
         self._settling = Tasks(warn_of_failure(conversation.emit))
 
@@ -57,14 +59,23 @@ class Checkpoints(Extension):
             "SELECT coalesce(max(id), 0) FROM messages WHERE session_id = ?", (self.conversation.id,)
         )
         async with self._lock:
+            self._message = self._message if self._recording else rows[0][0]
             self._recording = self._used = True
             warning = await asyncio.to_thread(lambda: self._recorder.begin(rows[0][0], paths))
         if warning:
             self.conversation.emit(Notice(warning, "warning"))
 
-    async def after_tool(self, call: ToolCall, result: ToolMessage) -> None:
-        if call.id in self._calls:
+    async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage | None:
+        """A command's result gains the files that it changed. A file tool has named its own."""
+        if call.id not in self._calls:
+            return None
+        if self.conversation.workspace.background.keys() - self._calls[call.id]:
+            self._returned.add(call.id)
             self._following.spawn(self._settle_after(call.id, self._calls[call.id]))
+        else:
+            del self._calls[call.id]
+        await asyncio.wait([recording := self._settling.spawn(self._record(result))])  # Esc must not cut it short
+        return None if recording.exception() else recording.result()
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
         await self._stop_following()
@@ -120,6 +131,25 @@ class Checkpoints(Extension):
         conversation = self.conversation
         return Recorder(conversation.settings.home, conversation.project, conversation.id)
 
+    async def _record(self, result: ToolMessage) -> ToolMessage | None:
+        def record() -> None:
+            self._recorder.end()
+            if self._recording:
+                self._recorder.begin(self._message, None)
+
+        def amend() -> ToolMessage | None:
+            from agent.checkpoints.effects import recorded_by, with_changes
+
+            shadow = self._recorder.shadow
+            changes = recorded_by(record, shadow, self._message)
+            return with_changes(result, changes, shadow, self.conversation.workspace) if changes else None
+
+        async with self._lock:
+            if not self._recording or not self._returned.issuperset(self._calls):
+                return None  # of the calls that run side by side, the last to end records for all
+            self._recording = bool(self._calls)  # for a job that runs on
+            return await asyncio.to_thread(record if result.paths else amend)
+
     async def _settle_after(self, call_id: str, known_jobs: set[str]) -> None:
         """A call's changes are whole once any background job that it started has ended too."""
         for name, job in list(self.conversation.workspace.background.items()):
@@ -130,6 +160,7 @@ class Checkpoints(Extension):
 
     async def _stop_following(self) -> None:
         self._calls.clear()
+        self._returned.clear()
         await self._following.close()
         await self._settling.wait()
         await self._settle()

@@ -178,13 +178,13 @@ def _clear(step: Step, store: Transaction, backup: Path) -> None:
 def _diff(store: Transaction, pairs: list[tuple[str, State, State]]) -> str:
     parts, size = [], 0
     for name, before, after in pairs:
-        part = _file_diff(store, name, before, after, brief=size > MAX_DIFF_CHARACTERS)
+        part = file_diff(store, name, before, after, brief=size > MAX_DIFF_CHARACTERS)
         parts.append(part)
         size += len(part)
     return "".join(parts)
 
 
-def _file_diff(store: Transaction, name: str, before: State, after: State, *, brief: bool) -> str:
+def file_diff(store: Transaction, name: str, before: State, after: State, *, brief: bool) -> str:
     def note(text: str) -> str:
         line = name.replace("\n", "\\n")
         return f"--- a/{line}\n+++ b/{line}\n\\ {text}\n"

@@ -6,7 +6,7 @@ import pytest
 
 from agent.commands.base import Say
 from agent.common.plain_text import plain_text
-from agent.events import JobEnded
+from agent.events import JobEnded, ToolCompleted
 from agent.extensions import surroundings
 from agent.extensions.jobs import MAX_WAKES
 from agent.handle.submit import FrontEnd, submit
@@ -159,3 +159,17 @@ async def test_what_was_cut_off_at_the_output_limit_is_marked(conversation, mode
     assert "cut off" in model.requests[2].last
     model.play(say("Becau", finish="length"))
     assert "cut off" in (await conversation.side_questions.ask("why?")).text
+
+
+async def test_a_commands_result_has_its_own_changes_even_beside_a_job(conversation, model, project):
+    events = conversation.subscribe()
+    write = ("write_file", {"path": "a", "content": "one\n"})
+    model.play(job(0), call(write, ("terminal", {"command": "echo two >b; echo KEY=secret >.env"})))
+    await conversation.ask("go")
+    result = (await next_event(events, ToolCompleted, lambda event: "+two" in event.result.diff)).result
+    assert result.paths == (str(project / ".env"), str(project / "b"))
+    assert "+one" not in result.diff and "KEY" not in result.diff
+    model.play(call(("terminal", {"command": "rm .env"})))
+    await conversation.ask("go")
+    removal = conversation.history[-2]
+    assert removal.paths == (str(project / ".env"),) and "KEY" not in removal.diff

@@ -1,13 +1,16 @@
 """What the model is told, read from the requests of the real command."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
 
 import pytest
 
+from tests.conftest import COMMAND
 from tests.support.model import call, fail, say, text_of
+from tests.support.terminal import Terminal
 
 # A job that ends once the file `go` exists, and a command that ends it and waits until it has been reaped.
 JOB = "echo $$ >pid; until [ -e go ]; do sleep 0.02; done; echo the disk is full; exit 7"
@@ -138,3 +141,41 @@ def test_until_goes_on_until_the_check_passes_or_the_rounds_run_out(cli, model, 
         done = cli("-p", "go", "--until", "grep absent state")
         assert (done.returncode, len(model.requests)) == (1, 3)
         assert "has not passed" in done.stderr
+
+
+def test_in_the_app_changes_are_told_and_shown_and_closing_the_terminal_loses_nothing(environ, project, model, cli):
+    (project / "a.txt").write_text("before\n")
+    waiting = "until [ -e {} ]; do sleep 0.02; done".format
+    model.play(call(("read_file", {"path": "a.txt"}), ("clarify", {"question": "Shall I?"})))
+    model.play(shell("sed -i.bak s/before/after/ a.txt"), shell(waiting("go")), say("It runs on."))
+    model.play(shell(f"touch began; {waiting('never')}"))
+    with Terminal([COMMAND, "--mode", "plan", "start"], environ, project, (140, 40)) as terminal:
+        terminal.see("Shall I?")
+        terminal.submit("/mode auto")
+        terminal.see("Mode auto")
+        terminal.submit("yes")
+        terminal.see("Files changed", "until [ -e go ]")
+        terminal.wait(lambda: re.search(r"\+ *after\b", terminal.text))
+        assert "Plan mode has ended" in model.requests[1].last and "auto mode" in model.requests[1].surroundings[-1]
+
+        terminal.wait(lambda: any("sleep" in child.name() for child in terminal.children()))
+        terminal.press("ctrl+x")
+        terminal.see("It runs on.")
+        assert "sent this to the background" in model.requests[3].last
+        (project / "go").touch()
+        terminal.wait((project / "began").exists)
+        assert "ended with exit code 0" in model.requests[4].last
+
+        terminal.submit("/queue then tidy up")
+        terminal.lose_sight_of("/queue then")
+        terminal.type("half a thought")
+        terminal.see("then tidy up", "half a thought")
+        terminal.hang_up()
+        terminal.ended()
+    with Terminal([COMMAND, "-c"], environ, project, (140, 40)) as terminal:
+        terminal.see("then tidy up", "half a thought", "Files changed")
+        terminal.press("enter")
+        terminal.wait(lambda: len(model.requests) == 6)
+    cut_short = text_of(model.requests[5].messages[-2])
+    assert "session was closed" in cut_short and "by the user" not in cut_short
+    assert model.requests[5].last.endswith("then tidy up\n\nhalf a thought")

@@ -13,7 +13,7 @@ from agent.messages import AssistantMessage
 from agent.settings import Mode
 from hermes_tui.screens.chat import other_screens, rewind, switching
 from hermes_tui.screens.chat.dialogs import Dialogs
-from hermes_tui.screens.chat.intake import give_back
+from hermes_tui.screens.chat.intake import give_back, submit
 from hermes_tui.widgets import clock
 
 
@@ -141,6 +141,7 @@ ACTIONS: dict[str, Action] = {
     "escape": _escape,
     "cancel": _cancel,
     "interrupt": _interrupt,
+    "background": _simply(lambda chat: submit(chat, "/background")),
     "btw": _btw,
     "next_mode": _next_mode,
     "find": _find,

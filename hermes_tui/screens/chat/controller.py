@@ -65,8 +65,11 @@ class ChatController:
         return self.dialogs.approval
 
     async def begin(self) -> None:
-        await self.sessions.add(self.session)
+        first = await self.sessions.add(self.session)
         await self.attach(self.session)
+        if first.draft:
+            intake.give_back(self, first.draft)
+            first.draft = ""
         self.screen.controller = self
         self.spawn(intake.take_input(self))
         self.spawn(self._check_keymap())
@@ -80,6 +83,8 @@ class ChatController:
         await self._tasks.close()
         if self._events:
             self._events.close()
+        if shown := next((each for each in self.sessions if each.handle is self.session), None):
+            shown.draft = self.screen.prompt.text
         return await self.sessions.close_all(keep_ours=self.detaching)
 
     async def show_session(self, opened: Opened, *, takes_draft: bool = True) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from agent.commands import registry
 from agent.common.tasks import Tasks
 from agent.errors import UserError
 from agent.events import Status, StatusChanged
@@ -11,6 +12,7 @@ from agent.handle import local
 from agent.handle.base import Events, Opened, SessionHandle
 from agent.options import Options
 from agent.runtime import Runtime
+from agent.store import unsent
 from agent.store.sessions import SessionBusy
 from hermes_tui.widgets.transcript.view import Bookmark
 
@@ -46,6 +48,7 @@ class OpenSessions:
         is_ours = any(conversation.id == status.session_id for conversation in self._runtime.conversations)
         session = self._open[status.session_id] = OpenSession(handle, status, is_ours)
         self._watchers.spawn(self._watch(session, changes))
+        session.draft = "\n\n".join(await unsent.take(self._runtime.store.database, status.session_id))
         return session
 
     async def open(self, opened: Opened, folder: Path) -> OpenSession:
@@ -62,13 +65,23 @@ class OpenSessions:
 
     async def close(self, session: OpenSession) -> str:
         self._open.pop(session.status.session_id, None)
-        return await session.handle.close()
+        farewell = await session.handle.close()
+        await self._keep_draft(session)  # after the messages that were queued, which closing has kept
+        return farewell
 
     async def close_all(self, *, keep_ours: bool) -> list[str]:
         """Returns what became of their worktrees."""
         await self._watchers.close()
         leaving = [session for session in self if not (keep_ours and session.is_ours)]
-        return list(filter(None, [await self.close(session) for session in leaving]))
+        farewells = [await self.close(session) for session in leaving]
+        for session in self:
+            await self._keep_draft(session)
+        return list(filter(None, farewells))
+
+    async def _keep_draft(self, session: OpenSession) -> None:
+        draft, session.draft = session.draft, ""
+        if (registry.parse(draft) or ("", ""))[0] != "btw":  # a side question is never written down
+            await unsent.keep(self._runtime.store.database, session.status.session_id, [draft])
 
     async def _watch(self, session: OpenSession, changes: Events) -> None:
         try:

@@ -50,6 +50,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         _key("escape", "escape", "Interrupt; deny an approval; twice when idle, rewind"),
         _key("ctrl+c", "cancel", "Interrupt, or clear the prompt; twice, quit"),
         _key("ctrl+d", "quit", "Quit, when the prompt is empty"),
+        _key("ctrl+x", "background", "Send the running command to the background"),
         _key("f2", "btw", "Side question"),
         _key("f3", "switch", "Go to another live session"),
         _key("ctrl+b,f4", "sidebar", "Show or hide the sidebar"),
