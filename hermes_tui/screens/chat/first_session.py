@@ -2,8 +2,8 @@
 
 from agent.common.text import one_line
 from agent.errors import UserError
-from agent.handle import local
 from agent.handle.base import SessionHandle
+from agent.handle.local import LocalHandle
 from agent.runtime import Runtime
 from agent.store.sessions import SessionBusy
 from hermes_tui.opening import Opening
@@ -15,7 +15,7 @@ async def first_session(runtime: Runtime, opening: Opening) -> tuple[SessionHand
     if opening.attach is not None:
         return await _attach(runtime, opening.attach.strip(), str(opening.options.cwd))
     try:
-        return local.LocalHandle(await opening.open(runtime)), False
+        return LocalHandle(await opening.open(runtime)), False
     except SessionBusy as busy:
         return await handle_on(runtime, busy.session_id, opening.options), False
 

@@ -8,8 +8,8 @@ from agent.commands import registry
 from agent.common.tasks import Tasks
 from agent.errors import UserError
 from agent.events import Status, StatusChanged
-from agent.handle import local
 from agent.handle.base import Events, Opened, SessionHandle
+from agent.handle.local import LocalHandle
 from agent.options import Options
 from agent.runtime import Runtime
 from agent.store import unsent
@@ -60,7 +60,7 @@ class OpenSessions:
         if opened.template:
             options = replace(options, template_type="", no_template=False)
         if not opened.session_id:
-            return await self.add(local.LocalHandle(await self._runtime.start(options)))
+            return await self.add(LocalHandle(await self._runtime.start(options)))
         return await self.add(await handle_on(self._runtime, opened.session_id, options))
 
     async def close(self, session: OpenSession) -> str:
@@ -99,11 +99,11 @@ class OpenSessions:
 async def handle_on(runtime: Runtime, session_id: str, options: Options) -> SessionHandle:
     """Join a live session, or else resume it here."""
     if conversation := next((each for each in runtime.conversations if each.id == session_id), None):
-        return local.LocalHandle(conversation)
+        return LocalHandle(conversation)
     stored = await runtime.store.sessions.get(session_id)
     try:
         folder = stored.folder(options.cwd) if stored else options.cwd
-        return local.LocalHandle(await runtime.resume(session_id, replace(options, cwd=folder)))
+        return LocalHandle(await runtime.resume(session_id, replace(options, cwd=folder)))
     except SessionBusy:
         from hermes_tui.hosting.remote import live_sessions
 
