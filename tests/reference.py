@@ -22,6 +22,7 @@ from agent.tools.mcp.specs import read_specs
 from hermes_tui import cli, theme
 from hermes_tui.gateways.mattermost.settings import read_bot_settings
 from hermes_tui.gateways.runs_api.settings import read_api_settings
+from hermes_tui.hosting.detached import idle_seconds
 from hermes_tui.keymap import binding_classes
 from hermes_tui.screens.chat.help import CHAT_PARTS, keys_markdown
 from hermes_tui.screens.chat.screen import ChatScreen
@@ -129,6 +130,7 @@ async def _use_every_feature(home, model):
         for task in ("side_question", "background_review"):
             conversation.model_for(task)
         await ProviderLink(runtime).close()
+        idle_seconds(runtime)
     for server_kind in ({"command": "x"}, {"url": "http://localhost"}):
         read_specs(Section({"NAME": server_kind}, "config.yaml", "mcp_servers."), home, print, home)
     read_api_settings(settings), read_bot_settings(settings), Mem0(settings)

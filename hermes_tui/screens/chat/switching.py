@@ -9,6 +9,7 @@ from agent.errors import UserError
 from agent.events import Notice, Status
 from agent.handle.base import Opened, SessionHandle
 from hermes_tui.hosting import foreground
+from hermes_tui.hosting.detached import idle_seconds
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.screens.chat.intake import give_back
 from hermes_tui.screens.chat.open_sessions import OpenSessions
@@ -106,6 +107,7 @@ async def carry_on_alone(chat: Switcher) -> None:
 
 
 async def detach(chat: Switcher, argument: str) -> None:
+    idle_seconds(chat.runtime)  # a mistake in that setting must show now, while there is a terminal
     ours = [each.status for each in chat.sessions if each.is_ours]
     chat.detaching = any(status.stored or status.busy or status.jobs for status in ours)
     if chat.detaching and (problem := chat.screen.hosting_problem or foreground.why_it_cannot_detach()):

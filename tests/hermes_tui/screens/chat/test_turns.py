@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 
+import pytest
 from textual import events
 
 from hermes_tui.widgets import clock
@@ -23,7 +24,7 @@ async def test_ask_watch_approve_quit_and_carry_on(open_app, model, project):
         await user.see("Now two.", "Files changed", "scripted", "trunk", "ask mode", "% context", " tokens")
         await user.submit("/quit")
         await user.wait(lambda: user.app._exit)
-    assert (project / "a.py").read_text() == "x = 2\n" and user.app.left_session
+    assert (project / "a.py").read_text() == "x = 2\n" and (user.app.farewells if user.host else user.app.left_session)
 
     async with open_app(continue_last=True, prompt="and now?") as user:
         await user.see("raise x", "Now two.", "Files changed", "Raise x", "and now?")
@@ -58,6 +59,7 @@ async def test_the_sidebar_keeps_the_name_of_a_file_with_a_long_path(open_app, m
         await user.see("/deep/name.py")
 
 
+@pytest.mark.in_process  # leaving an attached session stops nothing
 async def test_background_jobs_are_counted_read_stopped_and_not_lost_unawares(open_app, model, project):
     commands = (WAITS, "echo $((6 * 7))nd; sleep 600", "sleep 601")
     model.play(call(*(("terminal", {"command": command, "background": True}) for command in commands)))
@@ -82,13 +84,15 @@ async def test_background_jobs_are_counted_read_stopped_and_not_lost_unawares(op
         await user.wait(lambda: user.app._exit)
 
 
-async def test_leaving_a_session_says_that_its_jobs_were_stopped(open_app, model):
+async def test_leaving_a_session_leaves_its_jobs_running(open_app, model):
     model.play(call(("terminal", {"command": "sleep 600", "background": True})))
     async with open_app(mode="auto") as user:
         await user.turn("start it")
+        await user.see("1 job")
+        left = user.conversation
         await user.submit("/new")
-        await user.see("stopped its 1 background job")
-        assert "1 job" not in user.text
+        await user.lose_sight_of("1 job")
+        assert left.workspace.running_jobs and user.conversation is not left
 
 
 async def test_a_call_that_is_still_being_written_is_named(open_app, model):
@@ -169,9 +173,9 @@ async def test_a_draft_can_still_be_edited_and_sent_once_the_approval_has_the_ke
     assert "another way" in model.requests[1].messages[-2]["content"] and model.requests[1].last == "use tabs"
 
 
-async def test_leaving_a_busy_session_gives_waiting_messages_back(open_app, model, project):
+async def test_leaving_a_busy_session_loses_no_waiting_message(open_app, model, project):
     (project / "notes.txt").write_text("remember the milk")
-    model.play(say("One", first := Gate()), say("Two", Gate()))
+    model.play(say("One", first := Gate()), say("Two", second := Gate()))
     async with open_app() as user:
         await user.submit("start")
         await user.submit("/queue read @notes.txt ")
@@ -181,8 +185,9 @@ async def test_leaving_a_busy_session_gives_waiting_messages_back(open_app, mode
         await user.submit("/queue not lost")
         await user.submit("/new")
         await user.lose_sight_of("Two")
-        assert user.chat.prompt.text == "not lost"
-    assert len(model.requests) == 2 and "remember the milk" in model.requests[1].last
+        second.open()
+        await user.wait(lambda: model.requests[-1].last == "not lost")
+    assert len(model.requests) == 3 and "remember the milk" in model.requests[1].last
 
 
 async def test_sub_agents_run_together_nested_in_the_sidebar_under_the_parents_approvals(open_app, model, project):
