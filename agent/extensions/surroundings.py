@@ -11,6 +11,7 @@ import time
 
 from agent.common.tasks import Tasks
 from agent.context.git_state import git_state
+from agent.context.small_model import is_small
 from agent.extension import Extension, Host
 from agent.messages import Message, UserMessage
 from agent.policy.places import Places
@@ -38,6 +39,8 @@ class Surroundings(Extension):
         self._reading = Tasks()
 
     async def before_request(self) -> str:
+        if is_small(self.conversation.settings, self.conversation.model.endpoint):
+            return ""  # it would answer with a block of its own, and call no tool
         view = self.conversation.history.for_model
         if view is not self._view:
             self._view, self._scanned, self._told, self._git = view, 0, {}, ""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from agent.common.text import well_formed
-from agent.context import compaction, plan_mode
+from agent.context import compaction, plan_mode, small_model
 from agent.context.system_prompt import base_prompt
 from agent.errors import UserError
 from agent.events import Notice, TurnCancelled, TurnCompleted, TurnEnd, TurnFailed, UserSpoke
@@ -128,10 +128,14 @@ class Turn:
         if self._history.prefix is None:
             for warning in conversation.settings.warnings if not conversation.options.scope else ():
                 conversation.emit(Notice(warning, "warning"))
-            base = await base_prompt(conversation.settings, conversation.cwd, conversation.emit)
+            small, toolbox = small_model.is_small(conversation.settings, self._model.endpoint), conversation.toolbox
+            briefer = small_model.DEFINITIONS if small else {}
+            if small and conversation.options.tools is None:
+                toolbox.offered = [tool for tool in toolbox.offered if tool.name in briefer]
+            base = await base_prompt(conversation.settings, conversation.cwd, conversation.emit, small=small)
             sections = await conversation.extensions.each(lambda extension: extension.prompt_section(message.text))
             system = "\n\n".join(filter(None, [base, conversation.options.instructions, *sections]))
-            definitions = tuple(tool.definition for tool in conversation.toolbox.offered)
+            definitions = tuple(briefer.get(tool.name, tool.definition) for tool in toolbox.offered)
             self._history.begin(Prefix(well_formed(system), definitions, plain_results=True))
         added = await conversation.extensions.each(lambda extension: extension.before_turn(message))
         own = plan_mode.without_note(message.context)  # a message that is sent again brings its old context
