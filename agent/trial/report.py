@@ -25,6 +25,7 @@ class Run:
     seconds: float
     ending: str  # answered, max_rounds, max_tokens, timeout or error
     error: str = ""  # the model's server failed, which says nothing about the template
+    transcript: Sequence[str] = ()  # a line for each message, to see why a run went as it did
 
     @property
     def key(self) -> tuple[str, int, str]:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agent.common.text import one_line
 from agent.configuration.config import Section
 from agent.configuration.home import Home
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import RequestStarted, ToolCompleted, TurnCompleted, TurnEnd, TurnFailed, UsageReported
+from agent.messages import AssistantMessage, Message, ToolMessage
 from agent.options import Options
 from agent.runtime import Runtime
 from agent.sandbox.gate import ask_nobody
@@ -43,6 +45,19 @@ def schedule(tasks: Sequence[Task], templates: Sequence[Template], runs: int) ->
         for number, task in enumerate(tasks):
             first = (number + repeat) % len(arms)
             yield from (Step(task, repeat + 1, arm) for arm in arms[first:] + arms[:first])
+
+
+def transcript(messages: Sequence[Message]) -> list[str]:
+    lines = []
+    for message in messages:
+        if isinstance(message, AssistantMessage):
+            lines += [f"model: {message.text}"] * bool(message.text)
+            lines += [f"call: {call.name} {call.arguments}" for call in message.calls]
+        elif isinstance(message, ToolMessage):
+            lines.append(f"{message.outcome}: {message.display or message.text}")
+        else:
+            lines.append(f"{message.origin}: {message.text}")
+    return [one_line(line, 300) for line in lines]
 
 
 class Runner:
@@ -82,14 +97,14 @@ class Runner:
             conversation = await runtime.start(options)
             end, counts = await self._converse(conversation, step.task.prompt)
             tokens = sum(usage.total_tokens for usage in conversation.usage.values())
+            lines = transcript(conversation.history)
         seconds = round(time.monotonic() - began, 1)
         ending = end.reason if isinstance(end, TurnCompleted) else "error" if isinstance(end, TurnFailed) else "timeout"
         # A turn that fails after a whole reply, such as a broken call, is the model's doing and counts.
         error = end.error if isinstance(end, TurnFailed) and (counts["unanswered"] or not counts["rounds"]) else ""
         passed = await self._passes(step.task.check)
-        return Run(
-            *step.key, passed, counts["rounds"], counts["calls"], counts["failed"], tokens, seconds, ending, error
-        )
+        figures = counts["rounds"], counts["calls"], counts["failed"], tokens, seconds
+        return Run(*step.key, passed, *figures, ending, error, lines)
 
     def _prepare(self, step: Step) -> None:
         if self._place.is_relative_to(step.task.folder):

@@ -18,6 +18,7 @@ from agent.llm.local.gguf import Header
 from agent.settings import Settings
 
 _HERE = Path(__file__).parent
+SMOLLM3_TEMPERATURE = 0.2  # at the usual 0.8, chance decides whether it calls a tool
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,9 @@ class LlamaCpp(Engine):
         arguments += ["--host", "127.0.0.1", "--port", str(launch.port)]
         arguments += ["--parallel", str(LOCAL_SLOTS), "--ctx-size", str(LOCAL_SLOTS * launch.window)]
         arguments += ["--timeout", "86400"]
-        if not launch.header.shows_tools:
+        if launch.header.is_smollm3:
+            arguments += ["--chat-template-file", str(_HERE / "smollm3.jinja"), "--temp", str(SMOLLM3_TEMPERATURE)]
+        elif not launch.header.shows_tools:
             arguments += ["--chat-template-file", str(_HERE / "chatml.jinja")]
         # Without a key any web page could use the server. In the arguments, other users could read it.
         return arguments, {"LLAMA_API_KEY": launch.key}
@@ -119,10 +122,12 @@ class Ollama(Engine):
     async def load(self, launch: Launch, client: httpx2.AsyncClient) -> None:
         # Ollama cannot run the file's own Jinja template. A model that never saw tool tags gets results in words.
         knows_tags = "{{ $knowsTags := " + str(launch.header.shows_tools).lower() + " }}"
+        template = _HERE / ("smollm3.gotmpl" if launch.header.is_smollm3 else "chatml.gotmpl")
+        sampling = {"temperature": SMOLLM3_TEMPERATURE} if launch.header.is_smollm3 else {}
         model = {
             "files": {"model.gguf": f"sha256:{self._digest(launch)}"},
-            "template": knows_tags + await asyncio.to_thread((_HERE / "chatml.gotmpl").read_text),
-            "parameters": {"stop": ["<|im_end|>"], "repeat_penalty": 1},  # code and JSON repeat themselves
+            "template": knows_tags + await asyncio.to_thread(template.read_text),
+            "parameters": {"stop": ["<|im_end|>"], "repeat_penalty": 1, **sampling},  # code and JSON repeat themselves
         }
         for path, body in (("/api/create", model), ("/api/generate", {})):
             response = await client.post(path, json={"model": launch.name, "stream": False, **body})

@@ -30,10 +30,15 @@ class Header:
         return "<|im_start|>" in self.template
 
     @property
+    def is_smollm3(self) -> bool:
+        return self.architecture == "smollm3"
+
+    @property
     def fits_our_template(self) -> bool:
         """Whether ChatML with JSON in `<tool_call>` tags is what this model expects, or the best that it can get."""
         json_calls = "<tool_call>" in self.template and "<function=" not in self.template
-        return self.architecture in _CHATML_ARCHITECTURES and self.is_chatml and (json_calls or not self.shows_tools)
+        chatml = self.architecture in _CHATML_ARCHITECTURES and self.is_chatml
+        return self.is_smollm3 or (chatml and (json_calls or not self.shows_tools))
 
 
 def read_header(path: Path) -> Header:

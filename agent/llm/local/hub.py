@@ -36,11 +36,8 @@ class HubModel:
         return Download(self.name, "Hugging Face", max(0, self.size - _size_of(_partial(self.path(settings)))))
 
 
-# Trained for tool calls, Apache-2.0, and it answers without thinking first. Unlike its recurrent successors it has
-# plain attention, so an engine can serve any prefix from its cache.
-DEFAULT_MODEL = HubModel(
-    "Qwen3-4B-Instruct-2507", "unsloth/Qwen3-4B-Instruct-2507-GGUF", "Qwen3-4B-Instruct-2507-Q4_K_M.gguf", 2_497_281_120
-)
+# Apache-2.0, trained for tool calls, and it can answer without thinking first. See `agent.context.small_model`.
+DEFAULT_MODEL = HubModel("SmolLM3-3B", "ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf", 1_915_305_312)
 
 
 async def download(model: HubModel, settings: Settings, report: Report) -> None:
