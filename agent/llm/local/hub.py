@@ -38,6 +38,7 @@ class HubModel:
 
 # Apache-2.0, trained for tool calls, and it can answer without thinking first. See `agent.context.small_model`.
 DEFAULT_MODEL = HubModel("SmolLM3-3B", "ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf", 1_915_305_312)
+FORMER_DEFAULT_FILE = "Qwen3-4B-Instruct-2507-Q4_K_M.gguf"  # a home that has it goes on using it
 
 
 async def download(model: HubModel, settings: Settings, report: Report) -> None:

@@ -120,11 +120,14 @@ async def _until_loaded(engine: Engine, launch: Launch, process: asyncio.subproc
 
 
 def _model_path(settings: Settings, gguf: str) -> Path:
-    return Path(os.path.expanduser(gguf)).absolute() if gguf else hub.DEFAULT_MODEL.path(settings)
+    if gguf:
+        return Path(os.path.expanduser(gguf)).absolute()
+    former = (default := hub.DEFAULT_MODEL.path(settings)).with_name(hub.FORMER_DEFAULT_FILE)
+    return former if former.exists() else default
 
 
 def _lacks_model(settings: Settings, gguf: str) -> bool:
-    return not gguf and not hub.DEFAULT_MODEL.path(settings).exists()
+    return not gguf and not _model_path(settings, "").exists()
 
 
 def _window(settings: Settings, header: Header) -> int:

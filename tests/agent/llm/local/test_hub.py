@@ -65,15 +65,15 @@ async def fetch(settings):
 
 
 async def test_the_default_model_is_sized_first_and_two_starts_fetch_it_once(settings, hub):
-    assert list(map(str, await downloads(settings, ""))) == ["Qwen3-4B-Instruct-2507 from Hugging Face (2.5 GB)"]
+    assert list(map(str, await downloads(settings, ""))) == ["SmolLM3-3B from Hugging Face (1.9 GB)"]
     steps = []
 
     async def start():
         async with local_model(settings, "", steps.append) as endpoint:
             return endpoint.model
 
-    assert await asyncio.gather(start(), start()) == ["Qwen3-4B-Instruct-2507-Q4_K_M"] * 2
-    done = [step.done for step in steps if "2.5 GB" in step.label]
+    assert await asyncio.gather(start(), start()) == ["SmolLM3-Q4_K_M"] * 2
+    done = [step.done for step in steps if "1.9 GB" in step.label]
     assert (done[0], done[-1], done) == (0, len(WEIGHTS), sorted(done))
     assert hub.starts == [0]
     assert await downloads(settings, "") == []
@@ -94,7 +94,7 @@ async def test_a_download_that_was_cut_off_goes_on(settings, hub, takes_ranges, 
     ("fault", "message"),
     [
         ({"content": WEIGHTS[:-1] + b"!"}, "arrived damaged"),
-        ({"status": 403}, "answered 403.*2.5 GB.*--local"),
+        ({"status": 403}, "answered 403.*1.9 GB.*--local"),
         ({"size": 10**18}, "The model needs"),
     ],
     ids=["damaged", "refused", "no-room"],

@@ -74,6 +74,22 @@ async def test_a_template_without_tools_is_replaced_and_the_window_fits_the_mode
     assert endpoint.context_length == 8192
 
 
+async def test_smollm3_gets_our_template_in_either_engine(having, gguf, home):
+    gguf.write_bytes(gguf_bytes(architecture="smollm3"))
+    _, run = await run_once(having("ollama"), gguf)
+    assert "/no_think" in run["posts"]["/api/create"]["template"]
+    _, run = await run_once(having("llama-server"), gguf)
+    assert "/no_think" in Path(option(run, "--chat-template-file")).read_text()
+
+
+async def test_a_home_that_has_the_former_default_model_fetches_no_other(having, home):
+    (home / "models").mkdir()
+    (home / "models" / "Qwen3-4B-Instruct-2507-Q4_K_M.gguf").write_bytes(gguf_bytes())
+    assert await downloads(settings := having("llama-server"), "") == []
+    endpoint, _ = await run_once(settings, "")
+    assert endpoint.model == "Qwen3-4B-Instruct-2507-Q4_K_M"
+
+
 async def test_ollama_runs_apart_from_the_users_own_and_links_the_weights(having, gguf, home):
     (home / "config.yaml").write_text("local: {context_length: 32000}")
     endpoint, run = await run_once(having("ollama"), gguf)
