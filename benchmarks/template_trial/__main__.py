@@ -1,7 +1,7 @@
 """The template trial: python -m benchmarks.template_trial FOLDER, with OPENAI_BASE_URL and HERMES_MODEL set.
 
 The model first works through each project's lessons, and the default extraction makes its sessions into templates. Then
-it tries the other tasks with and without them. All is kept in FOLDER as it comes, so a trial that is stopped carries on.
+it tries the other tasks with and without them. All is kept in FOLDER as it comes, so a stopped trial carries on.
 """
 
 import argparse

@@ -159,7 +159,7 @@ class SetupScreen(Screen[bool | None]):
 
     async def _local(self) -> bool:
         await self.page.show("Which model should run here?", "It is private and free, but slower than a hosted one.")
-        default = (DEFAULT_MODEL.name, f"{size_in_words(DEFAULT_MODEL.size)}; needs about 8 GB of memory")
+        default = (DEFAULT_MODEL.name, f"{size_in_words(DEFAULT_MODEL.size)}; needs about 5 GB of memory")
         if await self.page.choose([default, ("A GGUF file", "one that you already have")]) == 0:
             return await self._confirm_local("")
         await self.page.show(

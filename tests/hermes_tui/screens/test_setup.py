@@ -189,7 +189,7 @@ async def test_a_local_model_states_its_size_before_anything_is_saved(first_run,
         await app.shows("Download and start")
         await app.pilot.pause()
         snapshot_screen(app)
-        assert "2.5 GB" in app.text() and not (home / "config.yaml").exists()
+        assert "1.9 GB" in app.text() and not (home / "config.yaml").exists()
         await app.pilot.press("enter")
         assert (await app.saved()).local == ""
 

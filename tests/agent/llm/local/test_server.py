@@ -85,7 +85,8 @@ async def test_smollm3_gets_our_template_in_either_engine(having, gguf, home):
 async def test_a_home_that_has_the_former_default_model_fetches_no_other(having, home):
     (home / "models").mkdir()
     (home / "models" / "Qwen3-4B-Instruct-2507-Q4_K_M.gguf").write_bytes(gguf_bytes())
-    assert await downloads(settings := having("llama-server"), "") == []
+    settings = having("llama-server")
+    assert await downloads(settings, "") == []
     endpoint, _ = await run_once(settings, "")
     assert endpoint.model == "Qwen3-4B-Instruct-2507-Q4_K_M"
 
