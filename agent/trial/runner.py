@@ -103,8 +103,8 @@ class Runner:
         # A turn that fails after a whole reply, such as a broken call, is the model's doing and counts.
         error = end.error if isinstance(end, TurnFailed) and (counts["unanswered"] or not counts["rounds"]) else ""
         passed = await self._passes(step.task.check)
-        figures = counts["rounds"], counts["calls"], counts["failed"], tokens, seconds
-        return Run(*step.key, passed, *figures, ending, error, lines)
+        rounds, calls, failed = counts["rounds"], counts["calls"], counts["failed"]
+        return Run(*step.key, passed, rounds, calls, failed, tokens, seconds, ending, error, lines)
 
     def _prepare(self, step: Step) -> None:
         if self._place.is_relative_to(step.task.folder):
