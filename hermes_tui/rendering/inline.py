@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from agent.common.text import printable
+from hermes_tui.rendering import maths
 from hermes_tui.rendering.lines import Span, Spans, text_of
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     rules = ["backticks", "emphasis", "strikethrough", "link", "image", "autolink", "escape", "entity"]
-    return MarkdownIt("zero").enable(rules)
+    parser = MarkdownIt("zero").enable(rules)
+    parser.inline.ruler.before("escape", "maths", maths.inline_rule)
+    return parser
 
 
 @lru_cache(maxsize=512)

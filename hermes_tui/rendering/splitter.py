@@ -9,6 +9,7 @@ from copy import copy
 from hermes_tui.rendering.containers import RULE, Container, continued, indent_of, opened
 from hermes_tui.rendering.inline import with_markup_closed
 from hermes_tui.rendering.lines import Spans
+from hermes_tui.rendering.maths import block_closer
 from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Kind, Piece, cut_point, shown
 from hermes_tui.rendering.tables import alignments_of, widest_cells
 
@@ -82,6 +83,8 @@ class _Blocks:
         self._lines: tuple[str, ...] = ()
         self._fence = ""
         self._fence_indent = 0
+        self._maths_closer = ""
+        self._maths_is_sure = False  # else its opener may have been ordinary text, and a blank line ends it too
 
     def read(self, line: str, continues: bool) -> None:
         line = shown(line)
@@ -91,8 +94,12 @@ class _Blocks:
             self._lines = (line,)
             return
         depth, line = continued(self._containers, line)
-        if self._fence and not any(container.is_quote for container in self._containers[depth:]):
+        is_inside = not any(container.is_quote for container in self._containers[depth:])
+        if self._fence and is_inside:
             self._read_code(line)
+            return
+        if self._maths_closer and is_inside and (line.strip() or self._maths_is_sure) and not _FENCE.match(line):
+            self._read_maths(line)
             return
         started, line = opened(line, depth)
         if started or depth < len(self._containers):
@@ -109,7 +116,7 @@ class _Blocks:
 
     def finish(self) -> None:
         self._flush()
-        self._open, self._fence = None, ""
+        self._open, self._fence, self._maths_closer = None, "", ""
 
     def _read_code(self, line: str) -> None:
         bare = line.strip()
@@ -118,6 +125,28 @@ class _Blocks:
             self._space()
         else:
             self._add(line[min(indent_of(line), self._fence_indent) :])
+
+    def _read_maths(self, line: str) -> None:
+        self._add(line)
+        if self._maths_closer in line:
+            self.finish()
+
+    def _open_maths(self, line: str, closer: str) -> None:
+        if is_all_maths := line.lstrip().startswith(("$$", "\\")):
+            self._begin("plain")
+            self._add(line)
+        else:
+            self._read_prose(line)
+            self._begin("plain")
+        self._maths_is_sure = is_all_maths and len(line.split()) == 1
+        self._maths_closer = closer
+        if closer != "$$" and closer in line:
+            self.finish()
+
+    def _read_prose(self, line: str) -> None:
+        if not self._open or self._open.kind != "prose":
+            self._begin("prose", spaced=self._open is not None)
+        self._add(line)
 
     def _read_text(self, line: str) -> None:
         kind = self._open.kind if self._open else None
@@ -145,10 +174,10 @@ class _Blocks:
             if kind is None:
                 self._begin("code")
             self._add(line[4:])
+        elif closer := block_closer(line):
+            self._open_maths(line, closer)
         else:
-            if kind != "prose":
-                self._begin("prose", spaced=kind is not None)
-            self._add(line)
+            self._read_prose(line)
 
     def _heading(self, title: str, level: int) -> None:
         self._begin("prose", spaced=True)

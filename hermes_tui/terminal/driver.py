@@ -8,8 +8,9 @@ from threading import Event
 from typing import Any
 
 from textual._time import get_time
-from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
+
+from hermes_tui.terminal import keyboard
 
 
 class _SelectableEvent(Event):
@@ -47,9 +48,10 @@ class TerminalDriver(LinuxDriver):
     def start_application_mode(self) -> None:
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self.write("\x1b[22;2t")  # the terminal keeps its title, to put it back afterwards
+        self.write(keyboard.REQUEST)
 
     def stop_application_mode(self) -> None:
-        self.write("\x1b[23;2t")
+        self.write("\x1b[23;2t" + keyboard.RELEASE)
         super().stop_application_mode()
 
     def _sigtstp_application(self, *_: object) -> None:
@@ -65,7 +67,7 @@ class TerminalDriver(LinuxDriver):
 
     def run_input_thread(self) -> None:
         """Textual's own polls ten times a second, which also makes Esc that late, and decodes keys strictly."""
-        parser, decode = XTermParser(self._debug), codecs.getincrementaldecoder("utf-8")("replace").decode
+        parser, decode = keyboard.KeyParser(self._debug), codecs.getincrementaldecoder("utf-8")("replace").decode
         while not self.exit_event.is_set():
             due = parser._timeout_time  # set while an Esc could still be the start of a sequence
             ready = select.select([self.fileno, self._alarm], [], [], due and max(due - get_time(), 0))[0]

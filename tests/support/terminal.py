@@ -157,6 +157,7 @@ class Terminal:
         changes = [f"mode {number}" for number, is_on in modes.items() if is_on != (number in _ON_IN_A_SHELL)]
         pushes = _KEYBOARD.findall(output)
         changes += ["keyboard protocol"] * (pushes.count(b">") > pushes.count(b"<"))
+        changes += ["extended keys"] * (output.rfind(b"\x1b[>4;1m") > output.rfind(b"\x1b[>4m"))
         return changes + ["line settings"] * (termios.tcgetattr(self._slave) != self._settings)
 
     def _read(self):
