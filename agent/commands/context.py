@@ -53,7 +53,7 @@ def _in_message(message: Message) -> Iterator[tuple[str, int]]:
     elif isinstance(message, AssistantMessage):
         yield "The model's replies and calls", tokens_in(message)
     else:
-        yield "Attached files and notices", (attached := estimate_tokens(message.context))
+        yield "Attachments and surroundings", (attached := estimate_tokens(message.context))
         yield _SPEAKERS[message.origin], tokens_in(message) - attached
 
 

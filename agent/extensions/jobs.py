@@ -1,5 +1,6 @@
 """Tells the model of each background job's end, and of the jobs that did not outlive an earlier process."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -29,7 +30,7 @@ class Jobs(Extension):
         super().__init__(conversation)
         self._watching = Tasks()
         self._wakes_left = 0
-        self._looked_back = False
+        self._history_length = math.inf  # at the last request
 
     def watch(self, name: str, job: "Job") -> None:
         async def wait() -> None:
@@ -46,10 +47,14 @@ class Jobs(Extension):
 
     async def before_request(self) -> str:
         jobs, reports = self.conversation.workspace.background, []
-        if not self._looked_back:
-            gone = [name for name in _thought_to_run(self.conversation.history) if name not in jobs]
-            reports += [f"[Background job {name} is gone: jobs end when their session is closed.]" for name in gone]
-            self._looked_back = True
+        history = self.conversation.history
+        if len(history) < self._history_length:  # it has just been opened, or rewound
+            for name in _thought_to_run(history):
+                if name in jobs:
+                    jobs[name].end_told = False
+                else:
+                    reports.append(f"[Background job {name} is gone: jobs end when their session is closed.]")
+        self._history_length = len(history)
         for name, job in self._untold():
             reports.append(await _report(name, job))
             job.end_told = True

@@ -25,6 +25,7 @@ from hermes_tui.opening import Opening
 from hermes_tui.signals import until_signalled
 
 STDIN_SECONDS = 5
+_UNREAD = "Cut short because the program that read our output has left. It may have partly run."
 
 
 def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
@@ -62,7 +63,7 @@ async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) 
         async with Runtime(settings, progress_printer()) as runtime, SessionHost(runtime):
             conversation = await opening.open(runtime)
             reporting = asyncio.create_task(_report(conversation, as_json))
-            reporting.add_done_callback(lambda _: conversation.interrupt())  # nobody is reading any more
+            reporting.add_done_callback(lambda _: conversation.interrupt(_UNREAD))
             try:
                 await _ask(conversation, opening.prompt, piped)
             finally:

@@ -88,6 +88,9 @@ async def test_a_job_that_the_user_stops_is_told_of_but_wakes_nobody(conversatio
     await next_event(events, JobEnded)
     await conversation.ask("next")
     assert len(model.requests) == 3 and "stopped by the user" in model.requests[2].last
+    await conversation.rewind(4)
+    await conversation.ask("once more")
+    assert model.requests[3].raw.count(b"stopped by the user") == 1
 
 
 async def test_a_test_that_fails_again_after_each_edit_is_no_repeat(conversation, model):

@@ -122,10 +122,15 @@ def test_the_first_request_has_the_surroundings_and_a_sub_agent_has_the_users_ru
     assert "never commit without asking" in sub_agent.system and "indent with tabs" in sub_agent.system
 
 
-def test_a_silent_pipe_is_not_waited_for(cli):
+def test_a_silent_pipe_is_waited_for_only_after_a_dash(cli, model):
+    patient = cli.start("-p", "hi", "-", stdin=subprocess.PIPE)
     process = cli.start("-p", "hi", stdin=subprocess.PIPE)
     assert process.wait(60) == 0
     assert process.stdout.read() == "ok\n" and "left out" in process.stderr.read()
+
+    assert "Waiting for piped input" in patient.stderr.readline()
+    patient.communicate("late words", timeout=60)
+    assert model.requests[-1].last == "hi\n\nlate words"
 
 
 def test_until_goes_on_until_the_check_passes_or_the_rounds_run_out(cli, model, project, home):
@@ -179,3 +184,15 @@ def test_in_the_app_changes_are_told_and_shown_and_closing_the_terminal_loses_no
     cut_short = text_of(model.requests[5].messages[-2])
     assert "session was closed" in cut_short and "by the user" not in cut_short
     assert model.requests[5].last.endswith("then tidy up\n\nhalf a thought")
+
+
+def test_a_draft_outlives_a_session_that_was_never_stored(environ, project, home):
+    with Terminal([COMMAND], environ, project) as terminal:
+        terminal.see("Ask anything")
+        terminal.submit("/mode")
+        terminal.see("Mode ")
+        terminal.type("half a thought")
+        terminal.see("half a thought")
+        terminal.hang_up()
+        terminal.ended()
+    assert "half a thought" in (home / "prompt-history.jsonl").read_text()

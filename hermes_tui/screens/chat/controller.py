@@ -85,6 +85,8 @@ class ChatController:
             self._events.close()
         if shown := next((each for each in self.sessions if each.handle is self.session), None):
             shown.draft = self.screen.prompt.text
+            if not (shown.status.stored or shown.has_side_question):  # there is no session to keep it with
+                self.screen.prompt.remember(shown.draft)
         return await self.sessions.close_all(keep_ours=self.detaching)
 
     async def show_session(self, opened: Opened, *, takes_draft: bool = True) -> None:

@@ -27,6 +27,11 @@ class OpenSession:
     bookmark: Bookmark | None = None
     side_draft: str | None = None  # None: the side panel was closed
 
+    @property
+    def has_side_question(self) -> bool:
+        """As its draft. One is never written down."""
+        return (registry.parse(self.draft) or ("", ""))[0] == "btw"
+
 
 class OpenSessions:
     def __init__(self, runtime: Runtime, options: Options, on_change: Callable[[Status, Status], None]) -> None:
@@ -79,9 +84,8 @@ class OpenSessions:
         return list(filter(None, farewells))
 
     async def _keep_draft(self, session: OpenSession) -> None:
-        draft, session.draft = session.draft, ""
-        if (registry.parse(draft) or ("", ""))[0] != "btw":  # a side question is never written down
-            await unsent.keep(self._runtime.store.database, session.status.session_id, [draft])
+        draft, session.draft = "" if session.has_side_question else session.draft, ""
+        await unsent.keep(self._runtime.store.database, session.status.session_id, [draft])
 
     async def _watch(self, session: OpenSession, changes: Events) -> None:
         try:
