@@ -315,38 +315,15 @@ class TurnCancelled:
 
 
 TurnEnd = TurnCompleted | TurnFailed | TurnCancelled
+# In groups, so that a `match` over all events can pass over a whole group by its name.
+TurnEvent = TurnStarted | UserSpoke | InboxChanged | TurnEnd
+ReplyEvent = RequestStarted | TextDelta | ReasoningDelta | CallBegun | Retrying | ReplyCompleted
+ToolEvent = ToolStarted | ToolOutput | ToolCompleted | HookRan | TodosChanged
+AskEvent = ApprovalRequested | ApprovalAnswered | QuestionAsked | QuestionAnswered
 SideEvent = SideQuestionAsked | SideAnswerDelta | SideQuestionEnded
-Event = (
-    TurnStarted
-    | UserSpoke
-    | InboxChanged
-    | RequestStarted
-    | TextDelta
-    | ReasoningDelta
-    | CallBegun
-    | Retrying
-    | ReplyCompleted
-    | ToolStarted
-    | ToolOutput
-    | ToolCompleted
-    | HookRan
-    | ApprovalRequested
-    | ApprovalAnswered
-    | QuestionAsked
-    | QuestionAnswered
-    | TodosChanged
-    | UsageReported
-    | CompactionStarted
-    | Compacted
-    | Learned
-    | Notice
-    | SessionChanged
-    | StatusChanged
-    | JobEnded
-    | SideEvent
-    | Rewound
-    | TurnEnd
-)
+NewsEvent = CompactionStarted | Compacted | Learned | Notice | JobEnded
+StateEvent = UsageReported | SessionChanged | StatusChanged | Rewound
+Event = TurnEvent | ReplyEvent | ToolEvent | AskEvent | SideEvent | NewsEvent | StateEvent
 Emit = Callable[[Event], None]
 
 

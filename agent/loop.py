@@ -77,14 +77,11 @@ async def _stream_reply(model: Model, history: History, emit: Emit) -> Reply:
     reasoning: list[str] = []
 
     def watch(event: Event) -> None:
-        match event:
-            case TextDelta():
-                text.append(event.text)
-            case ReasoningDelta():
-                reasoning.append(event.text)
-            case Retrying():
-                text.clear()
-                reasoning.clear()
+        if isinstance(event, TextDelta | ReasoningDelta):
+            (text if isinstance(event, TextDelta) else reasoning).append(event.text)
+        elif isinstance(event, Retrying):
+            text.clear()
+            reasoning.clear()
         emit(event)
 
     request = await history.request()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 
-from agent.common.text import one_line
 from agent.settings import Settings, load_settings
 from hermes_tui import garbage, theme
 from hermes_tui.opening import Opening
@@ -117,12 +116,14 @@ class HermesApp(TerminalApp, inherit_bindings=False):
             await serve_until_idle(runtime)
 
     def _say_how_to_return(self, controller: "ChatController") -> None:
-        for session in controller.sessions:
-            name, title = shlex.quote(session.status.session_id), one_line(session.status.title, 50)
-            if not session.is_ours or (controller.detaching and session.status.stored):
-                self.farewells.append(f"“{title or 'Untitled'}” goes on. To return: hermes-tui attach {name}")
-            elif session.status.stored:
-                self.left_session = self.left_session or name
+        stored = [session for session in controller.sessions if session.status.stored or not session.is_ours]
+        ending = [session for session in stored if session.is_ours and not controller.detaching]
+        self.left_session = shlex.quote(ending[0].status.session_id) if ending else ""
+        match [session.status.session_id for session in stored if session not in ending]:
+            case [only]:
+                self.farewells.append(f"The session goes on. To return: hermes-tui attach {shlex.quote(only)}")
+            case [_, *others]:
+                self.farewells.append(f"{len(others) + 1} sessions go on. To return: hermes-tui attach")
 
     async def _set_up(self, fault: str = "") -> bool:
         from hermes_tui.screens.setup import SetupScreen

@@ -6,6 +6,7 @@ import os
 import select
 import sys
 from dataclasses import replace
+from typing import assert_never
 
 from agent import events
 from agent.commands.base import Say, Send
@@ -26,6 +27,10 @@ from hermes_tui.signals import until_signalled
 
 STDIN_SECONDS = 5
 _UNREAD = "Cut short because the program that read our output has left. It may have partly run."
+
+_SteadyProgress = (
+    events.TurnEvent | events.ReplyEvent | events.ToolEvent | events.AskEvent | events.SideEvent | events.StateEvent
+)
 
 
 def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
@@ -103,18 +108,25 @@ async def _report(conversation: Conversation, as_json: bool) -> int:
                 print(printable(event.output).rstrip("\n"), flush=True)
             if line := _progress_line(event):
                 note(line)
-            match event:
-                case events.TurnFailed() | events.TurnCompleted(reason="max_rounds"):
-                    status = 1
-                case events.TurnStarted():
-                    asked = True
-                case events.TurnCompleted() if asked and not event.output.strip():  # a command may have nothing to say
-                    note("hermes-tui: The model gave no answer.")
-                    status = 1
-                case events.TurnCompleted():
-                    status = 1 if conversation.extension(Until).command else 0
-            ended = ended or isinstance(event, events.TurnEnd)
+            asked = asked or isinstance(event, events.TurnStarted)
+            if isinstance(event, events.TurnEnd):
+                status, ended = _exit_status(event, conversation, asked=asked), True
     return status
+
+
+def _exit_status(end: events.TurnEnd, conversation: Conversation, *, asked: bool) -> int:
+    match end:
+        case events.TurnCancelled():
+            return 130
+        case events.TurnFailed() | events.TurnCompleted(reason="max_rounds"):
+            return 1
+        case events.TurnCompleted(output) if asked and not output.strip():  # a command may have nothing to say
+            note("hermes-tui: The model gave no answer.")
+            return 1
+        case events.TurnCompleted():
+            return 1 if conversation.extension(Until).command else 0
+        case _:
+            assert_never(end)
 
 
 def _progress_line(event: events.Event) -> str:
@@ -122,8 +134,8 @@ def _progress_line(event: events.Event) -> str:
         case events.ToolStarted():
             return f"· {event.tool} {one_line(event.preview)}"
         case events.ToolCompleted(result) if result.outcome == "denied":
-            flag = "--mode edits or --yolo" if result.name in ("write_file", "patch") else "--yolo"
-            return f"  {one_line(result.display, 200)} ({flag} allows more)"
+            mode = "edits" if result.name in ("write_file", "patch") else "sandbox"
+            return f"  {one_line(result.display, 200)} (--mode {mode} or --yolo allows more)"
         case events.Retrying():
             return f"{event.reason} Trying again in {event.delay:.0f} s ({event.attempt} of {event.attempts})."
         case events.Compacted():
@@ -134,4 +146,9 @@ def _progress_line(event: events.Event) -> str:
             return event.limit_reached
         case events.TurnFailed(error):
             return f"hermes-tui: {error}"
-    return ""
+        case events.CompactionStarted() | events.JobEnded():
+            return ""
+        case _ if isinstance(event, _SteadyProgress):
+            return ""
+        case _:
+            assert_never(event)

@@ -22,6 +22,7 @@ class Item(NamedTuple):
     key: str
     label: str
     detail: str = ""
+    sign: tuple[str, str] = ("", "")  # a mark before the label, and its style
 
 
 class Picker(Dialog[str]):
@@ -57,7 +58,7 @@ class Picker(Dialog[str]):
         self._after_search = AfterSearch(self._input)
 
     def compose(self) -> ComposeResult:
-        with self.frame(self._title, "" if self._preview else "small"):
+        with self.frame(self._title, "" if self._preview or "\n" in self._between else "small"):
             yield from (self._input, self._problem)
             yield Horizontal(self._list, *[self._pane] * bool(self._preview), id="panes")
             yield Static(hints(self, choose="choose", close="close"), id="keys")
@@ -98,7 +99,7 @@ class Picker(Dialog[str]):
         except UserError as error:
             self.items, problem = [], str(error)
         labels = (
-            Content.assemble(one_line(i.label, 200), self._between, (one_line(i.detail, 200), "$text-muted"))
+            Content.assemble(i.sign, one_line(i.label, 200), self._between, (one_line(i.detail, 200), "$text-muted"))
             for i in self.items
         )
         self._list.set_options(labels)

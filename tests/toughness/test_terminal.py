@@ -197,7 +197,7 @@ def test_escape_sequences_never_reach_the_terminal(environ, project, model):
         fail(400, f"Refused {ODD}"),
     )
     with Terminal([COMMAND, f"go {ODD}"], environ, project, size=(160, 60)) as terminal:
-        terminal.see("yes, once")
+        terminal.see("Yes, once")
         terminal.press("escape")
         terminal.see("Which?")
         terminal.submit("the first")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import assert_never
 
 from agent import events
 from agent.common.redaction import known_secrets, redact
@@ -143,6 +144,14 @@ class Chat(Extension):
             case events.TurnCancelled():
                 # When the bot is shutting down, the posts stay owed, and its next start sees to them.
                 await self._end("Stopped", None if self.conversation.closed else "Stopped.")
+            case events.InboxChanged() | events.QuestionAsked() | events.QuestionAnswered() | events.JobEnded():
+                pass
+            case events.CompactionStarted() | events.Compacted():
+                pass
+            case _ if isinstance(event, events.ReplyEvent | events.ToolEvent | events.SideEvent | events.StateEvent):
+                pass  # too fine for a chat, or for the operator alone
+            case _:
+                assert_never(event)
 
     async def _end(self, state: str, answer: str | None) -> None:
         progress, self._progress = self._progress, None

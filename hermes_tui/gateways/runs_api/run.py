@@ -85,18 +85,17 @@ class Run:
             self._in_operators_turn = event.message.source == OPERATOR
         if self._in_operators_turn:
             return None
-        match event:
-            case events.ToolStarted(call_id, tool):
-                if tool.startswith("_"):  # Hermes Agent's mark of an internal tool
-                    return None
-                self._room[call_id] = MAX_OUTPUT_CHARACTERS
-            case events.ToolOutput(call_id, text):
-                if not (text := text[: self._room.get(call_id, 0)]):
-                    return None
-                self._room[call_id] -= len(text)
-                return events.ToolOutput(call_id, text)
-            case events.ToolCompleted(result) if self._room.pop(result.call_id, None) is None:
+        if isinstance(event, events.ToolStarted):
+            if event.tool.startswith("_"):  # Hermes Agent's mark of an internal tool
                 return None
+            self._room[event.call_id] = MAX_OUTPUT_CHARACTERS
+        elif isinstance(event, events.ToolOutput):
+            if not (text := event.text[: self._room.get(event.call_id, 0)]):
+                return None
+            self._room[event.call_id] -= len(text)
+            return events.ToolOutput(event.call_id, text)
+        elif isinstance(event, events.ToolCompleted) and self._room.pop(event.result.call_id, None) is None:
+            return None
         return None if isinstance(event, events.TurnEnd) else event  # a run may take more than one turn
 
     def _publish(self, fields: Json, *, last: bool = False) -> None:

@@ -215,8 +215,10 @@ class ChatController:
         elif isinstance(event, events.SideEvent):
             self.spawn(self.side.show(event))
         elif not (isinstance(event, events.UserSpoke) and event.message.origin == "shell"):  # that was shown as it ran
-            for part in (screen.transcript, screen.activity, screen.sidebar, self.dialogs):
+            for part in (screen.transcript, screen.activity, screen.sidebar):
                 part.show(event)
+            if isinstance(event, events.AskEvent):
+                self.dialogs.show(event)
             if hint := _HINTS.get(type(event)):
                 self._hint(hint)
             if isinstance(event, events.ToolStarted | events.HookRan):

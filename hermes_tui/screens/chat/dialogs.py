@@ -1,7 +1,7 @@
 """Puts the agent's approvals and questions on the screen, without taking keys from someone who is typing."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
 from textual.events import Key
 
@@ -80,7 +80,7 @@ class Dialogs:
         """False when no question is waiting."""
         return self.question is not None and await self._chat.session.skip_question(self.question.asked.request_id)
 
-    def show(self, event: events.Event) -> None:
+    def show(self, event: events.AskEvent) -> None:
         match event:
             case events.ApprovalRequested():
                 from hermes_tui.widgets.approval import Approval
@@ -96,6 +96,8 @@ class Dialogs:
                 self._chat.spawn(self._offer_arrows(self.question))
             case events.ApprovalAnswered() | events.QuestionAnswered():
                 self.clear()
+            case _:
+                assert_never(event)
 
     def clear(self) -> None:
         for dialog in filter(None, (self.approval, self.question)):

@@ -17,7 +17,7 @@ from agent.store.sessions import SessionBusy
 from hermes_tui.widgets.transcript.view import Bookmark
 
 
-@dataclass
+@dataclass(eq=False)
 class OpenSession:
     handle: SessionHandle
     status: Status

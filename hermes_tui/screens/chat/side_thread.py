@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
 from agent.events import SideAnswerDelta, SideEvent, SideQuestionAsked, SideQuestionEnded, TextDelta
 from agent.messages import SideAnswer
@@ -74,6 +74,8 @@ class SideThread:
                     panel.fail(error)
                 case SideQuestionEnded():
                     panel.cancel()
+                case _:
+                    assert_never(event)
 
     def ask(self, question: str) -> None:
         self._chat.act("btw", question)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hermes_tui.screens.picker import Item
 
 _NEW = "new"
-_SIGNS = {"needs you": "!", "working": "●", "done": "✓"}
+_SIGNS = {"needs you": ("! ", "bold $text-warning"), "working": ("● ", "$text-accent"), "done": ("✓ ", "$text-success")}
 
 
 class Switcher(Chat, Protocol):
@@ -55,7 +55,8 @@ async def show(chat: Switcher, opened: Opened, *, takes_draft: bool = True) -> N
     if session.side_draft is not None:
         await chat.side.reopen(session.side_draft)
     if left and left.status.state != "done":
-        screen.activity.flash(f"“{title_of(left.status)}” goes on working. /switch leads back.")
+        doing = "waits for you" if left.status.needs_user else "goes on working"
+        screen.activity.flash(f"“{title_of(left.status)}” {doing}. /switch leads back.")
     elif left and not (left.status.stored or left.draft or left.status.jobs):  # nothing has happened there
         _tell(chat, await chat.sessions.close(left))
 
@@ -74,10 +75,10 @@ async def choose(chat: Switcher, argument: str) -> None:
     )
     ours = {conversation.id for conversation in chat.runtime.conversations}
     items = await asyncio.to_thread(lambda: [_item(chat, each, is_ours=each.session_id in ours) for each in ordered])
-    items.append(Item(_NEW, "+ New session", "beside these"))
+    items.append(Item(_NEW, "New session", "beside these", ("+ ", "")))
 
     async def search(query: str) -> list[Item]:
-        return [each for each in items if all(word in " ".join(each).lower() for word in query.lower().split())]
+        return [each for each in items if all(word in " ".join(each[:3]).lower() for word in query.lower().split())]
 
     if chosen := await open_screen(chat, Picker("Live sessions", search, two_rows=True)):
         opened = await chat.session.start_afresh("") if chosen == _NEW else Opened(chosen)
@@ -125,7 +126,7 @@ def _item(chat: Switcher, status: Status, *, is_ours: bool) -> "Item":
     from hermes_tui.screens.picker import Item
 
     folder = short_folder(Path(status.cwd), chat.runtime.settings.environ.get("HOME", ""))
-    where = "" if is_ours else f"serving {status.audience}" if status.audience else "in another process"
+    where = "" if is_ours else f"serving {status.audience}" if status.audience else "elsewhere"
     shown = "on the screen" if status.session_id == chat.status.session_id else ""
-    facts = (status.state, shown, where, git_branch(Path(status.project)), folder)
-    return Item(status.session_id, f"{_SIGNS[status.state]} {title_of(status)}", " · ".join(filter(None, facts)))
+    facts = (status.state, shown, where, folder, git_branch(Path(status.project)))
+    return Item(status.session_id, title_of(status), " · ".join(filter(None, facts)), _SIGNS[status.state])
