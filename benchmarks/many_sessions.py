@@ -1,6 +1,7 @@
 """What further sessions cost, from outside the installed app: `python -m benchmarks.many_sessions`."""
 
 import asyncio
+import multiprocessing
 import os
 import statistics
 import tempfile
@@ -26,38 +27,45 @@ def echo_ms(terminal):
     for count in range(1, len(TYPED) + 1):
         start, pressed = len(terminal.output), time.perf_counter()
         terminal.type(TYPED[count - 1])
-        time.sleep(0.07)
+        blocking_until(lambda: len(terminal.output) > start)  # noqa: B023
         delays.append(next(at for offset, at in terminal._arrivals if offset >= start) - pressed)
+        time.sleep(0.07)
     terminal.type("\x15")
     return statistics.median(delays) * 1000
 
 
-def open_another(terminal, model, prompt):
-    asked = len(model.requests)
+def serve_model(pipe):
+    """In a process of its own, so that eight streams do not hold up the timing of keys."""
+    with ScriptedModel() as model:
+        model.context_length, script = 10_000_000, Script()
+        model.script = lambda request: (
+            script.stream(answer(400, "")) if "stream" in request.last else say(answer(3, ""))
+        )
+        pipe.send(model.url)
+        pipe.recv()
+
+
+def open_another(terminal, prompt):
     terminal.send(prompt)
-    blocking_until(lambda: len(model.requests) > asked)
+    terminal.see("Finding")
     terminal.send("/new")
-    time.sleep(0.3)
+    terminal.lose_sight_of("Finding")
 
 
-def side_by_side(environ, project, model):
-    script = Script()
-    model.script = lambda request: (
-        script.stream(answer(200, "END")) if "stream" in request.last else say(answer(3, "END"))
-    )
+def side_by_side(environ, project):
     with TimedTerminal([COMMAND], environ, project) as terminal:
         terminal.shown("anything")
-        open_another(terminal, model, "hello")
+        open_another(terminal, "hello")
         time.sleep(2)
         before = megabytes(terminal)
         for _ in range(OTHERS):
-            open_another(terminal, model, "hello")
+            open_another(terminal, "hello")
         print(f"Each further idle session: {(megabytes(terminal) - before) / OTHERS:.2f} MB")
         alone = echo_ms(terminal)
         for _ in range(OTHERS):
-            open_another(terminal, model, "stream")
+            open_another(terminal, "stream")
         busy = echo_ms(terminal)
-        assert not script.ended, "a stream ended before the typing did"
+        terminal.see(f"{OTHERS} more working")
         print(f"Key echo: {alone:.1f} ms alone, {busy:.1f} ms with {OTHERS} streaming ({busy / alone:.2f}×)")
 
 
@@ -76,12 +84,13 @@ def attaching(environ, project):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
-        model.context_length = 10_000_000
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.Process(target=serve_model, args=[theirs], daemon=True).start()
+    with tempfile.TemporaryDirectory() as folder:
         environ = {"PATH": os.environ["PATH"], "HOME": folder, "HERMES_TUI_HOME": f"{folder}/home", "LANG": "C.UTF-8"}
-        environ |= {"OPENAI_BASE_URL": model.url, "HERMES_MODEL": model.name}
+        environ |= {"OPENAI_BASE_URL": ours.recv(), "HERMES_MODEL": ScriptedModel.name}
         (project := Path(folder, "project")).mkdir()
-        side_by_side(environ, project, model)
+        side_by_side(environ, project)
         attaching(environ, project)
 
 

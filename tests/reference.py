@@ -37,6 +37,7 @@ ENDPOINT_KEYS = {
 }
 HERMES_AGENT_SPELLINGS = {"model.api", "model.url", "model.transport", "web.backend"}
 EXPLAINED_ON = {
+    "agent.small_model": "local-model",
     "agent.reasoning": "models",
     "agent.": "app",
     "approvals.": "approvals",

@@ -129,14 +129,13 @@ class Runner:
             finally:
                 deadline.cancel()
         async for event in events:
-            match event:
-                case RequestStarted():
-                    counts["unanswered"] = 1
-                case UsageReported(purpose="main"):
-                    counts["unanswered"] = 0
-                    counts["rounds"] += 1
-                case ToolCompleted(result):
-                    counts.update(calls=1, failed=int(result.outcome != "ok"))
+            if isinstance(event, RequestStarted):
+                counts["unanswered"] = 1
+            elif isinstance(event, UsageReported) and event.purpose == "main":
+                counts["unanswered"] = 0
+                counts["rounds"] += 1
+            elif isinstance(event, ToolCompleted):
+                counts.update(calls=1, failed=int(event.result.outcome != "ok"))
         return end, counts
 
     async def _passes(self, check: str) -> bool:
