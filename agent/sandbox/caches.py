@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agent.sandbox.protected import real
 
+PNPM_STORE = "pnpm_config_store_dir"
 # Each tool's variable, and where its cache lies without one.
 _CACHES = {
     "XDG_CACHE_HOME": ".cache",
@@ -18,8 +19,7 @@ _CACHES = {
     "HATCH_DATA_DIR": ".local/share/hatch",
     "VIRTUALENV_OVERRIDE_APP_DATA": ".local/share/virtualenv",
     "npm_config_cache": ".npm",
-    "npm_config_devdir": ".cache/node-gyp",
-    "pnpm_config_store_dir": ".local/share/pnpm/store",
+    PNPM_STORE: ".local/share/pnpm/store",
     "YARN_GLOBAL_FOLDER": ".yarn/berry",
     "BUN_INSTALL_CACHE_DIR": ".bun/install/cache",
     "GOCACHE": ".cache/go-build",
@@ -54,5 +54,7 @@ class Caches:
             (self.own / "cargo_home").mkdir(exist_ok=True)
             if not (link := self.own / "cargo_home/config.toml").is_symlink() and not link.exists():
                 link.symlink_to(cargo_settings)
-        # A hard link from a cache into the project cannot cross mounts, and uv would warn at each try.
-        return {name: str(self.own / name.lower()) for name in moved} | {"UV_LINK_MODE": "copy"}
+        # A hard link from a cache into the project cannot cross mounts. uv would warn at each try, and pnpm, unless it
+        # is told of its store, would start one in the project.
+        always = {"UV_LINK_MODE": "copy", PNPM_STORE: str(self._real[PNPM_STORE])}
+        return always | {name: str(self.own / name.lower()) for name in moved}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent.common.programs import SYSTEM_FOLDERS
 from agent.common.tasks import Tasks
-from agent.sandbox.caches import Caches
+from agent.sandbox.caches import PNPM_STORE, Caches
 from agent.sandbox.choice import read_sandbox_settings, user_home
 from agent.sandbox.gate import Gate
 from agent.sandbox.layout import OUR_PREFIX, TMP, Layout, lay_out, named_in_tmp
@@ -86,6 +86,8 @@ class Enclosure:
         environment = without_logins(given, wanted) | self._variables
         environment |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.mechanism.temporary_name))
         environment |= self._git_variables(int(given.get("GIT_CONFIG_COUNT") or 0))
+        if any("pnpm" in word for word in arguments) or (self._project / "pnpm-lock.yaml").exists():
+            environment["npm_config_store_dir"] = environment[PNPM_STORE]  # its name up to pnpm 10, which npm warns of
         if read_only:
             environment["CARGO_TARGET_DIR"] = str(self._caches.own / "cargo_target")
 

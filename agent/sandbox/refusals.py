@@ -7,7 +7,7 @@ from agent.sandbox.layout import Layout
 
 _FILES = re.compile(
     r"(?i)read-only file system|device or resource busy|permission denied|operation not permitted"
-    r"|could not (write|lock) config|\bEROFS\b|\bEACCES\b"
+    r"|could not (write|lock) config|\bEROFS\b|\bEACCES\b|ENOENT: [^,]*, mkdir"
 )
 _NETWORK = re.compile(
     r"(?i)network is unreachable|could not resolve host|failure in name resolution|ENETUNREACH|EAI_AGAIN"
