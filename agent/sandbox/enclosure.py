@@ -107,6 +107,7 @@ class Enclosure:
         settings, home = self._settings, user_home(self._settings)
         self._copies = folder / "settings"
         self._copies.mkdir()
+        self._git_folder = git_folders(self._project)[0]
         (self._copies / "gitconfig").write_text("[branch]\nautoSetupMerge = false\n")
         self._mirrors = Mirrors(home, settings.environ, self._copies)
         caches = settings.home.project_state(self._project).resolve() / "sandbox-caches"
@@ -119,6 +120,6 @@ class Enclosure:
         """A branch made from a remote one would note that in the project's read-only config, and fail."""
         return {
             "GIT_CONFIG_COUNT": str(count + 1),
-            f"GIT_CONFIG_KEY_{count}": f"includeIf.gitdir:{git_folders(self._project)[0]}.path",
+            f"GIT_CONFIG_KEY_{count}": f"includeIf.gitdir:{self._git_folder}.path",
             f"GIT_CONFIG_VALUE_{count}": str(self._copies / "gitconfig"),
         }

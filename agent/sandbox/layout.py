@@ -30,7 +30,9 @@ class Layout:
     watched: list[Path] = field(default_factory=list)  # the same, but too many to guard at each command's start
 
     def access(self, path: Path) -> Access:
-        return next((self.places[place] for place in (path, *path.parents) if place in self.places), "read")
+        while path not in self.places and path != (parent := path.parent):
+            path = parent
+        return self.places.get(path, "read")
 
     def add(self, paths: Iterable[Path], access: Access) -> None:
         self.places |= {real(path): access for path in paths if os.path.exists(path)}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -53,11 +54,16 @@ _MIRROR_LINE = re.compile(r"(?im)^(?![ \t]*[#;])(?:.*(?:registry|index|url|links
 def credential_stores(home: Path, environ: Mapping[str, str]) -> list[Path]:
     folders = {home / ".config", home / "Library/Application Support", Path(environ.get("XDG_CONFIG_HOME") or home)}
     return [
-        *(home / name for name in _STORES),
-        *(folder / name for folder in folders - {home} if folder.is_dir() for name in _SETTINGS_STORES),
+        *_below(home, *_STORES),
+        *(path for folder in folders - {home} if folder.is_dir() for path in _below(folder, *_SETTINGS_STORES)),
         *(Path(path) for name in _STORE_VARIABLES for path in environ.get(name, "").split(":") if path[:1] == "/"),
         *(Path("/etc", name) for name in ("shadow", "ssh", "ssl/private")),  # root could read these
     ]
+
+
+@cache  # every command waits for these
+def _below(folder: Path, *names: str) -> tuple[Path, ...]:
+    return tuple(folder / name for name in names)
 
 
 def without_logins(environment: Mapping[str, str], wanted: Collection[str]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from agent.common.programs import git_program
@@ -45,7 +46,12 @@ def protected_paths(project: Path, environ: Mapping[str, str]) -> list[Path]:
         paths += [folder / name for name in _IN_GIT_FOLDER]
     if not (project / ".git").is_dir():
         paths += [project / ".git", own / "gitdir"] if (project / ".git").exists() else []
-    return [*paths, *_named_by_git(project, environ)] if own.is_dir() else paths
+    if not own.is_dir():
+        return paths
+    home = environ.get("HOME", "")
+    configs = (shared / "config", own / "config.worktree", f"{home}/.gitconfig", f"{home}/.config/git/config")
+    stamps = tuple(os.stat(config).st_ctime_ns if os.path.exists(config) else 0 for config in configs)
+    return [*paths, *_named_by_git_while(stamps, project, tuple(environ.items()))]
 
 
 def other_work_trees(project: Path) -> list[Path]:
@@ -61,6 +67,12 @@ def _submodules(git_folder: Path) -> Iterator[Path]:
             below.clear()
             yield Path(folder)
             yield from _submodules(Path(folder))
+
+
+@lru_cache(maxsize=8)
+def _named_by_git_while(stamps: tuple[int, ...], project: Path, environ: tuple[tuple[str, str], ...]) -> list[Path]:
+    """Git is asked again only once one of its settings files has changed, since every command waits for this."""
+    return list(_named_by_git(project, dict(environ)))
 
 
 def _named_by_git(project: Path, environ: Mapping[str, str]) -> Iterator[Path]:
