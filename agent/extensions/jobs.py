@@ -88,6 +88,10 @@ async def _report(name: str, job: "Job") -> str:
     verdict, output = verdict_on(job), await job.output.text(start)
     ending = "was stopped by the user" if job.stopped_by_user else f"ended with exit code {verdict.exit_code}"
     report = f"[Background job {name} (`{one_line(job.label, 200)}`) {ending}. {verdict.explanation}".rstrip()
+    if job.layout:
+        from agent.sandbox.refusals import explain
+
+        report = f"{report} {explain(job.label, output, job.layout, failed=not verdict.ok)}".rstrip()
     return f"{report} Its last output:]\n{fenced(output)}" if output else f"{report}]"
 
 

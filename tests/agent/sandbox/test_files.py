@@ -152,8 +152,10 @@ async def test_jobs_scripts_and_sub_agents_are_confined_too(box, project, model)
     assert "outside_sandbox" in result["sandbox"] and (project / "made").exists()
     job = (await box.run("sh", background=True))["session_id"]
     await box.use("process", action="submit", session_id=job, data=f"echo x >fed; echo x >{target}; exit")
-    _, result = await box.use("process", action="wait", session_id=job)
-    assert "outside_sandbox" in result["sandbox"] and (project / "fed").exists()
+    await box.conversation.workspace.background[job].wait(None)
+    await box.turn()
+    told = next(each.content for each in box.conversation.history if f"job {job}" in getattr(each, "content", ""))
+    assert "outside_sandbox" in told and (project / "fed").exists()
     writing = call(("terminal", {"command": f"echo x >delegated; echo x >{target}"}))
     await box.turn(call(("delegate_task", {"goal": "write"})), writing)
     assert (project / "delegated").exists() and not target.exists() and not box.asked
