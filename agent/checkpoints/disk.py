@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from agent.checkpoints.shadow import ABSENT, FOLDER, UNSAVED, State, Transaction
@@ -26,6 +27,21 @@ class Reader:
     def state(self, path: str) -> State:
         return self.read(path)[0]
 
+    def read_listed(self, entries: Iterable[os.DirEntry[str]]) -> dict[str, tuple[State, str]]:
+        """`read` for each entry of a survey, with the least work for a known file that has not changed."""
+        found = {}
+        for entry in entries:
+            path = entry.path
+            known = self._known.get(path)
+            if entry.is_dir(follow_symlinks=False):
+                found[path] = FOLDER, ""
+            elif known and known[0][:1] != UNSAVED and (status := _status(path)) and _stamp(status) == known[1]:
+                self.room -= status.st_size
+                found[path] = known
+            else:
+                found[path] = self.read(path)
+        return found
+
     def read(self, path: str) -> tuple[State, str]:
         """The state, and a stamp that changes with it."""
         folder = os.path.dirname(path)
@@ -37,7 +53,7 @@ class Reader:
             status = os.lstat(path)
             if stat.S_ISDIR(status.st_mode):
                 return FOLDER, ""
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            stamp = _stamp(status)
             if stat.S_ISLNK(status.st_mode):
                 return f"link:{self._store.keep(os.fsencode(os.readlink(path)))}", ""
             if not stat.S_ISREG(status.st_mode):
@@ -58,6 +74,17 @@ class Reader:
             return ABSENT, ""
         except OSError as error:
             return f"{UNSAVED}it could not be read ({error.strerror})", ""
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def is_file(state: State) -> bool:

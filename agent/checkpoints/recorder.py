@@ -1,14 +1,16 @@
 """Compares files before and after a call, and stores the difference. This blocks."""
 
+import contextlib
 import os
 import subprocess
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from agent.checkpoints.disk import Reader
 from agent.checkpoints.owners import Owners
-from agent.checkpoints.shadow import ABSENT, LAST_SCAN, UNSAVED, Baseline, Shadow, Transaction
+from agent.checkpoints.scanner import Scanner
+from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Shadow, Transaction
 from agent.configuration.home import Home
 from agent.errors import UserError
 
@@ -21,11 +23,12 @@ class Recorder:
     def __init__(self, home: Home, project: Path, session: str) -> None:
         folder = home.checkout_state(project)
         self.shadow = Shadow(folder, session)
-        self._home = home
         self._project = project
         self._death_mark = self._death_mark_of(session)
         self._witness: subprocess.Popen[bytes] | None = None  # alive from `begin` to `end`
-        self._too_many = False
+        self._scanner = Scanner(project, skip=os.path.realpath(home.path))
+        self._baseline: Baseline | None = None  # the stored one, while the witness lives
+        self._generation = 0
         self._warned = False
         self._lock = threading.RLock()  # a cancelled caller leaves its thread running
 
@@ -34,8 +37,8 @@ class Recorder:
         with self._lock:
             if not self._witness:
                 self.end()
-            with self.shadow.transaction() as store:
-                baseline = store.baseline(self.shadow.session) or Baseline(message, last_change=store.last_change())
+            with self._transaction() as store:
+                baseline = self._current(store) or Baseline(message, last_change=store.last_change())
                 gap = self._cover_project(store, baseline) if paths is None and not baseline.whole else ""
                 reader = Reader(store)
                 for path in paths or ():
@@ -44,7 +47,8 @@ class Recorder:
                         if place not in baseline.files:
                             unseen = baseline.whole and self._would_list(place, set(baseline.hidden))
                             baseline.files[place] = (ABSENT, "") if unseen else reader.read(place)
-                store.set_baseline(self.shadow.session, baseline)
+                store.set_baseline(self.shadow.session, baseline, self._scanner.listing if baseline.whole else None)
+                self._baseline = baseline
                 self._witness = self._witness or self._start_witness()
             if not gap or self._warned:
                 return ""
@@ -56,8 +60,8 @@ class Recorder:
         with self._lock:
             try:
                 if self.shadow.path.exists():
-                    with self.shadow.transaction() as store:
-                        if baseline := store.baseline(self.shadow.session):
+                    with self._transaction() as store:
+                        if baseline := self._current(store):
                             self._compare(store, baseline)
                             store.set_baseline(self.shadow.session, None)
             except UserError:
@@ -68,13 +72,30 @@ class Recorder:
 
     def beyond_cover(self, paths: Collection[Path]) -> str:
         """Why what is deleted now, at or below `paths` at least, could not be brought back. Empty when it could."""
-        with self._lock, self.shadow.transaction() as store:
+        with self._lock, self._transaction() as store:
             scan = self._scan(store)
         if not scan or not scan.whole:
             return "This project is too large for checkpoints."
         unsaved = (Path(path) for path, (state, _) in scan.files.items() if state.startswith(UNSAVED))
         doomed = (path for path in unsaved if path.is_file() and any(map(path.is_relative_to, paths)))
         return next((f"Checkpoints keep no copy of {path.relative_to(self._project)}." for path in doomed), "")
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        """What is held in memory counts only as long as the contents that it names are in the store."""
+        committed = False
+        try:
+            with self.shadow.transaction() as store:
+                if (generation := store.generation()) != self._generation:
+                    self._baseline = None
+                    self._scanner.forget()
+                yield store
+            committed = True
+        finally:
+            self._generation = generation if committed else 0
+
+    def _current(self, store: Transaction) -> Baseline | None:
+        return self._baseline or store.baseline(self.shadow.session)
 
     def _cover_project(self, store: Transaction, baseline: Baseline) -> str:
         """Returns what cannot be covered, as a sentence."""
@@ -90,23 +111,7 @@ class Recorder:
         )
 
     def _scan(self, store: Transaction) -> Baseline | None:
-        """None when there are too many files. The result is `whole` unless there were too many bytes."""
-        from agent.tools.files.walk import survey
-
-        if self._too_many:
-            return None
-        paths: list[str] = []
-        scan = Baseline()
-        for entry, ignored in survey(self._project, skip={os.path.realpath(self._home.path)}):
-            (scan.hidden if ignored else paths).append(entry.path)
-            if len(paths) > MAX_PATHS or len(scan.hidden) > 10 * MAX_PATHS:
-                self._too_many = True
-                return None
-        reader = Reader(store, (store.baseline(LAST_SCAN) or Baseline()).files, MAX_PROJECT_BYTES)
-        scan.files = {path: reader.read(path) for path in paths}
-        scan.whole = reader.room >= 0
-        store.set_baseline(LAST_SCAN, scan)
-        return scan
+        return self._scanner.scan(store, MAX_PATHS, MAX_PROJECT_BYTES)
 
     def _compare(self, store: Transaction, baseline: Baseline) -> None:
         scan = self._scan(store) if baseline.whole else Baseline()
@@ -116,7 +121,8 @@ class Recorder:
         now = scan.files if scan else {}
         reader, hidden = Reader(store, baseline.files, MAX_PROJECT_BYTES), set(baseline.hidden)
         owners = None  # most calls change nothing, and need not ask
-        for path in {**baseline.files, **now}:
+        gone = [path for path in baseline.files if path not in now]
+        for path in gone + [path for path, found in now.items() if baseline.files.get(path) != found]:
             if path not in baseline.files and not self._would_list(path, hidden):
                 continue  # it is not new: an ignore rule has stopped hiding it
             before, old_stamp = baseline.files.get(path, (ABSENT, ""))
@@ -155,7 +161,7 @@ class Recorder:
     def _dismiss_witness(self, last_word: bytes) -> None:
         if self._witness:
             self._witness.communicate(last_word)
-            self._witness = None
+        self._witness = self._baseline = None
 
     def _changed_before_death(self, path: str) -> bool:
         if not self._death_mark.exists():

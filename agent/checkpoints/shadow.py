@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from agent.errors import UserError
 
@@ -48,6 +48,19 @@ class Baseline:
     hidden: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)  # the paths that a file tool is changing
     last_change: int | None = None  # the id of the newest change, of any session, at the time
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A project's files, stored once among the contents. A baseline then stores only where it differs from them."""
+
+    digest: str = ""
+    files: dict[str, tuple[State, str]] = field(default_factory=dict)
+
+    def differences(self, files: dict[str, tuple[State, str]]) -> dict[str, tuple[State, str] | None]:
+        """None stands for a path that `files` lacks."""
+        gone = dict.fromkeys(path for path in self.files if path not in files)
+        return gone | {path: now for path, now in files.items() if self.files.get(path) != now}
 
 
 @dataclass(frozen=True)
@@ -109,13 +122,40 @@ class Transaction:
         return zlib.decompress(row[0])
 
     def baseline(self, name: str) -> Baseline | None:
-        row = self._run("SELECT data FROM baselines WHERE session = ?", (name,)).fetchone()
-        return Baseline(**json.loads(zlib.decompress(row[0]))) if row else None
+        if not (stored := self._stored_baseline(name)):
+            return None
+        files = self.listing(stored.pop("listing", "")).files | stored.pop("files")
+        return Baseline(files={path: (now[0], now[1]) for path, now in files.items() if now}, **stored)
 
-    def set_baseline(self, name: str, baseline: Baseline | None) -> None:
+    def _stored_baseline(self, name: str) -> dict[str, Any]:
+        row = self._run("SELECT data FROM baselines WHERE session = ?", (name,)).fetchone()
+        return json.loads(zlib.decompress(row[0])) if row else {}
+
+    def listing_of(self, name: str) -> str:
+        """The digest of the listing that a baseline builds on, if any."""
+        return str(self._stored_baseline(name).get("listing", ""))
+
+    def listing(self, digest: str) -> Listing:
+        stored = json.loads(self.content(f":{digest}")) if digest else {}
+        return Listing(digest, {path: (state, stamp) for path, (state, stamp) in stored.items()})
+
+    def keep_listing(self, files: dict[str, tuple[State, str]]) -> Listing:
+        return Listing(self.keep(json.dumps(files).encode()), files)
+
+    def generation(self) -> int:
+        """It changes with each sweep, after which what a process remembers of the contents may be untrue."""
+        return int(self._run("PRAGMA user_version").fetchone()[0]) or self._new_generation()
+
+    def _new_generation(self) -> int:
+        number = 1 + int.from_bytes(os.urandom(4)) // 4  # not a count, since the store may be deleted and begun again
+        self._run(f"PRAGMA user_version = {number}")
+        return number
+
+    def set_baseline(self, name: str, baseline: Baseline | None, listing: Listing | None = None) -> None:
         self._run("DELETE FROM baselines WHERE session = ?", (name,))
         if baseline:
-            data = zlib.compress(json.dumps(vars(baseline)).encode(), 1)
+            shared = {"listing": listing.digest, "files": listing.differences(baseline.files)} if listing else {}
+            data = zlib.compress(json.dumps(vars(baseline) | shared).encode(), 1)
             self._run("INSERT INTO baselines VALUES (?, ?, ?)", (name, time.time(), data))
 
     def others_baselines(self, wanted: Callable[[str], bool]) -> list[Baseline]:
@@ -173,7 +213,9 @@ class Transaction:
         states = {state for row in self._run("SELECT before, after FROM changes") for state in row}
         for (name,) in self._run("SELECT session FROM baselines").fetchall():
             states.update(state for state, _ in (self.baseline(name) or Baseline()).files.values())
+            states.add(f":{self.listing_of(name)}")
         used = {state.partition(":")[2] for state in states}
         for (digest,) in self._run("SELECT digest FROM contents").fetchall():
             if digest not in used:
                 self._run("DELETE FROM contents WHERE digest = ?", (digest,))
+        self._new_generation()

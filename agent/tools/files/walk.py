@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")  # the later one wins
 _NEVER = (".git", ".hg", ".svn")
 _MAX_WILDCARDS = 6  # each one more multiplies the time that a pattern can take
 _Rules = tuple["_IgnoreRules", ...]  # outermost first
+Verdicts = dict[str, tuple[object, list[tuple[os.DirEntry[str], bool]]]]  # by folder, with all that they depend on
 
 
 def walk(root: Path, skip: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
@@ -23,8 +25,13 @@ def walk(root: Path, skip: Container[str] = ()) -> Iterator[os.DirEntry[str]]:
     return (entry for entry, ignored in survey(root, skip) if not ignored and not entry.is_dir(follow_symlinks=False))
 
 
-def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[str], bool]]:
-    """Every entry that the walk meets, folders too, and whether it is ignored."""
+def survey(
+    root: Path, skip: Container[str] = (), earlier: Verdicts | None = None
+) -> Iterator[tuple[os.DirEntry[str], bool]]:
+    """Every entry that the walk meets, folders too, and whether it is ignored.
+
+    To repeat a survey, pass the same `earlier`. Every folder is still listed, but only changed ones are judged.
+    """
     project = project_root(root)
     everywhere = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
     inherited = _rules(project, [everywhere, project / ".git" / "info" / "exclude"])
@@ -33,7 +40,7 @@ def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[
             inherited += _rules(parent, [parent / name for name in IGNORE_FILES])
     if root != project and _ignored(str(root), root.name, is_folder=True, rules=inherited):
         inherited = ()  # whoever names an ignored folder wants to see inside it
-    pending = [(root, inherited)]
+    pending = [(str(root), inherited)]
     while pending:
         folder, rules = pending.pop()
         try:
@@ -41,22 +48,30 @@ def survey(root: Path, skip: Container[str] = ()) -> Iterator[tuple[os.DirEntry[
                 entries = {entry.name: entry for entry in scan}
         except OSError:
             continue  # unreadable, or gone since it was listed
-        rules += _rules(folder, [folder / name for name in IGNORE_FILES if name in entries])
-        folders = []
-        for _, entry in sorted(entries.items()):
-            is_folder = entry.is_dir(follow_symlinks=False)
-            ignored = entry.name in _NEVER or entry.path in skip or _ignored(entry.path, entry.name, is_folder, rules)
-            ignored = ignored or (is_folder and not os.access(entry.path, os.R_OK | os.X_OK))
-            yield entry, ignored
-            if is_folder and not ignored:
-                folders.append((Path(entry.path), rules))
-        pending += reversed(folders)
+        if own := [Path(folder, name) for name in IGNORE_FILES if name in entries]:
+            rules += _rules(Path(folder), own)
+        folders = {name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False)}
+        closed = {name for name in folders if not os.access(entries[name].path, os.R_OK | os.X_OK)}
+        grounds = (rules, list(entries), folders, closed)
+        if earlier and folder in earlier and earlier[folder][0] == grounds:
+            verdicts = earlier[folder][1]
+        else:
+            left_out = closed.union(_NEVER)
+            verdicts = [
+                (entry, name in left_out or entry.path in skip or _ignored(entry.path, name, name in folders, rules))
+                for name, entry in sorted(entries.items())
+            ]
+            if earlier is not None:
+                earlier[folder] = grounds, verdicts
+        yield from verdicts
+        if folders:
+            pending += [(entry.path, rules) for entry, out in reversed(verdicts) if entry.name in folders and not out]
 
 
 class _IgnoreRules:
     """One folder's patterns. As in git, they are matched against the entry alone, and the last match wins."""
 
-    def __init__(self, folder: Path, lines: list[str]) -> None:
+    def __init__(self, folder: Path, lines: tuple[str, ...]) -> None:
         self._start = len(os.path.join(folder, ""))
         self._patterns = [pattern for line in reversed(lines) if (pattern := _pattern(line))]
         # Nearly every path matches nothing, which two joined expressions tell sooner.
@@ -104,4 +119,9 @@ def _rules(folder: Path, files: list[Path]) -> _Rules:
         if os.path.isfile(path) and os.access(path, os.R_OK):
             with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
                 lines += file.read(MAX_TEXT_BYTES).split("\n")
-    return (_IgnoreRules(folder, lines),) if lines else ()
+    return (_compiled(folder, tuple(lines)),) if lines else ()
+
+
+@lru_cache(maxsize=2048)  # so the same lines also give the same object, which `survey` compares
+def _compiled(folder: Path, lines: tuple[str, ...]) -> _IgnoreRules:
+    return _IgnoreRules(folder, lines)

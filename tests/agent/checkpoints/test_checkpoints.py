@@ -1,11 +1,13 @@
 import asyncio
 import os
 import subprocess
+import sys
 
 import pytest
 
-from agent.checkpoints import recorder
+from agent.checkpoints import disk, recorder, scanner
 from agent.checkpoints.extension import Checkpoints
+from agent.checkpoints.shadow import Shadow
 from agent.events import Notice, TurnCompleted
 from agent.options import Options
 from tests.support.model import Gate, call, say
@@ -210,6 +212,52 @@ async def test_checkpoints_outlast_the_session_and_then_expire(session, runtime,
     monkeypatch.setattr("agent.checkpoints.shadow.KEPT_SECONDS", 0)
     await session.conversation.close()
     assert kept(await session.checkpoints.plan_restore(position))["a"] == "its checkpoint has expired"
+
+
+@pytest.fixture
+def settled(monkeypatch):
+    """Files count as unchanged by their stamps at once, and not only two seconds after they were written."""
+    monkeypatch.setattr(disk, "_SETTLED_NANOSECONDS", 0)
+
+
+@pytest.mark.parametrize("differences", [0, 500])
+async def test_later_scans_see_all_that_the_first_would(session, project, tmp_path, settled, monkeypatch, differences):
+    monkeypatch.setattr(scanner, "MAX_DIFFERENCES", differences)
+    script = "mkdir -p deep/er; for f in deep/er/linked deep/er/hidden deep/kind gone; do echo old >$f; done"
+    subprocess.run(f"{script}; echo hidden >.gitignore; ln deep/er/linked ../link", shell=True, cwd=project, check=True)
+    await session.turn(shell("touch first"))
+    (project / ".gitignore").write_text("")
+    (project / "gone").unlink()
+    before = tree(project)
+    change = "echo newer | tee ../link deep/er/hidden gone; rm deep/kind; mkdir deep/kind; touch deep/kind/f"
+    done = await session.undo(await session.turn(shell(change)))
+    assert (tree(project), done.kept) == (before, ())
+
+
+async def test_a_command_neither_reads_nor_stores_again_what_has_not_changed(session, project, settled, monkeypatch):
+    for number in range(300):
+        (project / str(number)).write_text(str(number))
+    await session.turn(shell("touch first"))
+    read, real_read = [], disk.Reader.read
+    monkeypatch.setattr(disk.Reader, "read", lambda reader, path: read.append(path) or real_read(reader, path))
+    database = session.checkpoints._recorder.shadow.path
+    measure = (
+        f"import sqlite3; print(*sqlite3.connect('{database}').execute('SELECT max(length(data)) FROM baselines'))"
+    )
+    await session.turn(shell(f'{sys.executable} -c "{measure}" >7'))
+    assert {os.path.basename(path) for path in read} <= {"7", "first"}
+    assert 0 < int((project / "7").read_text().strip("(,)\n")) < 500
+
+
+@pytest.mark.parametrize("how", ["swept", "deleted"])
+async def test_copies_that_left_the_store_between_commands_are_made_again(session, project, settled, how):
+    await session.turn(shell("touch first"))
+    (project / "a").write_text("only a scan has seen this")
+    await session.turn(shell("touch second"))
+    shadow = session.checkpoints._recorder.shadow
+    Shadow(shadow.path.parent, "another session").sweep() if how == "swept" else shadow.path.unlink()
+    await session.undo(await session.turn(shell("rm a")))
+    assert (project / "a").read_text() == "only a scan has seen this"
 
 
 async def test_a_call_cut_off_by_kill_9_is_undone_but_not_what_the_user_did_next(cli, runtime, model, project, home):
