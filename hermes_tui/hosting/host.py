@@ -12,6 +12,7 @@ from agent.errors import UserError
 from agent.runtime import Runtime
 from hermes_tui.hosting.sockets import MAX_LINE_BYTES, socket_folder
 
+_SWEEPER = 'read -r _ || rm -f "$0"'  # its input ends without a line if we are killed
 logger = logging.getLogger(__name__)
 
 
@@ -23,12 +24,22 @@ class SessionHost:
         self.problem = ""  # why there is no socket
         self._runtime = runtime
         self._server: asyncio.Server | None = None
+        self._sweeper: asyncio.subprocess.Process | None = None
         self._tasks = Tasks()
 
     async def __aenter__(self) -> "SessionHost":
         try:
             listener, self.path = await asyncio.to_thread(self._listen)
             self._server = await asyncio.start_unix_server(self._accept, sock=listener, limit=MAX_LINE_BYTES)
+            self._sweeper = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _SWEEPER, self.path),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.DEVNULL,
+                stderr=asyncio.subprocess.DEVNULL,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
         except (UserError, OSError) as error:
             self.problem = f"Other processes cannot attach to this one. {error}"
             logger.warning("%s", self.problem)
@@ -39,6 +50,8 @@ class SessionHost:
             self._server.close()
             self.path.unlink(missing_ok=True)
         await self._tasks.close()
+        if self._sweeper:
+            await self._sweeper.communicate(b"\n")
 
     def _listen(self) -> tuple[socket.socket, Path]:
         folder = socket_folder(self._runtime.settings.home)
@@ -64,7 +77,7 @@ class SessionHost:
 
 
 def _remove_if_stale(path: Path) -> None:
-    """A process that was killed leaves its socket behind."""
+    """A power cut leaves sockets behind."""
     with socket.socket(socket.AF_UNIX) as probe, contextlib.suppress(FileNotFoundError, BlockingIOError):
         probe.setblocking(False)  # noqa: FBT003
         try:

@@ -2,6 +2,8 @@
 
 import json
 
+import psutil
+
 from tests.conftest import COMMAND
 from tests.support.model import Gate, call, say
 from tests.support.terminal import Terminal, is_alive
@@ -21,7 +23,7 @@ def test_a_detached_turn_outlives_its_terminal_is_joined_from_another_and_ends_o
         first.submit("Talk slowly")
         first.see("The first half,")
         first.submit("/queue now make it")
-        [app] = first.children()
+        [app] = psutil.Process(first.process.pid).children()
         first.submit("/detach")
         assert first.ended() == 0 and not first.left_changed()
         assert "To return: hermes-tui attach 2" in first.afterwards
