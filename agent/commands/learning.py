@@ -52,7 +52,7 @@ async def skill_commands(conversation: "Conversation", taken: Collection[str] = 
 
 
 async def _use_skill(skill: Skill, conversation: "Conversation", task: str) -> Result:
-    """The instructions ride as context, so the transcript, search and a memory provider get only what was typed."""
+    """The instructions are sent as context, so the transcript, search and a memory provider get only what was typed."""
     instructions = await asyncio.to_thread(skill.instructions, conversation.id)
     if "$ARGUMENTS" in instructions:  # otherwise a `$1` in a skill is code
         instructions = filled(instructions, task)[0]

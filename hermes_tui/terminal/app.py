@@ -1,4 +1,4 @@
-"""Textual's `App`, with the mends that need its private parts."""
+"""Textual's `App`, with the fixes that need its private parts."""
 
 import asyncio
 import signal

@@ -1,4 +1,4 @@
-"""The little that the hosted services need of HTTP."""
+"""HTTP requests to a hosted memory service."""
 
 from typing import Any
 

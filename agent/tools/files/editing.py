@@ -1,4 +1,4 @@
-"""The road that every edit takes: plan it, show it for approval, check that it still holds, write all or nothing."""
+"""Applies an edit: plans it, asks for approval, checks that the files are unchanged, and writes all or nothing."""
 
 import asyncio
 import os

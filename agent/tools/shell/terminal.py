@@ -1,4 +1,4 @@
-"""`terminal`: run a shell command. The user's own `!` commands take the same road."""
+"""`terminal`: run a shell command. The user's own `!` commands are run by the same code."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Keeping the stored posts of ambient channels true to the server."""
+"""Keeps the stored posts of ambient channels the same as those on the server."""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Keeping the bot's text from calling on everybody."""
+"""Stops the bot's text from notifying a whole channel, as `@all` would."""
 
 import html
 import re

@@ -1,4 +1,4 @@
-"""Carries out a run's order on its conversation."""
+"""Prepares a conversation for a run, and takes the run's turn."""
 
 from dataclasses import replace
 
