@@ -100,6 +100,13 @@ class Checkpoints(Extension):
             lambda: plan(self._recorder.shadow, rows[0][0], self.conversation.workspace.name)
         )
 
+    async def plan_revert(self, path: str) -> "Restore":
+        """What it takes to undo all of the session's changes to one file, named as in `session_diff`."""
+        from agent.checkpoints.restoring import plan
+
+        await self._settle(recover=True)
+        return await asyncio.to_thread(lambda: plan(self._recorder.shadow, 0, self.conversation.workspace.name, path))
+
     async def restore(self, plan: "Restore") -> "Restore":
         """Carry out a plan, and return what was done: a file that has changed since the plan is kept."""
         from agent.checkpoints.restoring import carry_out

@@ -54,7 +54,8 @@ class Restore:
         return replace(self, steps=tuple(sorted((*self.steps, *ticked), key=lambda step: step.path)), unsure=())
 
 
-def plan(shadow: Shadow, message: int, name: Namer) -> Restore:
+def plan(shadow: Shadow, message: int, name: Namer, only: str = "") -> Restore:
+    """With `only`, for that file and the folders that came or went with it."""
     if not shadow.path.exists():
         return Restore()
     steps: list[Step] = []
@@ -63,6 +64,9 @@ def plan(shadow: Shadow, message: int, name: Namer) -> Restore:
     with shadow.transaction() as store:
         for path, changes, found, wanted in _reversals(store, message):
             label = well_formed(name(path))
+            is_its_folder = only.startswith(f"{label}/") and {found, wanted} <= {ABSENT, FOLDER}
+            if only not in ("", label) and not is_its_folder:
+                continue
             if wanted.startswith(UNSAVED):
                 kept.append(Kept(label, wanted.removeprefix(UNSAVED)))
             else:

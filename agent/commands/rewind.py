@@ -8,6 +8,7 @@ from agent.common.text import counted
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import Notice
+from agent.messages import UserMessage
 
 if TYPE_CHECKING:
     from agent.checkpoints.restoring import Restore
@@ -20,6 +21,15 @@ async def go_back(conversation: Conversation, position: int, plan: "Restore | No
         checkpoints.restored[position] = await conversation.exclusively(lambda: checkpoints.restore(plan))
     await conversation.rewind(position)
     _tell(conversation, "Went back", checkpoints.restored.get(position), " Your message is in the prompt.")
+
+
+async def revert_file(conversation: Conversation, plan: "Restore") -> None:
+    done = await conversation.exclusively(lambda: conversation.extension(Checkpoints).restore(plan))
+    if done.kept:
+        raise UserError(f"{done.kept[0].path} stays as it is: {done.kept[0].reason}.")
+    # Stored at once, unlike a waiting notice, so that the model also knows when the session is resumed.
+    told = f"The user reverted this session's changes to {done.paths[0]}."
+    await conversation.note(UserMessage(told, context="Do not redo the following unless asked.", origin="notice"))
 
 
 async def _redo(conversation: Conversation, argument: str) -> Result:

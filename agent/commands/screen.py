@@ -6,6 +6,8 @@ COMMANDS = (
     Command("switch", "Go to another live session", action="switch"),
     Command("close", "End this session and go to another; it can be resumed", action="close"),
     Command("detach", "Go back to the shell while the work goes on; `hermes-tui attach` returns", action="detach"),
+    Command("unsend", "Take waiting messages back into the prompt; the turn goes on", action="unsend"),
+    Command("terminal", "Give the terminal to a command, or to your shell", usage="[COMMAND]", action="terminal"),
     Command("sidebar", "Show or hide the tool sidebar", action="sidebar"),
     Command("details", "Unfold or fold all reasoning and tool output", aliases=("verbose",), action="details"),
     Command("find", "Search this conversation", usage="[TEXT]", aliases=("search",), action="find"),

@@ -132,6 +132,6 @@ COMMANDS = (
     Command("title", "Show or set this session's title", _title, "[TITLE]", aliases=("rename",)),
     Command("status", "Show this session's id, folder, model and mode", _status, operator_only=True),
     Command("retry", "Drop the last answer and ask again; files stay as they are", _retry),
-    Command("diff", "Show all that this session changed", _diff, action="diff", operator_only=True),
+    Command("diff", "Review all that this session changed", _diff, action="diff", operator_only=True),
     Command("export", "Save this session as Markdown, or as JSON", _export, "[FILE]", operator_only=True),
 )

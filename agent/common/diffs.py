@@ -110,3 +110,22 @@ def _in_gap(old: Lines, new: Lines) -> Pairs:
             yield from ((i + n, j + n) for n in range(size))
     elif len(old) == len(new):
         yield from ((n, n) for n in range(len(old)) if old[n] == new[n])
+
+
+def by_file(diff: str) -> dict[str, str]:
+    """The parts of a diff that `unified_diff` wrote, by their files' names."""
+    parts: list[list[str]] = []
+    old_lines_left = 0  # of a hunk, in which `--- x` is a removed line
+    for line in split_lines(diff):
+        if line.startswith("@@ -"):
+            old_lines_left = int(line.split()[1].partition(",")[2] or 1)
+        elif old_lines_left:
+            old_lines_left -= line[0] in " -"
+        elif line.startswith("--- "):
+            parts.append([])
+        parts[-1].append(line)
+    return {_name_in(*part[:2]): "".join(part) for part in parts}
+
+
+def _name_in(source: str, target: str) -> str:
+    return source[4:-1].removeprefix("a/") if target == "+++ /dev/null\n" else target[4:-1].removeprefix("b/")

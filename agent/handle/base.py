@@ -62,6 +62,12 @@ class SessionHandle(Protocol):
     async def interrupt(self) -> Interrupted:
         """Stop the turn and the user's `!` commands."""
 
+    async def take_back(self) -> tuple[str, ...]:
+        """Withdraw the messages that wait for the model. The turn goes on."""
+
+    async def record_command(self, command: str, status: int, output: str, seconds: float, *, share: bool) -> None:
+        """Show a `!` command that the screen ran on its own terminal. With `share`, the model reads it too."""
+
     async def answer(self, request_id: str, choice: Choice, remarks: Remarks = NO_REMARKS) -> bool:
         """Answer an approval. False when it is no longer waiting."""
 
@@ -83,6 +89,12 @@ class SessionHandle(Protocol):
 
     async def diff(self) -> str:
         """All that the session has changed in files."""
+
+    async def preview_revert(self, path: str) -> RestorePreview:
+        """What taking back the session's changes to one file of `diff` would do."""
+
+    async def revert(self, path: str) -> None:
+        """Carry out the last preview, which was of that file, and tell the model."""
 
     async def preview_restore(self, position: int) -> RestorePreview: ...
 

@@ -42,7 +42,8 @@ class GuestHandle(LocalHandle):
                 return Opened("")
             case Command(name="resume") if argument:
                 return Opened((await self.conversation.runtime.store.sessions.find(argument)).id)
-        if self._audience and (text.startswith("!") or (command and command.switches and not command.action)):
+        runs_a_command = text.startswith("!") or name == "terminal"
+        if self._audience and (runs_a_command or (command and command.switches and not command.action)):
             what = f"/{name}" if command else "A `!` command"
             raise UserError(f"{what} does not work in a session that {self._audience} reads. /new starts your own.")
         return await super().submit(text)

@@ -10,7 +10,7 @@ from agent.checkpoints.preview import RestorePreview
 from agent.commands import registry
 from agent.commands.base import Command, Say, Switch
 from agent.commands.model import model_choices
-from agent.commands.rewind import go_back
+from agent.commands.rewind import go_back, revert_file
 from agent.commands.session import start_afresh
 from agent.common.tasks import Tasks
 from agent.conversation import Conversation
@@ -18,6 +18,7 @@ from agent.errors import UserError
 from agent.handle.base import Events, Interrupted, Opened, ScreenAction, Snapshot
 from agent.handle.submit import FrontEnd, submit
 from agent.messages import Message
+from agent.session.user_shell import record_user_command
 from agent.settings import Mode
 from agent.store.sessions import SessionBusy
 from agent.worktrees.extension import InWorktree
@@ -63,6 +64,12 @@ class LocalHandle:
         unsent = self.conversation.interrupt(source=self._source)
         return Interrupted(was_working, tuple(message.text for message in unsent))
 
+    async def take_back(self) -> tuple[str, ...]:
+        return tuple(message.text for message in self.conversation.inbox.clear(self._source))
+
+    async def record_command(self, command: str, status: int, output: str, seconds: float, *, share: bool) -> None:
+        await record_user_command(self.conversation, command, status, output, seconds, share=share)
+
     async def answer(self, request_id: str, choice: events.Choice, remarks: events.Remarks = events.NO_REMARKS) -> bool:
         return self.conversation.approvals.answer(request_id, choice, remarks)
 
@@ -96,9 +103,17 @@ class LocalHandle:
     async def diff(self) -> str:
         return await self.conversation.extension(Checkpoints).session_diff()
 
+    async def preview_revert(self, path: str) -> RestorePreview:
+        return self._preview(await self.conversation.extension(Checkpoints).plan_revert(path))
+
+    async def revert(self, path: str) -> None:
+        plan, self._previewed = self._previewed, None
+        if not plan or (plan := plan.including([path])).paths != (path,):
+            raise UserError(f"Nothing was previewed for {path}, so it stays as it is.")
+        await revert_file(self.conversation, plan)
+
     async def preview_restore(self, position: int) -> RestorePreview:
-        plan = self._previewed = await self.conversation.extension(Checkpoints).plan_restore(position)
-        return RestorePreview(plan.paths, plan.kept, plan.diff, tuple(step.name for step in plan.unsure if step.shown))
+        return self._preview(await self.conversation.extension(Checkpoints).plan_restore(position))
 
     async def rewind(self, position: int, *, restore_files: bool, ticked: tuple[str, ...] = ()) -> None:
         plan, self._previewed = self._previewed, None
@@ -111,6 +126,10 @@ class LocalHandle:
         await self._aside.close()
         await self.conversation.close()
         return self.conversation.extension(InWorktree).outcome
+
+    def _preview(self, plan: "Restore") -> RestorePreview:
+        self._previewed = plan
+        return RestorePreview(plan.paths, plan.kept, plan.diff, tuple(step.name for step in plan.unsure if step.shown))
 
     async def _answer_aside(self, question: str) -> None:
         """Only screens hear of it, never a chat room or an API's client."""

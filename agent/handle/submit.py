@@ -36,6 +36,10 @@ async def submit(conversation: Conversation, text: str, front_end: FrontEnd) -> 
             return result
         result = replace(result, message=replace(result.message, typed=text))
     elif front_end.has_screen and text.startswith("!") and (line := text.removeprefix("!").removeprefix("!").strip()):
+        from agent.session.interactive import wants_terminal
+
+        if wants_terminal(line):
+            return ScreenAction("terminal", text)
         conversation.run_user_command(line, share=not text.startswith("!!"))
         return None
     elif conversation.questions.answer_with(text) or conversation.approvals.answer_with(text):

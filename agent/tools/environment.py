@@ -25,7 +25,7 @@ _NO_TERMINAL = {
 }
 
 
-def child_environment(settings: Settings) -> dict[str, str]:
+def child_environment(settings: Settings, *, has_terminal: bool = False) -> dict[str, str]:
     """`.env` is never passed on. A key is found by its name and by its value, since it may stand under any name."""
     names = {name for name in settings.environ if name.startswith(_OUR_PREFIXES) and _SECRET_NAME.search(name)}
     secrets = {settings.environ[name] for name in names}
@@ -45,7 +45,8 @@ def child_environment(settings: Settings) -> dict[str, str]:
     kept = {name: value for name, value in settings.environ.items() if name not in names and not holds_secret(value)}
     kept.pop("CDPATH", None)  # `cd` must go where the approvals think it goes
     wanted = settings.config.section("terminal").items("env_passthrough")
-    return kept | _NO_TERMINAL | {name: settings.env.text(name) for name in wanted if settings.env.text(name)}
+    kept |= {} if has_terminal else _NO_TERMINAL
+    return kept | {name: settings.env.text(name) for name in wanted if settings.env.text(name)}
 
 
 def _leaves(value: object, name: str = "") -> Iterator[tuple[str, str]]:

@@ -1,23 +1,17 @@
-"""Before going back: the diff that restoring the files would apply, and whether to apply it."""
+"""Before files are restored or reverted: the diff that would be applied, and whether to apply it."""
 
-from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import SelectionList, Static
 
 from agent.checkpoints.preview import RestorePreview
-from agent.common.text import counted, printable
-from hermes_tui.screens.dialog import Dialog
-from hermes_tui.widgets.diff_view import DiffView
+from agent.common.text import counted
+from hermes_tui.screens.confirm import Confirm
 from hermes_tui.widgets.keys import hints
 
-_UNSURE = (
-    "Another session ran a command at the same time, so these changes may be its own. "
-    "They stay unless you tick them with Space."
-)
+_UNSURE = "Another session ran a command at the same time, so these changes may be its own."
 
 
-class RestoreScreen(Dialog[bool]):
+class RestoreScreen(Confirm):
     """Dismisses with True to restore the files too, False to go back in the conversation alone."""
 
     BINDINGS = [
@@ -27,31 +21,22 @@ class RestoreScreen(Dialog[bool]):
     ]
 
     def __init__(self, plan: RestorePreview) -> None:
-        super().__init__()
-        self._plan = plan
-        self._unsure = SelectionList[str](*((Content(printable(path)), path) for path in plan.unsure), compact=True)
+        warnings = [f"{kept.path} stays as it is: {kept.reason}" for kept in plan.kept]
+        warnings += [f"{_UNSURE} They stay unless you tick them with Space."] * bool(plan.unsure)
+        question = f"Restore {counted(len(plan.paths), 'file')} too?"
+        answers = "Go back, and restore the files", "Go back in the conversation only"
+        super().__init__(question, plan.diff, *answers, warnings, plan.unsure)
 
-    @property
-    def ticked(self) -> tuple[str, ...]:
-        return tuple(self._unsure.selected)
+    def keys(self) -> Content:
+        return hints(self, all="tick all") + "   " + super().keys() if self._files else super().keys()
 
-    def compose(self) -> ComposeResult:
-        with self.frame(f"Restore {counted(len(self._plan.paths), 'file')} too?"):
-            if self._plan.kept:
-                lines = "\n".join(f"{kept.path} stays as it is: {kept.reason}" for kept in self._plan.kept)
-                yield Static(Content(printable(lines)), id="kept")
-            if self._plan.unsure:
-                yield Static(_UNSURE, id="unsure")
-                yield self._unsure
-            yield DiffView(self._plan.diff)
-            tick = "tick all" if self._plan.unsure else ""
-            yield Static(
-                hints(self, files="restore the files", messages="only the conversation", all=tick, close="stay"),
-                id="keys",
-            )
 
-    def action_tick_all(self) -> None:
-        self._unsure.toggle_all()
+class RevertScreen(Confirm):
+    BINDINGS = [
+        Binding("y,Y", "answer(True)", "Revert the file", id="revert.yes"),
+        Binding("n,N", "answer(False)", "Leave it as it is", id="revert.no"),
+    ]
 
-    def action_answer(self, restores: bool) -> None:
-        self.leave(restores)
+    def __init__(self, path: str, plan: RestorePreview) -> None:
+        answers = "Revert this session's changes to it", "Leave it as it is"
+        super().__init__(f"Revert {path}?", plan.diff, *answers, [_UNSURE] * bool(plan.unsure))

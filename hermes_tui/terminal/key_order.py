@@ -26,6 +26,7 @@ class KeyOrder:
         self._released: events.Event | None = None
         self._typed_into: MessagePump | None = None
         self._waiting: asyncio.Task[None] | None = None
+        self._is_first = True
         self._closed = False
 
     def admit(self, event: events.Key | events.Paste) -> bool:
@@ -35,7 +36,11 @@ class KeyOrder:
         if event is not self._released and (self._waiting or self._released):
             self._held.append(event)
             return False
-        self._released = None
+        is_first, self._is_first, self._released = self._is_first, False, None
+        if is_first and not self._app.focused:  # typed while the app was starting; the prompt is about to get the focus
+            self._held.appendleft(event)
+            self._waiting = asyncio.create_task(self._wait([]))
+            return False
         if self._typed_into and self._typed_into.message_queue_size and not self._is_text(event):
             self._held.appendleft(event)
             self._waiting, self._typed_into = asyncio.create_task(self._wait([self._typed_into])), None

@@ -17,6 +17,7 @@ FLASH_SECONDS = 2.0
 _SLOW_SECONDS = 20
 _WAITING, _WRITING = "Waiting for the model", "Writing"
 _MOST_WAITING = 3
+_TAKE_BACK = Span("  · ↑ takes back", "muted")
 
 
 class Activity(Canvas):
@@ -37,6 +38,10 @@ class Activity(Canvas):
     def seconds(self) -> float:
         """How long the running turn has taken."""
         return clock.now() - (self._step_began if self._turn_began is None else self._turn_began)
+
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
 
     @property
     def model_is_busy(self) -> bool:
@@ -113,6 +118,8 @@ class Activity(Canvas):
             rows.append([Span(f"  ↳ {kind}  ", "muted"), Span(one_line(text, size.width), "muted italic")])
         if len(rows) > 1 and (more := len(self._waiting) - len(rows) + 1):
             rows[-1].insert(1, Span(f"(and {more} more) ", "muted"))
+        if len(rows) > 1:
+            rows[-1] = [*clip(rows[-1], size.width - len(_TAKE_BACK.text)), _TAKE_BACK]
         return [Line(clip(row, size.width)) for row in rows]
 
     def on_unmount(self) -> None:

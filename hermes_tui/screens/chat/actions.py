@@ -46,6 +46,19 @@ async def _interrupt(chat: KeyHost, argument: str) -> None:
         chat.screen.activity.flash("Nothing is running")
 
 
+async def _unsend(chat: KeyHost, argument: str) -> None:
+    if waiting := await chat.session.take_back():
+        give_back(chat, *waiting)
+    else:
+        chat.screen.activity.flash("No message of yours is waiting")
+
+
+async def _in_terminal(chat: KeyHost, command: str) -> None:
+    from hermes_tui.screens.chat import in_terminal
+
+    await in_terminal.run(chat, command)
+
+
 async def _escape(chat: KeyHost, argument: str) -> None:
     screen = chat.screen
     if screen.sidebar.has_focus:
@@ -121,14 +134,6 @@ async def _copy(chat: KeyHost, argument: str) -> None:
     chat.screen.activity.flash("Copied the last answer")
 
 
-async def _help(chat: KeyHost, argument: str) -> None:
-    # A list, since at 80 columns a table would wrap nearly every row.
-    usages = {f"/{command.name} {command.usage}".strip(): command for command in chat.commands}
-    await other_screens.read(
-        chat, "Commands", "\n".join(f"- `{usage}`  {c.description()}" for usage, c in usages.items())
-    )
-
-
 def _simply(do: Callable[[KeyHost], object]) -> Action:
     async def action(chat: KeyHost, argument: str) -> None:
         if isinstance(result := do(chat), Awaitable):
@@ -146,8 +151,10 @@ ACTIONS: dict[str, Action] = {
     "next_mode": _next_mode,
     "find": _find,
     "copy": _copy,
-    "help": _help,
-    "keys": _simply(lambda chat: other_screens.read(chat, "Keys", "")),
+    "unsend": _unsend,
+    "terminal": _in_terminal,
+    "help": other_screens.list_commands,
+    "keys": other_screens.list_keys,
     "quit": _quit,
     "sidebar": _simply(lambda chat: chat.screen.toggle_sidebar()),
     "details": _simply(lambda chat: chat.screen.transcript.toggle_details()),

@@ -37,16 +37,30 @@ async def open_screen(chat: Chat, screen: Screen[Answer | None]) -> Answer | Non
 
 async def read(chat: Chat, title: str, markdown: str) -> None:
     """A page of help, with the keys below it."""
-    from hermes_tui.screens.chat.help import HelpScreen, keys_markdown
+    from hermes_tui.screens.chat.help import HelpScreen, key_sections
 
-    await open_screen(chat, HelpScreen(title, f"{markdown}\n\n{keys_markdown(keymap_of(chat.screen.app))}".strip()))
+    await open_screen(chat, HelpScreen(title, markdown, key_sections(keymap_of(chat.screen.app), with_names=True)))
+
+
+async def list_keys(chat: Chat, argument: str) -> None:
+    await read(chat, "Keys", "")
+
+
+async def list_commands(chat: Chat, argument: str) -> None:
+    from hermes_tui.screens.chat.help import HelpScreen, command_sections, key_sections
+
+    keys = {"Keys (/keys has them all)": key_sections(keymap_of(chat.screen.app))["Conversation"]}
+    await open_screen(chat, HelpScreen("Commands", "", command_sections(chat.commands) | keys))
 
 
 async def changes(chat: Chat, argument: str) -> None:
     from hermes_tui.screens.changes import ChangesScreen
 
+    def add_to_prompt(comment: str) -> None:
+        chat.screen.prompt.text = "\n\n".join(filter(None, [chat.screen.prompt.text, comment]))
+
     if diff := await chat.session.diff():
-        await open_screen(chat, ChangesScreen(diff))
+        await open_screen(chat, ChangesScreen(diff, chat.session, add_to_prompt))
     else:
         chat.say("This session has changed no files.")
 

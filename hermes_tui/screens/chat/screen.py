@@ -51,6 +51,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         _key("ctrl+c", "cancel", "Interrupt, or clear the prompt; twice, quit"),
         _key("ctrl+d", "quit", "Quit, when the prompt is empty"),
         _key("ctrl+x", "background", "Send the running command to the background"),
+        _key("alt+up", "unsend", "Take waiting messages back; Up does too, in an empty prompt"),
         _key("f2", "btw", "Side question"),
         _key("f3", "switch", "Go to another live session"),
         _key("ctrl+b,f4", "sidebar", "Show or hide the sidebar"),
@@ -79,6 +80,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.conversation_pane = Container(self.transcript, id="conversation")
         self.activity = Activity()
         self.prompt = Prompt(settings.home.prompt_history, folder, id="prompt")
+        self.prompt.has_waiting = lambda: self.activity.has_waiting
         self.status_bar = StatusBar(
             Status(model, short_folder(folder, settings.environ.get("HOME", "")), mode=settings.mode)
         )
@@ -115,6 +117,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def on_prompt_submitted(self, submitted: Prompt.Submitted) -> None:
         self.submitted.put_nowait(submitted.text)
+
+    def on_prompt_unsent(self) -> None:
+        self.action_do("unsend")
 
     def on_tool_sidebar_chosen(self, chosen: ToolSidebar.Chosen) -> None:
         self.transcript.jump_to(chosen.call_id)

@@ -69,6 +69,8 @@ class ExtractScreen(Dialog[str]):
     BINDINGS = [
         Binding("enter", "save", "Save", priority=True, id="extract.save"),
         Binding("tab", "app.focus_next", "Next field", id="extract.next_field"),
+        Binding("down", "step(1)", "Next call, or the field below", priority=True, id="extract.down"),
+        Binding("up", "step(-1)", "Previous call, or the field above", priority=True, id="extract.up"),
     ]
 
     def __init__(self, runtime: "Runtime", session_id: str, announce: Callable[[str], None] | None = None) -> None:
@@ -133,6 +135,15 @@ class ExtractScreen(Dialog[str]):
             size = f"about {cost(extraction.template(chosen, '', None, 0)):,} tokens"
             secrets = counted(extraction.secrets(chosen), "secret")
             self._tell(f"{len(chosen)} of {counted(len(extraction.candidates), 'call')} · {size} · {secrets} redacted")
+
+    def action_step(self, step: int) -> None:
+        calls = self.calls
+        if calls.has_focus and 0 <= (row := (calls.highlighted or 0) + step) < calls.option_count:
+            calls.highlighted = row
+        elif step > 0:
+            self.focus_next()
+        else:
+            self.focus_previous()
 
     @work
     async def action_save(self) -> None:

@@ -1,7 +1,7 @@
 """The prompt: an editor with history, completion and pastes."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,10 +38,14 @@ class Prompt(Editor):
     class Submitted(Message):
         text: str
 
+    class Unsent(Message):
+        """The user wants back the messages that wait for the model."""
+
     def __init__(
         self, history_path: Path | None, folder: Path, *, id: str | None = None, classes: str | None = None
     ) -> None:
         super().__init__(id=id, classes=classes)
+        self.has_waiting: Callable[[], bool] = lambda: False
         self._history = History(history_path)
         self._images = history_path.parent / "images" if history_path else None
         self._completer = Completer(folder, self.redraw)
@@ -169,6 +173,8 @@ class Prompt(Editor):
     async def action_step(self, step: int) -> None:
         if self.menu and (self.menu.choices or self._search):
             self.menu.move(step)
+        elif step < 0 and not self.text and self.has_waiting():
+            self.post_message(self.Unsent())
         elif not self.move_vertically(step):
             if self._recalled < 0 and step < 0:
                 await self._open_history()

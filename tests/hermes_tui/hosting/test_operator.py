@@ -32,7 +32,7 @@ async def test_in_a_room_the_operator_approves_steers_and_asks_aside(environ, pr
             assert snapshot.status.audience == "a chat room" and snapshot.status.state == "needs you"
             await operator.ask_aside("a private question")
             await next_event(stream, events.SideQuestionEnded)
-            for refused in ("!cat ~/.netrc", "/fork"):
+            for refused in ("!cat ~/.netrc", "/terminal vi", "/fork"):
                 with pytest.raises(UserError, match="does not work in a session that a chat room reads"):
                     await operator.submit(refused)
             await operator.submit("keep it brief")
@@ -77,3 +77,18 @@ async def test_a_run_does_not_absorb_what_the_operator_queues_and_stays_open_whi
             assert [message.text for message in await operator.messages()][2:4] == ["my own matter", "For the operator"]
             [conversation] = runtime.conversations
         await until(lambda: conversation.closed)
+
+
+async def test_the_operator_takes_back_only_their_own_message(runtime, settings, project, model):
+    model.play(say("Working", gate := Gate()))
+    async with SessionHost(runtime):
+        room = await runtime.start(Options(project, source="mattermost", scope="room:a"))
+        room.send("Begin")
+        await until(lambda: model.requests)
+        room.send("a member's steer")
+        async with joined(settings.home) as operator:
+            await operator.submit("my own steer")
+            assert await operator.take_back() == ("my own steer",)
+        gate.open()
+        await room.until_idle()
+    assert "a member's steer" in model.requests[-1].last and "my own" not in str(model.requests[-1].messages)

@@ -238,3 +238,11 @@ async def test_a_command_that_failed_since_is_marked_as_stale(stocked, browser, 
         await pilot.press("tab")
         await app.shows("release  terminal  stale", "Stale, it failed when last run: make dist")
         assert "code  stale" not in app.text
+
+
+async def test_the_arrows_alone_reach_the_name_and_the_type(stocked, runtime, shelf):
+    async with showing(lambda: ExtractScreen(runtime, "tests")) as (app, pilot):
+        await app.shows("2 of 6 calls")
+        await pilot.press(*["down"] * 7, "right", "up", *"tax", "enter")
+        await until(lambda: app.results)
+    assert shelf()["tax"].task_type != "terminal"

@@ -1,6 +1,8 @@
 import pytest
 
 from hermes_tui.terminal.keyboard import KeyParser
+from tests.conftest import COMMAND
+from tests.support.terminal import Terminal
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,10 @@ def test_a_key_is_read(sent, key, character):
 
 def test_a_number_that_is_no_character_does_not_stop_the_keyboard():
     assert list(KeyParser().feed("\x1b[99999999;5u\x1b[13u"))[-1].key == "enter"
+
+
+def test_what_is_typed_before_the_app_paints_arrives_whole_and_the_keys_are_asked_for(environ, project, model):
+    with Terminal([COMMAND], environ, project) as terminal:
+        terminal.type("early words")
+        terminal.see("❯ early words")
+        terminal.wait(lambda: b"\x1b[=4;2u\x1b[>4;1m" in terminal.output)
