@@ -83,7 +83,13 @@ class TimedTerminal(Terminal):
         return pressed
 
     def cpu(self):
-        return sum(psutil.Process(self.process.pid).cpu_times()[:4])
+        return sum(sum(process.cpu_times()[:4]) for process in self._tree())
+
+    def megabytes(self):
+        return sum(process.memory_info().rss for process in self._tree()) / 1e6
+
+    def _tree(self):
+        return [psutil.Process(self.process.pid), *self.children()]  # the app is the child of a shell
 
 
 class Script:
@@ -149,7 +155,7 @@ def session(environ, folder, script, turns):
         yield "CPU for one streamed answer, s", terminal.cpu() - cpu
         yield "key echo while streaming p95, ms", statistics.quantiles(echoes, n=20, method="inclusive")[-1]
         yield "last token to screen, ms", (drawn - script.ended["stream"]) * 1000
-        yield "memory, MB", psutil.Process(terminal.process.pid).memory_info().rss / 1e6
+        yield "memory, MB", terminal.megabytes()
 
         terminal.send("\x15work")
         terminal.shown("sleep 10")

@@ -117,7 +117,8 @@ class Runner:
             time.sleep(max(0, began + number / TOKENS_A_SECOND - time.perf_counter()))
             errand.last_token = time.perf_counter()
             yield chunk(content=token)
-        yield from (chunk("stop"), DONE)
+        usage = {"prompt_tokens": 2000, "completion_tokens": number, "total_tokens": 2000 + number}
+        yield from (chunk("stop") | {"usage": usage}, DONE)
 
 
 def make_repository(folder):
