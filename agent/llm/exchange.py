@@ -2,8 +2,10 @@
 
 import asyncio
 import codecs
+import socket
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from agent.common import safe_json
@@ -22,7 +24,8 @@ MAX_STREAM_BYTES = 256_000_000
 DONE = "[DONE]"
 TICK_SECONDS = 0.010
 UNPACED_READS = 8  # the first words show at once
-BACKLOG_BYTES = 16_000  # after a read this large, more is waiting
+BACKLOG_BYTES = 16_000  # the largest batch that is waited for
+_CAN_PACE = sys.platform == "linux"  # where lowering the mark is known to wake a reader that waits
 
 
 async def stream_reply(
@@ -145,20 +148,33 @@ class Frames:
 def paced(stream: Any, flowing: Callable[[], bool]) -> Iterator[None]:
     """Read a fast stream in batches, since waking for a chunk costs about four times what parsing it does.
 
-    `stream` is a response's `network_stream`. Only there can one tell that all chunks so far are handled.
+    The kernel is asked to wake us only once most of a tick's usual bytes have come, and a timer ends the wait if they
+    do not. So a burst, such as the end of a reply, is read at once, and so is whatever TLS has already taken in.
+    `stream` is a response's `network_stream`.
     """
-    now = asyncio.get_running_loop().time
-    reads, due = 0, 0.0
+    loop, connection = asyncio.get_running_loop(), stream.get_extra_info("socket")
+    reads, received, smallest, began = 0, 0, BACKLOG_BYTES, 0.0
+
+    def wake_at(size: int) -> None:
+        with suppress(OSError):  # it has closed, which the read reports
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
     async def read(max_bytes: int, timeout: float | None = None) -> bytes:
-        nonlocal reads, due
-        if due > now() and flowing():
-            await asyncio.sleep(due - now())
-        started = now()
-        data: bytes = await type(stream).read(stream, max_bytes, timeout)
-        reads += 1
-        fast = reads > UNPACED_READS and len(data) < BACKLOG_BYTES and now() - started < TICK_SECONDS / 2
-        due = now() + TICK_SECONDS if fast else 0.0
+        nonlocal reads, received, smallest, began
+        timer = None
+        if reads > UNPACED_READS and flowing() and _CAN_PACE:
+            batch = min(0.75 * TICK_SECONDS * received / (loop.time() - began), BACKLOG_BYTES)
+            if batch > smallest:
+                wake_at(int(batch))
+                timer = loop.call_later(TICK_SECONDS, wake_at, 1)
+        try:
+            data: bytes = await type(stream).read(stream, max_bytes, timeout)
+        finally:
+            if timer:
+                timer.cancel()
+                wake_at(1)
+        reads, received, smallest = reads + 1, received + len(data), min(smallest, len(data))
+        began = began or loop.time()
         return data
 
     stream.read = read
