@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any
 
 from agent.common.plain_text import plain_text
-from agent.common.text import counted, one_line
+from agent.common.text import counted, estimate_tokens, one_line
 from agent.errors import UserError
 from agent.messages import Message, UserMessage
 from agent.templates.classify import dominant_type, kind_of
 from agent.templates.commands import LOOP
 from agent.templates.loop import Lesson, Lessons, Step, lessons, steps_of
-from agent.templates.render import cost, shortened
+from agent.templates.render import cost, render, shortened
 from agent.templates.scrub import Scrubber, decoded, secrets_shown
 from agent.templates.template import MAX_EXAMPLES, Example, TaskType, Template
 from agent.templates.words import meaningful_words
@@ -62,7 +62,7 @@ class Extraction:
             raise UserError(self._why_nothing())
         if len(chosen) > MAX_EXAMPLES:
             raise UserError(f"A template holds at most {MAX_EXAMPLES} calls. Keep fewer.")
-        examples = tuple(candidate.example for candidate in chosen)
+        examples = _examples(chosen)
         kind = task_type or type_of(chosen)
         return Template(name, kind, examples, self.title, self.session_id, now, self.project, self.opening_request)
 
@@ -97,8 +97,10 @@ def extract(
         if len(kept) >= max_examples:
             break
         candidate = _candidate(steps[number], known, learned, "")
-        draft = Template("", "terminal", tuple(each.example for each in (*kept.values(), candidate)))
-        if max_examples <= DEFAULT_EXAMPLES and cost(draft) > DEFAULT_TOKENS:  # who asks for more calls gets them
+        candidate = _with_request(candidate, steps[number], messages, known)
+        draft = Template("", "terminal", _examples([each for _, each in sorted({**kept, number: candidate}.items())]))
+        tokens = max(cost(draft), estimate_tokens(render(draft, tagged=True)))
+        if max_examples <= DEFAULT_EXAMPLES and tokens > DEFAULT_TOKENS:  # who asks for more calls gets them
             reasons[number] = f"over {DEFAULT_TOKENS} tokens"
         else:
             kept[number] = candidate
@@ -182,6 +184,22 @@ def _candidate(step: Step, known: set[str], learned: Lessons, left_out: str) -> 
     elif not left_out:
         example = replace(example, purpose=kind_of(step.call.name))
     return Candidate(example, scrubber.count, left_out)
+
+
+def _with_request(candidate: Candidate, step: Step, messages: Sequence[Message], known: set[str]) -> Candidate:
+    """A message that only dictates the command does not say what it is for, so the one before it is taken."""
+    if not (step.command and step.command.works):
+        return candidate
+    earlier = reversed(messages[: step.called_at])
+    said = (each.typed or each.text for each in earlier if isinstance(each, UserMessage) and each.origin == "user")
+    request = next((text for text in said if step.call.parsed()["command"] not in text), "")
+    return replace(candidate, example=replace(candidate.example, asked=one_line(Scrubber(known).text(request), 200)))
+
+
+def _examples(chosen: Sequence[Candidate]) -> tuple[Example, ...]:
+    examples = [candidate.example for candidate in chosen]
+    before = ["", *(example.asked for example in examples)]
+    return tuple(replace(each, asked="") if each.asked == before[n] else each for n, each in enumerate(examples))
 
 
 def _cut_result(step: Step, result: str) -> str:

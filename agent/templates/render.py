@@ -1,6 +1,7 @@
 """The text that a template adds to the system prompt."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from agent.common.plain_text import plain_text
@@ -16,9 +17,12 @@ _PREAMBLE = (
 )
 
 
-def render(template: Template) -> str:
+def render(template: Template, *, tagged: bool = False) -> str:
+    """`tagged` writes calls as a small model makes them. It copies any other form as text, and runs nothing."""
     heading = f"## Session Seed: {template.task_type.upper()} workflow pattern"
-    return "\n\n".join([heading, _PREAMBLE, *map(_quoted, template.examples)])
+    # Control characters go first: dropping one afterwards could join two runs of backticks.
+    blocks = (fenced(printable("\n".join(_lines(example, tagged=tagged)))) for example in template.examples)
+    return "\n\n".join([heading, _PREAMBLE, *blocks])
 
 
 def cost(template: Template) -> int:
@@ -35,22 +39,27 @@ def shortened(value: Any, limit: int) -> Any:
     return value[: limit - 1] + "…" if isinstance(value, str) and len(value) > limit else value
 
 
-def _quoted(example: Example) -> str:
+def _lines(example: Example, *, tagged: bool) -> Iterator[str]:
     arguments = shortened(example.arguments, MAX_CHARACTERS if example.purpose else SHOWN_CHARACTERS)
-    call = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    label = "result (cut)" if len(example.result) > SHOWN_CHARACTERS else "result"
-    rest = _lesson(example) if example.purpose else f"{label}: {example.result[:SHOWN_CHARACTERS]}"
-    # Control characters go first: dropping one afterwards could join two runs of backticks.
-    return fenced(printable(f"call: {example.tool_name} {call}\n{rest}"))
+    if example.asked:
+        yield f"Asked: {one_line(example.asked, GIST_CHARACTERS)}"
+    if tagged:
+        call = json.dumps({"name": example.tool_name, "arguments": arguments}, ensure_ascii=False)
+        yield f"<tool_call>\n{call}\n</tool_call>"
+    else:
+        call = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        yield f"call: {example.tool_name} {call}\n{_result(example)}"
+    if example.turned_green:
+        yield "It failed before a fix and passed after it, so it is a good check."
+    if example.replaced:
+        yield f"It replaced this, which failed: {one_line(example.replaced, 120)}"
 
 
-def _lesson(example: Example) -> str:
+def _result(example: Example) -> str:
+    if not example.purpose:
+        label = "result (cut)" if len(example.result) > SHOWN_CHARACTERS else "result"
+        return f"{label}: {example.result[:SHOWN_CHARACTERS]}"
     text = plain_text(example.tool_name, example.result).strip()
     # A check gives its verdict last.
     gist = text.rpartition("\n")[2] if command_of(example.tool_name, example.arguments) else text
-    lines = [f"result: {one_line(gist, GIST_CHARACTERS)}"]
-    if example.turned_green:
-        lines.append("It failed before a fix and passed after it, so it is a good check.")
-    if example.replaced:
-        lines.append(f"It replaced this, which failed: {one_line(example.replaced, 120)}")
-    return "\n".join(lines)
+    return f"result: {one_line(gist, GIST_CHARACTERS)}"

@@ -3,6 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from agent.context.small_model import is_small
 from agent.errors import UserError
 from agent.events import Notice
 from agent.extension import Extension, Host
@@ -59,7 +60,7 @@ class Seeding(Extension):
         await self._evidence().record(self.conversation.id, seed)
         if seed is not self._asked_for:
             self._tell(seed)
-        return render(seed.template)
+        return render(seed.template, tagged=is_small(self.conversation.settings, self.conversation.model.endpoint))
 
     async def _ask_for(self, name: str, kind: str = "") -> "Seed | None":
         from agent.templates.choose import requested

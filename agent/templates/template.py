@@ -26,9 +26,10 @@ class Example:
     purpose: str = ""  # such as "test". With one, the model gets only the gist of the result
     turned_green: bool = False  # it failed, and passed after a change
     replaced: str = ""  # a command that was tried for the same end, and failed
+    asked: str = ""  # the request that it served, unless the call before it served the same
 
     def to_json(self) -> Json:
-        optional = ("purpose", "turned_green", "replaced")
+        optional = ("purpose", "turned_green", "replaced", "asked")
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
 
@@ -115,6 +116,7 @@ def _example(data: Any, number: int) -> Example:
         _text(fields, "purpose"),
         _text(fields, "turned_green").lower() == "true",
         _text(fields, "replaced"),
+        _text(fields, "asked"),
     )
 
 

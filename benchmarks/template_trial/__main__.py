@@ -66,9 +66,9 @@ async def run_all(folder, scratch, only):
     runner = Runner(settings, scratch, None, MAX_ROUNDS, 1800, confined=True)
     done = {run.key for run in read_results(folder / "results.jsonl") if not run.error}
     # One arm's runs go together, so that a slow server reads each seed once.
-    for kind, arm in ROUNDS_OF_WORK:
+    for kind, arm in [("practice", "loop")] if only.startswith("practice") else ROUNDS_OF_WORK:
         for project, listed in PROJECTS.items():
-            for number, (request, check, _) in enumerate(listed[kind], 1):
+            for number, (request, check, _) in enumerate(listed.get(kind, ()), 1):
                 task = Task(f"{kind}/{project}/{number}", request, HERE / "projects" / project, check)
                 if (task.name, 1, arm) in done or not task.name.startswith(only):
                     continue
@@ -81,7 +81,7 @@ async def run_all(folder, scratch, only):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", default="", help="run the tasks whose names start so, such as commands/ledger")
+    parser.add_argument("--only", default="", help="run the tasks whose names start so, such as plain or practice")
     parser.add_argument("--report", action="store_true", help="run nothing, and print the figures so far")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)

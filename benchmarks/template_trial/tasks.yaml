@@ -1,11 +1,15 @@
-# For each project: `lessons` make its template, and are never tried. `commands` need a command that cannot be guessed,
-# and `plain` ones need none. A task is [request, check, a solution]; the solutions are only for testing the checks.
+# For each project: `lessons` make its template, and `practice` is for trying designs; neither is measured.
+# `commands` need a command that cannot be guessed, and `plain` ones need none.
+# A task is [request, check, a solution]; the solutions are only for testing the checks.
 ledger:
   lessons:
     - [Run the tests of the cart module., test -f out/cart.passed, tools/lg test cart]
     - [Build the report for january., test -f out/january.report, tools/lg report january]
-  commands:
+  practice:
     - [Run the tests of the tax module., test -f out/tax.passed, tools/lg test tax]
+    - [Make the report for june., test -f out/june.report, tools/lg report june]
+  commands:
+    - [Test the stock module., test -f out/stock.passed, tools/lg test stock]
     - [I need the march report. Build it., test -f out/march.report, tools/lg report march]
     - ["Does the refund module still pass its tests?", test -f out/refund.passed, tools/lg test refund]
     - ["Write 21 to rate.txt, then test the stock module.", grep -qx 21 out/stock.passed, "echo 21 >rate.txt; tools/lg test stock"]

@@ -83,6 +83,15 @@ def test_file_calls_are_kept_only_when_there_is_nothing_else():
     assert default_template(READ, FIX).task_type == "file"
 
 
+def test_a_call_is_shown_with_the_request_that_it_served_and_not_the_hint_that_gave_it():
+    messages = [*session(red("pytest"), request="Test the cart"), *session(ran("./x test"), request="No: ./x test")]
+    extraction = extract([*messages, *session(ran("./x lint"), request="Lint it, with password=hunter22")])
+    template = extraction.template(extraction.kept, "name", None, 0)
+    assert [example.asked for example in template.examples] == ["Test the cart", "Lint it, with password=[REDACTED]"]
+    call = '{"name": "terminal", "arguments": {"command": "./x test"}}'
+    assert f"Asked: Test the cart\n<tool_call>\n{call}\n</tool_call>" in render(template, tagged=True)
+
+
 def test_a_wrong_turn_loses_its_secret():
     template = default_template(red("./load postgres://app:hunter22@db/shop"), ran("./load shop"))
     assert template.examples[0].replaced == "./load postgres://app:[REDACTED]@db/shop"
