@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from itertools import chain
 from typing import Any
 
@@ -21,6 +22,7 @@ _TARGETS = (
     *("command", "code", "pattern", "path", "query", "question", "goal", "urls", "url", "name"),
     *("content", "old_text", "action"),
 )
+_PATCHED_FILE = re.compile(r"^\*\*\* *\w+ File: *(\S.*)", re.MULTILINE | re.IGNORECASE)
 
 
 def preview(call: ToolCall) -> str:
@@ -30,7 +32,10 @@ def preview(call: ToolCall) -> str:
 
 def _target(arguments: Json) -> str:
     if isinstance(todos := arguments.get("todos"), list):
-        return counted(len(todos), "item")
+        begun = [todo for todo in todos if isinstance(todo, dict) and todo.get("status") == "in_progress"]
+        return str((begun and begun[0].get("content")) or counted(len(todos), "item"))
+    if isinstance(patch := arguments.get("patch"), str) and (files := _PATCHED_FILE.findall(patch)):
+        return ", ".join(dict.fromkeys(name.strip() for name in files))
     if isinstance(tasks := arguments.get("tasks"), list) and tasks:
         return "; ".join(str(task.get("goal", "") if isinstance(task, dict) else task) for task in tasks)
     named = (arguments[name] for name in _TARGETS if arguments.get(name))

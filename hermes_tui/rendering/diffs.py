@@ -1,16 +1,18 @@
-"""Unified diffs, with line numbers and the changed words picked out."""
+"""Unified diffs, with line numbers, syntax colours and the changed words picked out."""
 
 import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from agent.common.text import counted
-from hermes_tui.rendering.lines import Line, Span, Spans, restyle, wrap
-from hermes_tui.rendering.pieces import MAX_LINES, Piece, shown
+from hermes_tui.rendering.highlight import ends_inside_a_token, highlight, language_of
+from hermes_tui.rendering.lines import Line, Span, Spans, restyle, split_lines, wrap
+from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Piece, shown
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error")}
 _FILE, _NOTE = "F", "N"
+_GAP = ("", f"{_NOTE}⋯")
 
 
 def diff_rows(diff: str) -> list[tuple[str, str]]:
@@ -23,7 +25,7 @@ def diff_rows(diff: str) -> list[tuple[str, str]]:
         if hunk := _HUNK.match(line):
             old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
             if rows and rows[-1][1][0] != _FILE:
-                rows.append(("", _NOTE + "⋯"))
+                rows.append(_GAP)
         elif sign in "+- " and (old_left > 0 or new_left > 0):  # inside a hunk, `--- x` is a removed line
             rows.append((str(old if sign == "-" else new), sign + line[1:]))
             old, old_left = old + (sign != "+"), old_left - (sign != "+")
@@ -52,29 +54,76 @@ def without_lone_name(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return rows[1:] if [n for n, (_, text) in enumerate(rows) if text[0] == _FILE] == [0] else rows
 
 
-def diff_pieces(rows: list[tuple[str, str]], margin: Spans = ()) -> Iterator[Piece]:
+def rows_by_file(rows: list[tuple[str, str]], name: str = "") -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Each file's name and rows. `name` is for the rows before the first that names a file."""
+    starts = [n for n, (_, text) in enumerate(rows) if text[0] == _FILE or not n]
+    for start, end in pairwise([*starts, len(rows)]):
+        first = rows[start][1]
+        yield first[1:].removesuffix(" (deleted)") if first[0] == _FILE else name, rows[start:end]
+
+
+def near_changes(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The same diff with one line of context around each change."""
+    kept: list[tuple[str, str]] = []
+    has_gap = False
+    for n, row in enumerate(rows):
+        sign = row[1][0]
+        if row == _GAP or (sign == " " and not any(text[0] in "+-" for _, text in rows[max(n - 1, 0) : n + 2])):
+            has_gap = True
+            continue
+        if has_gap and kept and _FILE not in (sign, kept[-1][1][0]):
+            kept.append(_GAP)
+        kept.append(row)
+        has_gap = False
+    return kept
+
+
+def count_spans(added: int, removed: int) -> list[Span]:
+    return [Span(f"+{added:,}", "success")] * bool(added) + [Span(f"−{removed:,}", "error")] * bool(removed)
+
+
+def diff_pieces(rows: list[tuple[str, str]], margin: Spans = (), name: str = "") -> Iterator[Piece]:
+    """`name` is the file's, where the rows do not give it."""
     digits = max((len(number) for number, _ in rows), default=0)
-    for start in range(0, len(rows), MAX_LINES):
-        numbers, texts = zip(*rows[start : start + MAX_LINES], strict=True)
-        yield Piece("diff", "\n".join(texts), margin=margin, numbers=tuple(n.rjust(digits) for n in numbers))
+    for path, part in rows_by_file(rows, name):
+        for start in range(0, len(part), MAX_LINES):
+            numbers, texts = zip(*part[start : start + MAX_LINES], strict=True)
+            aligned = tuple(number.rjust(digits) for number in numbers)
+            yield Piece("diff", "\n".join(texts), margin=margin, numbers=aligned, language=language_of(path))
 
 
 def diff_lines(piece: Piece, width: int) -> Iterator[Line]:
     rows = piece.text.split("\n")
     partners = _partners(rows)
+    coloured = _coloured(rows, piece.language) if len(piece.text) <= 2 * MAX_CHARACTERS else {}
     for index, (number, row) in enumerate(zip(piece.numbers, rows, strict=True)):
         sign, text = row[0], row[1:]
         if sign == _FILE:
             yield from wrap((Span(text, "bold"),), width)
             continue
         fill, colour = _LOOKS.get(sign, ("", "muted"))
-        spans: Spans = (Span(text, "muted" if sign == _NOTE else ""),)
+        spans = coloured.get(index) or (Span(text, "muted" if sign == _NOTE else ""),)
         if index in partners:
             spans = restyle(spans, *_difference(text, rows[partners[index]][1:]), f"{fill}-word")
         first = (Span(f"{number} ", f"{fill} muted"), Span(f"{sign if fill else ' '} ", f"{fill} {colour}"))
         rest = (Span(" " * (len(number) + 3), fill),)
         for line in wrap(spans, width - len(number) - 3):
             yield Line(line.spans, rest if line.wrapped else first, fill, line.wrapped)
+
+
+def _coloured(rows: list[str], language: str) -> dict[int, Spans]:
+    """The old and the new side of each hunk are read apart, since only each alone is a program."""
+    coloured: dict[int, Spans] = {}
+    for _, run in groupby(range(len(rows)), key=lambda index: rows[index][0] in "+- "):
+        hunk = list(run)
+        for signs in ("- ", "+ "):
+            side = [index for index in hunk if rows[index][0] in signs]
+            lines = [rows[index][1:] for index in side]
+            # A hunk may start inside a string, which would turn all of its colours inside out.
+            blocks = lines if ends_inside_a_token(whole := "\n".join(lines)) else [whole]
+            spans = (line for block in blocks for line in split_lines(highlight(block, language)))
+            coloured.update(zip(side, spans, strict=False))
+    return coloured
 
 
 def _partners(rows: list[str]) -> dict[int, int]:

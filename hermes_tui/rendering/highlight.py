@@ -12,12 +12,17 @@ _STYLES = {
     "Comment.Preproc": "keyword",
     "Comment": "comment",
     "Keyword.Constant": "number",
+    "Keyword.Type": "type",
     "Keyword": "keyword",
     "Operator.Word": "keyword",
     "Name.Tag": "keyword",
-    "Name.Decorator": "keyword",
-    "Name.Function": "bold",
-    "Name.Class": "bold",
+    "Name.Decorator": "function",
+    "Name.Function": "function",
+    "Name.Class": "type",
+    "Name.Builtin.Pseudo": "italic",
+    "Name.Builtin": "type",
+    "Name.Exception": "type",
+    "Name.Attribute": "function",
     "Literal.String": "string",
     "Literal.Number": "number",
     "Generic.Inserted": "success",
@@ -27,6 +32,16 @@ _STYLES = {
     "Generic.Prompt": "muted",
 }
 _lexers: "dict[str, Lexer | None]" = {"": None, "text": None}
+
+
+def language_of(path: str) -> str:
+    """Its extension, or a whole name such as `Makefile`."""
+    return path.rpartition("/")[2].rpartition(".")[2].lower()[:30]
+
+
+def ends_inside_a_token(code: str) -> bool:
+    """Whether a string or comment of many lines seems to be left open."""
+    return any(code.count(quote) % 2 for quote in ('"""', "'''", "`")) or code.rfind("/*") > code.rfind("*/")
 
 
 def is_loaded(language: str) -> bool:

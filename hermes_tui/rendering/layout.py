@@ -7,7 +7,7 @@ from typing import assert_never
 from hermes_tui.rendering.diffs import diff_lines
 from hermes_tui.rendering.highlight import highlight, is_loaded
 from hermes_tui.rendering.inline import inline
-from hermes_tui.rendering.lines import Line, Span, clip, width_of, wrap
+from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of, wrap
 from hermes_tui.rendering.pieces import Piece
 from hermes_tui.rendering.tables import table_lines
 
@@ -37,19 +37,22 @@ def _lay_out(piece: Piece, width: int, _highlighted: bool) -> tuple[Line, ...]:
     )
 
 
+def _before_suffix(spans: Spans, piece: Piece, width: int) -> Line:
+    return Line(clip(clip(spans, max(width - width_of(piece.suffix), width // 2)) + piece.suffix, width))
+
+
 def _content(piece: Piece, width: int) -> Iterable[Line]:
     match piece.kind:
         case "plain":
-            return wrap((Span(piece.text, piece.style),), width)
+            return wrap((Span(piece.text, piece.style), *piece.suffix), width)
         case "clipped":
-            return [Line(clip((Span(line, piece.style),), width)) for line in piece.text.split("\n")]
+            return [_before_suffix((Span(line, piece.style),), piece, width) for line in piece.text.split("\n")]
         case "prose":
             return wrap(inline(piece.text, piece.style), width)
         case "title":
             name, gap, target = piece.text.partition("  ")
-            room = max(width - width_of(piece.suffix), width // 2)
-            title = clip((Span(name, piece.style), Span(gap + target, "muted")), room)
-            return [Line(clip(title + piece.suffix, width))]
+            style = "muted" if "muted" in piece.style else "soft"
+            return [_before_suffix((Span(name, piece.style), Span(gap + target, style)), piece, width)]
         case "code":
             lines = wrap(highlight(piece.text, piece.language), width - 2)
             return [Line(line.spans, _CODE_PADDING, "code", line.wrapped) for line in lines]

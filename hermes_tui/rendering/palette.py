@@ -1,11 +1,22 @@
 """What each style name looks like in the current theme."""
 
+from collections.abc import Mapping
+
 from rich.style import Style as RichStyle
 from textual.markup import parse_style
 from textual.style import Style
 
+# Our own themes set each as `hue-NAME`. Any other theme gets the nearest of its colours.
+_HUES = {
+    "agent": "$text-primary",
+    "literal": "$text-accent",
+    "keyword": "$text-primary",
+    "string": "$text-success",
+    "number": "$text-warning",
+}
 _STYLES = {
     "accent": "$accent",
+    "soft": "$foreground 85%",
     "muted": "$text-muted",
     "rule": "$foreground 22%",
     "success": "$success",
@@ -16,10 +27,6 @@ _STYLES = {
     "strike": "strike",
     "link": "underline",
     "cursor": "reverse",
-    "literal": "$accent",
-    "keyword": "$accent",
-    "string": "$success",
-    "number": "$warning",
     "comment": "$text-muted italic",
     "code": "on $foreground 4%",
     "user": "on $foreground 7%",
@@ -34,6 +41,12 @@ _STYLES = {
 }
 # The terminal's own sixteen colours cannot be blended.
 _ANSI_STYLES = _STYLES | {
+    "agent": "ansi_blue",
+    "literal": "ansi_cyan",
+    "keyword": "ansi_magenta",
+    "string": "ansi_green",
+    "number": "ansi_yellow",
+    "soft": "",
     "muted": "dim",
     "rule": "dim",
     "comment": "dim italic",
@@ -53,11 +66,13 @@ _ANSI_STYLES = _STYLES | {
 class Palette(dict[str, RichStyle]):
     """Maps names with spaces between them, such as `code keyword`, to the style that they add up to."""
 
-    def __init__(self, base: Style, muted: str, *, blends: bool) -> None:
+    def __init__(self, base: Style, muted: str, *, blends: bool, variables: Mapping[str, str] | None = None) -> None:
         self._base = base
         # Most of Textual's own themes have `auto 60%` here, which only a stylesheet understands.
         self._muted = muted.replace("auto", "$foreground")
-        self._styles = _STYLES if blends else _ANSI_STYLES
+        hues = {name: (variables or {}).get(f"hue-{name}", nearest) for name, nearest in _HUES.items()}
+        styles = _STYLES | hues if blends else _ANSI_STYLES
+        self._styles = styles | {"function": styles["agent"], "type": styles["literal"]}
 
     def __missing__(self, names: str) -> RichStyle:
         style = self._base

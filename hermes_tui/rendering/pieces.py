@@ -9,7 +9,7 @@ from hermes_tui.rendering.lines import Span, Spans
 MAX_LINES = 24
 MAX_CHARACTERS = 4000
 
-# plain: wrapped as it is. clipped: cut at the edge. prose: with inline Markdown. title: one line, whose `suffix` stays.
+# plain: wrapped as it is. clipped: cut at the edge. prose: with inline Markdown. title: a name and its target.
 Kind = Literal["plain", "clipped", "prose", "title", "code", "table", "diff", "rule"]
 
 
@@ -22,7 +22,7 @@ class Piece(NamedTuple):
     fill: str = ""
     continues: bool = False  # its first line is the rest of a line that was too long for one piece
     language: str = ""
-    suffix: Spans = ()
+    suffix: Spans = ()  # follows the text, and stays where that is cut
     alignments: str = ""  # of a table: `<`, `^` or `>` for each column
     widest: tuple[str, ...] = ()  # of a table: each column's longest cell in the pieces above; empty in the first
     numbers: tuple[str, ...] = ()  # of a diff: each line's number

@@ -7,6 +7,7 @@ import re
 from copy import copy
 
 from hermes_tui.rendering.containers import RULE, Container, continued, indent_of, opened
+from hermes_tui.rendering.highlight import ends_inside_a_token
 from hermes_tui.rendering.inline import with_markup_closed
 from hermes_tui.rendering.lines import Spans
 from hermes_tui.rendering.maths import block_closer
@@ -181,7 +182,7 @@ class _Blocks:
 
     def _heading(self, title: str, level: int) -> None:
         self._begin("prose", spaced=True)
-        style = f"{self._style} bold" if level > 2 or self._style else "bold accent"
+        style = f"{self._style} bold" if level > 2 or self._style else "bold agent"
         self._open, self._lines = self._piece("prose")._replace(style=style), (title,)
         self.finish()
 
@@ -204,8 +205,9 @@ class _Blocks:
 
     def _add(self, line: str) -> None:
         count = len(self._lines)
+        # Each piece is highlighted on its own, so one should not end inside a string or comment of many lines.
         is_full = count >= MAX_LINES or sum(map(len, self._lines)) > MAX_CHARACTERS
-        if is_full and (count >= 8 * MAX_LINES or not (self._fence and _inside_long_token("\n".join(self._lines)))):
+        if is_full and (count >= 8 * MAX_LINES or not (self._fence and ends_inside_a_token("\n".join(self._lines)))):
             self._flush()
         self._lines += (line,)
 
@@ -222,8 +224,3 @@ class _Blocks:
         self._pieces.append(piece)
         self._open = self._open._replace(continues=False, widest=widest_cells(piece) if piece.alignments else ())
         self._lines, self._gap, self._marked = (), None, len(self._containers)
-
-
-def _inside_long_token(code: str) -> bool:
-    """Each piece is highlighted on its own, so one should not end inside a string or comment of many lines."""
-    return any(code.count(quote) % 2 for quote in ('"""', "'''", "`")) or code.rfind("/*") > code.rfind("*/")

@@ -89,7 +89,8 @@ class Canvas(DirectWidget):
     def render_line(self, y: int) -> Strip:
         if self._palette is None:
             blends = not (self.app.native_ansi_color or self.app.no_color)
-            self._palette = Palette(self.visual_style, self.app.theme_variables["text-muted"], blends=blends)
+            variables = self.app.theme_variables
+            self._palette = Palette(self.visual_style, variables["text-muted"], blends=blends, variables=variables)
         palette = self._palette
         row = self._rows[y] if 0 <= y < len(self._rows) else Line()
         segments = [Segment(span.text, palette[span.style]) for span in row.margin]

@@ -1,4 +1,4 @@
-"""The live sidebar: each tool call and hook, then the to-do list and the files changed. It knows only events."""
+"""The sidebar: the plan, the files changed, the jobs, and the calls with what runs now. It knows only events."""
 
 import os
 from collections.abc import Iterator
@@ -12,53 +12,27 @@ from textual.geometry import Size, clamp
 from textual.message import Message
 
 from agent.common.text import one_line
-from hermes_tui.rendering.lines import Line, Span, clip, width_of
+from hermes_tui.rendering.diffs import count_spans
+from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of, wrap
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas
+from hermes_tui.widgets.sidebar_calls import MOST_DETAIL, Call, Row, end_of, spread
+from hermes_tui.widgets.sidebar_files import ChangedFile
+from hermes_tui.widgets.sub_agents import sub_agent_index, sub_agent_labels
 
 if TYPE_CHECKING:
-    from agent.events import Event, HookRan, Todo
+    from agent.events import Event, HookRan, Todo, ToolStarted
 
 MAX_CALLS = 500
 _OUTPUT_CHARACTERS = 2000
-_STATES = {
-    "waiting": Span("?", "warning bold"),
-    "ok": Span("✓", "success"),
-    "failed": Span("✗", "error"),
-    "denied": Span("⊘", "warning"),
-    "interrupted": Span("■", "muted"),
+_COMPARED_CALLS = 12
+_BLANK: Row = (Line(), "")
+_TODOS = {  # the sign, and the style of the words
+    "pending": (Span("○ ", "muted"), "soft"),
+    "in_progress": (Span("● ", "agent"), "agent"),
+    "completed": (Span("✓ ", "success"), "muted"),
+    "cancelled": (Span("– ", "muted"), "muted strike"),
 }
-_TODOS = {
-    "pending": ("○", ""),
-    "in_progress": ("●", "accent"),
-    "completed": ("✓", "muted"),
-    "cancelled": ("–", "muted strike"),
-}
-
-
-class _Call:
-    def __init__(self, id: str, tool: str, target: str, parent_id: str | None, *, is_path: bool = False) -> None:
-        self.id, self.tool, self.target, self.parent_id, self.is_path = id, tool, target, parent_id, is_path
-        self.leads_to = id  # the call in the transcript; for a hook, the one that it is about
-        self.state = "running"
-        self.began = clock.now()
-        self.duration = 0.0
-        self.output = ""
-
-    def lines(self, width: int, fill: str) -> list[Line]:
-        indent = Span("  " if self.parent_id else "")
-        running = self.state == "running"
-        sign = Span(clock.spinner(), "accent") if running else _STATES[self.state]
-        seconds = clock.now() - self.began if running else self.duration
-        worded = self.state in ("waiting", "denied", "interrupted")
-        note = self.state if worded else clock.elapsed(seconds, exact=not running) if seconds >= 0.05 else ""
-        rows = [_spread([indent, sign, Span(f" {one_line(self.tool)}")], Span(note, "muted"), width)]
-        target = _end_of(self.target, width - len(indent.text) - 2) if self.is_path else one_line(self.target, width)
-        rows += [[indent, Span(f"  {target}", "muted")]] if target else []
-        latest = [text for line in self.output.splitlines()[-20:] if (text := one_line(line, width))]
-        for text in latest[-3 if running else -1 :]:
-            rows.append([indent, Span("  │ ", "rule"), Span(text, "error" if self.state == "failed" else "muted")])
-        return [Line(clip(row, width), fill=fill) for row in rows]
 
 
 class ToolSidebar(Canvas, can_focus=True):
@@ -75,17 +49,28 @@ class ToolSidebar(Canvas, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self.folder = ""  # changed files are named from here
-        self._calls: dict[str, _Call] = {}
+        self._calls: dict[str, Call] = {}
+        self._listed: dict[str, Call] = {}  # those that are not under another
         self._todos: tuple[Todo, ...] = ()
-        self._files: dict[str, str] = {}  # each path, and the last call that changed it
-        self._approvals: dict[str, _Call] = {}
+        self._files: dict[str, ChangedFile] = {}  # the latest last
+        self._jobs: tuple[str, ...] = ()
+        self._approvals: dict[str, Call] = {}
         self._cursor: str | None = None  # None: follow the newest call
         self._row_calls: list[str] = []
         self._ticker = clock.Ticker(self._tick)
 
     @property
     def is_empty(self) -> bool:
-        return not (self._calls or self._todos or self._files)
+        return not (self._listed or self._todos or self._files or self._jobs)
+
+    @property
+    def current_todo(self) -> Spans:
+        """One line that stands in for the plan while the sidebar is hidden."""
+        if (index := self._current_index()) is None:
+            return ()
+        todo = self._todos[index]
+        sign, style = _TODOS[todo.status]
+        return sign, Span(f"{index + 1}/{len(self._todos)} ", "muted"), Span(one_line(todo.content, 200), style)
 
     def show(self, event: "Event") -> None:
         from agent import events  # not before the first paint
@@ -94,37 +79,41 @@ class ToolSidebar(Canvas, can_focus=True):
             case events.ToolOutput(call_id, text) if call := self._calls.get(call_id):
                 call.output = (call.output + text)[-_OUTPUT_CHARACTERS:]
                 return  # the next tick draws it
-            case events.ToolStarted(call_id, tool, preview, arguments, parent_id):
-                self._add(_Call(call_id, tool, preview, parent_id, is_path=preview == arguments.get("path")))
+            case events.ToolStarted(tool=tool) if tool != "todo":  # the plan itself is shown
+                self._show_call(event)
             case events.HookRan():
                 self._show_hook(event)
             case events.ToolCompleted(result):
-                self._files |= dict.fromkeys(result.paths, result.call_id)
+                for path in result.paths:
+                    file = self._files[path] = self._files.pop(path, None) or ChangedFile(path)
+                    file.add(result.call_id, result.diff)
                 if call := self._calls.get(result.call_id):
-                    call.state, call.duration = result.outcome, result.duration
-                    call.output = "" if result.outcome == "denied" else result.display[-_OUTPUT_CHARACTERS:]
-            case events.ApprovalRequested(request_id, call_id) if call := self._calls.get(call_id):
+                    call.state, call.duration, call.output = result.outcome, result.duration, ""
+            case events.ApprovalRequested(request_id, call_id) if (call := self._calls.get(call_id)) and call.is_live:
                 call.state, call.duration, self._approvals[request_id] = "waiting", clock.now() - call.began, call
-            case events.ApprovalAnswered(request_id) if call := self._approvals.pop(request_id, None):
+            case events.ApprovalAnswered(request) if (call := self._approvals.pop(request, None)) and call.is_live:
                 call.state, call.began = "running", clock.now() - call.duration
             case events.TodosChanged(todos):
                 self._todos = todos
+            case events.StatusChanged(status) if status.jobs != self._jobs:
+                self._jobs = status.jobs
             case _:
                 return
         self._ticker.wake()
 
     def clear(self) -> None:
-        self._calls, self._files, self._approvals, self._todos, self._cursor = {}, {}, {}, (), None
+        """The jobs stay, since they come with the session's status and not from its history."""
+        self._calls, self._listed, self._files, self._approvals, self._todos, self._cursor = {}, {}, {}, {}, (), None
         self._ticker.wake()
 
     def draw(self, size: Size) -> list[Line]:
-        share = max(size.height // 4, 3)
-        below = [*self._todo_rows(size.width, share), *self._file_rows(size.width, share)]
-        room = max(size.height - len(below) - 1, 0)
-        count = sum(call.leads_to == call.id for call in self._calls.values())
-        rows = [(_heading("Tools", str(count or ""), size.width), ""), *self._call_rows(size.width, room)]
-        self._row_calls = [call_id for _, call_id in rows + below]
-        return [line for line, _ in rows + below]
+        width, share = size.width, max(size.height // 8, 1)
+        rows = [*self._todo_rows(width, 2 * share), *self._file_rows(width, share + 1), *self._job_rows(width, share)]
+        count = sum(not call.is_hook for call in self._calls.values())
+        rows.append(_heading("Tools", str(count or ""), width))
+        rows += self._call_rows(width, max(size.height - len(rows), 1))
+        self._row_calls = [call_id for _, call_id in rows]
+        return [line for line, _ in rows]
 
     def action_move(self, step: int) -> None:
         if ids := [call.id for call in self._in_order()]:
@@ -161,18 +150,32 @@ class ToolSidebar(Canvas, can_focus=True):
     def focus_on_click(self) -> bool:
         return False
 
-    def _add(self, call: _Call) -> None:
+    def _add(self, call: Call, under: list[Call] | None) -> None:
         self._calls[call.id] = call
+        if under is None:
+            self._listed[call.id] = call
+        else:
+            under.append(call)
         if len(self._calls) > MAX_CALLS:
-            del self._calls[next(iter(self._calls))]
+            oldest = next((each.id for each in self._calls.values() if not each.is_live), call.id)
+            del self._calls[oldest]
+            self._listed.pop(oldest, None)
+
+    def _show_call(self, event: "ToolStarted") -> None:
+        is_path = event.preview == event.arguments.get("path") or (event.tool == "patch" and " " not in event.preview)
+        call = Call(event.call_id, event.tool, event.preview, is_path=is_path)
+        call.sub_agents = [(label, []) for label in sub_agent_labels(event.tool, event.arguments)]
+        call.tell_from(islice(reversed(self._calls.values()), _COMPARED_CALLS))
+        under = None
+        if event.parent_id and (parent := self._calls.get(event.parent_id)) and parent.sub_agents:
+            _, under = parent.sub_agents[min(sub_agent_index(call.id, parent.id), len(parent.sub_agents) - 1)]
+        self._add(call, under)
 
     def _show_hook(self, event: "HookRan") -> None:
-        about = self._calls.get(event.call_id)
-        row = _Call(
-            event.hook_id, f"{event.moment} hook", event.command, about.parent_id or about.id if about else None
-        )
-        row.leads_to, row.state, row.duration, row.output = event.call_id, event.state, event.duration, event.output
-        self._add(row)
+        if (hook := self._calls.get(event.hook_id)) is None:
+            hook = Call(event.hook_id, f"{event.moment} hook", event.command, about=event.call_id)
+            self._add(hook, about.hooks if (about := self._calls.get(event.call_id)) else None)
+        hook.state, hook.duration, hook.output = event.state, event.duration, event.output[-_OUTPUT_CHARACTERS:]
 
     def _choose(self, row_id: str) -> None:
         if call_id := self._calls[row_id].leads_to if row_id in self._calls else row_id:
@@ -183,58 +186,63 @@ class ToolSidebar(Canvas, can_focus=True):
             self.redraw()
         return any(call.state == "running" for call in self._calls.values())
 
-    def _in_order(self) -> list[_Call]:
-        """As they started, but each sub-agent's call under the call that delegated it."""
-        places = {call_id: n for n, call_id in enumerate(self._calls)}
-        return sorted(self._calls.values(), key=lambda call: places.get(call.parent_id or call.id, -1))
+    def _in_order(self) -> list[Call]:
+        """As they started, but those that still run come last, where they stay in view."""
+        return sorted(self._listed.values(), key=lambda call: call.is_live)
 
-    def _call_rows(self, width: int, room: int) -> list[tuple[Line, str]]:
+    def _call_rows(self, width: int, room: int) -> list[Row]:
         if not (calls := self._in_order()):
-            return [(Line((Span("Calls appear here as they run.", "muted"),)), "")]
+            return [(Line(clip((Span("Calls appear here.", "muted"),), width)), "")]
+        live = [call for call in calls if call.is_live]
+        detail = MOST_DETAIL
+        while detail and sum(1 for call in live for _ in call.rows(width, detail)) > room:
+            detail //= 2
 
-        def rows_of(chosen: Iterator[_Call]) -> Iterator[tuple[Line, str]]:
-            for call in chosen:
-                yield from ((line, call.id) for line in call.lines(width, "chosen" * (call.id == self._cursor)))
+        def upwards() -> Iterator[Row]:
+            for call in reversed(calls):
+                yield from reversed(list(call.rows(width, detail)))
 
-        first, used = len(calls), 0
-        while first and (used := used + len(calls[first - 1].lines(width, ""))) <= room:
-            first -= 1
-        cursor = next((n for n, call in enumerate(calls) if call.id == self._cursor), len(calls) - 1)
-        return list(islice(rows_of(iter(calls[min(first, cursor) :])), room))
+        rows = list(islice(upwards(), room))[::-1]
+        cursor = next((n for n, call in enumerate(calls) if call.id == self._cursor), None)
+        if cursor is not None and not any(call_id == self._cursor for _, call_id in rows):
+            rows = list(islice((row for call in calls[cursor:] for row in call.rows(width, detail)), room))
+        return [(line._replace(fill="chosen") if each == self._cursor else line, each) for line, each in rows]
 
-    def _todo_rows(self, width: int, room: int) -> list[tuple[Line, str]]:
+    def _current_index(self) -> int | None:
+        states = [todo.status for todo in self._todos]
+        return next((states.index(state) for state in ("in_progress", "pending") if state in states), None)
+
+    def _todo_rows(self, width: int, room: int) -> list[Row]:
         if not self._todos:
             return []
         done = sum(todo.status == "completed" for todo in self._todos)
-        current = next((n for n, todo in enumerate(self._todos) if todo.status in ("in_progress", "pending")), 0)
-        first = clamp(current - 1, 0, max(len(self._todos) - room, 0))
-        rows = [(Line(), ""), (_heading("To do", f"{done}/{len(self._todos)}", width), "")]
-        for todo in self._todos[first : first + room]:
+        current = self._current_index()
+        first = clamp(len(self._todos) if current is None else current - 1, 0, max(len(self._todos) - room, 0))
+        rows = [_heading("To do", f"{done}/{len(self._todos)}", width)]
+        for index, todo in enumerate(self._todos[first : first + room], first):
             sign, style = _TODOS.get(todo.status, _TODOS["pending"])
-            spans = (Span(f"{sign} ", style.removesuffix(" strike")), Span(one_line(todo.content, width), style))
-            rows.append((Line(clip(spans, width)), ""))
-        return rows
+            words = (Span(one_line(todo.content, 2 * width)),)
+            for line in wrap(words, width - 2) if index == current else [Line(words)]:
+                spans = (Span("  ") if line.wrapped else sign, Span(line.text.rstrip(), style))
+                rows.append((Line(clip(spans, width)), ""))
+        return [*rows, _BLANK]
 
-    def _file_rows(self, width: int, room: int) -> list[tuple[Line, str]]:
+    def _file_rows(self, width: int, room: int) -> list[Row]:
         if not self._files:
             return []
-        rows = [(Line(), ""), (_heading("Files changed", str(len(self._files)), width), "")]
-        for path, call_id in list(self._files.items())[-room:]:
-            name = _end_of(path.removeprefix(self.folder + os.sep), width)
-            rows.append((Line(clip((Span(name),), width)), call_id))
-        return rows
+        rows = [_heading("Files changed", str(len(self._files)), width)]
+        for file in reversed(list(islice(reversed(self._files.values()), room))):
+            counts = tuple(Span(f" {count.text}", count.style) for count in count_spans(*file.counts()))
+            name = end_of(file.path.removeprefix(self.folder + os.sep), width - width_of(counts) - 1)
+            rows.append((Line(spread((Span(name, "soft"),), counts, width)), file.call_id))
+        return [*rows, _BLANK]
+
+    def _job_rows(self, width: int, room: int) -> list[Row]:
+        if not self._jobs:
+            return []
+        jobs = [(Span("● ", "agent"), Span(one_line(job, width), "soft")) for job in self._jobs[-room:]]
+        return [_heading("Jobs", str(len(self._jobs)), width), *((Line(clip(job, width)), "") for job in jobs), _BLANK]
 
 
-def _heading(title: str, count: str, width: int) -> Line:
-    return Line(clip(_spread([Span(title, "muted bold")], Span(count, "muted"), width), width))
-
-
-def _end_of(path: str, width: int) -> str:
-    """A path that is too long loses its start, and keeps the file's name."""
-    path = one_line(path, 1000)
-    return path if len(path) <= width else "…" + path[-max(width - 1, 1) :]
-
-
-def _spread(left: list[Span], right: Span, width: int) -> list[Span]:
-    kept = clip(left, max(width - len(right.text) - 1, 1))
-    return [*kept, Span(" " * max(width - width_of(kept) - len(right.text), 1)), right]
+def _heading(title: str, count: str, width: int) -> Row:
+    return Line(spread((Span(title, "bold"),), (Span(count, "muted"),), width)), ""

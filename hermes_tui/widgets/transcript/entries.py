@@ -44,6 +44,10 @@ class Entry:
         return self._pieces
 
     @property
+    def stands_apart(self) -> bool:
+        return self.spaced
+
+    @property
     def estimated_height(self) -> int:
         return 2 if self.foldable and not self.expanded else 2 + len(self.text) // 40
 
@@ -61,6 +65,17 @@ class Entry:
         if self.foldable and expanded != self.expanded:
             self.expanded = expanded
             self.changed()
+
+
+class Hints(Entry):
+    """What an empty transcript shows, kept above the notes that come before the conversation."""
+
+    def __init__(self, spans: Spans) -> None:
+        super().__init__()
+        self._spans = spans
+
+    def build(self) -> Iterable[Piece]:
+        yield Piece("plain", suffix=self._spans)
 
 
 class Said(Entry):

@@ -60,7 +60,7 @@ class Pager(Canvas):
         view.width, view.height = width, size.height
         placed = self._placed = view.visible()
         for position, line in placed:
-            if line.fill == "code":
+            if line.fill:  # code, or a changed line
                 self._load_language(view.piece_at(position).language)
         if self._search:
             placed = self._search.mark(placed)

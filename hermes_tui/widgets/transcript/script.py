@@ -8,7 +8,9 @@ from typing import TypeGuard
 from agent import events
 from agent.common.text import one_line
 from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
-from hermes_tui.widgets.transcript.entries import Entry, Note, Reasoning, Reply, Said, Shell
+from hermes_tui.rendering.lines import Spans
+from hermes_tui.widgets.sub_agents import sub_agent_index, sub_agent_labels
+from hermes_tui.widgets.transcript.entries import Entry, Hints, Note, Reasoning, Reply, Said, Shell
 from hermes_tui.widgets.transcript.tool_call import ToolEntry
 from hermes_tui.widgets.transcript.viewport import Viewport
 
@@ -17,17 +19,22 @@ _NOTICES = {"info": ("·", "muted"), "warning": ("!", "warning"), "error": ("✗
 
 
 class Script:
-    def __init__(self, viewport: Viewport) -> None:
+    def __init__(self, viewport: Viewport, hints: Callable[[], Spans] = tuple) -> None:
         self.calls: dict[str, ToolEntry] = {}
         self.expanded = False
         self._viewport = viewport
+        self._hints = hints
         self._reply: Reply | None = None
         self._reasoning: Reasoning | None = None
 
     def add(self, entry: Entry) -> None:
         entries = self._viewport.entries
         if entries and isinstance(entry, ToolEntry) and isinstance(entries[-1], ToolEntry):
-            entry.spaced = False
+            entry.spaced, entry.above = False, entries[-1]
+        elif not entries and isinstance(entry, Note) and self._hints():
+            self._viewport.add(Hints(self._hints()))
+        elif entries and isinstance(entries[0], Hints) and not isinstance(entry, Note):
+            self._viewport.drop_first()
         entry.expand(self.expanded)
         self._viewport.add(entry)
 
@@ -87,8 +94,9 @@ class Script:
                 self._end_reply(AssistantMessage())
                 again = f"Retrying in {math.ceil(delay)}s (attempt {attempt} of {attempts})."
                 self.add(Note(f"{one_line(reason, 300).rstrip('.')}. {again}{void}", "↻", "warning"))
-            case events.ToolStarted(call_id, tool, preview, _, parent_id):
+            case events.ToolStarted(call_id, tool, preview, arguments, parent_id):
                 self._start_call(call_id, tool, lambda: preview, parent_id)
+                self.calls[call_id].sub_agents = sub_agent_labels(tool, arguments)
             case events.ToolCompleted(result, _, parent_id):
                 self._end_call(result, parent_id)
             case events.Notice(text, level):
@@ -96,7 +104,7 @@ class Script:
             case events.JobEnded(_, command, exit_code):
                 self.add(Note(f"A background job ended with exit code {exit_code}: {one_line(command, 80)}"))
             case events.Learned(summary):
-                self.add(Note(summary, " ", "accent"))
+                self.add(Note(summary, " ", "agent"))
             case events.Compacted(summary, before, after):
                 self.add(Note(f"Compacted the conversation from {before:,} to {after:,} tokens", "≡", details=summary))
             case events.TurnCompleted(limit_reached=limit):
@@ -124,6 +132,7 @@ class Script:
         parent = self.calls.get(parent_id) if parent_id else None
         call = self.calls[call_id] = ToolEntry(name, preview, parent)
         if parent:
+            call.made_by = sub_agent_index(call_id, parent_id or "")
             call.expand(parent.expanded)
             parent.children.append(call)
             parent.changed()

@@ -1,24 +1,37 @@
 """A tool call in the transcript: one quiet line, with its output, diff and sub-agent calls below."""
 
+import re
 from collections.abc import Callable, Iterable
 
-from agent.common.text import one_line
+from agent.common.text import counted, one_line
 from agent.messages import ToolMessage
-from hermes_tui.rendering.diffs import changed_lines, diff_pieces, diff_rows, without_lone_name
-from hermes_tui.rendering.lines import Span
+from hermes_tui.rendering.diffs import (
+    changed_lines,
+    count_spans,
+    diff_pieces,
+    diff_rows,
+    near_changes,
+    rows_by_file,
+    without_lone_name,
+)
+from hermes_tui.rendering.excerpts import excerpt
+from hermes_tui.rendering.lines import Span, Spans
 from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
 from hermes_tui.widgets.clock import elapsed
+from hermes_tui.widgets.sub_agents import SubAgentLabel
 from hermes_tui.widgets.transcript.entries import BAR, Entry, fold_hint
 
 _LIVE_CHARACTERS = 16_000
 _LIVE_LINES = 5
 _FOLDED_LINES = 3
-_FOLDED_DIFF_LINES = 24
-_FOLDED_CHILDREN = 5
+_FOLDED_DIFF_LINES = 12
+_FOLDED_FILE_LINES = 6  # of a new file
+_NOTABLE_SECONDS = 0.5
+_EXIT_CODE = re.compile(r"Exit code \d+")
 _SUMMARY_CHARACTERS = 40
 _ENDS_MATTER = ("terminal", "execute_code", "process")
 _SIGNS = {
-    "running": Span("● ", "accent"),
+    "running": Span("● ", "agent"),
     "ok": Span("✓ ", "success"),
     "failed": Span("✗ ", "error"),
     "denied": Span("⊘ ", "warning"),
@@ -33,11 +46,19 @@ class ToolEntry(Entry):
         super().__init__()
         self.parent = parent
         self.children: list[ToolEntry] = []
+        self.above: ToolEntry | None = None  # the call that it follows directly
+        self.sub_agents: list[SubAgentLabel] = []
+        self.made_by = 0  # which of its parent's sub-agents
         self.state = "running"
         self._name = name
         self._preview = preview
         self._diff = ""
         self._duration = 0.0
+
+    @property
+    def stands_apart(self) -> bool:
+        """Calls of one line stand together, and one with more gets room below it."""
+        return self.spaced or (self.above is not None and len(self.above.pieces) > 1)
 
     def add_output(self, text: str) -> None:
         self.text = (self.text + text)[-_LIVE_CHARACTERS:]
@@ -66,21 +87,35 @@ class ToolEntry(Entry):
 
     def build(self) -> Iterable[Piece]:
         lines = _as_a_terminal_shows(self.text)
-        rows = without_lone_name(diff_rows(self._diff)) if self._diff else []
+        rows = diff_rows(self._diff) if self._diff else []
         facts = [Span(self.state, "warning")] if self.state in ("denied", "interrupted") else []
+        if self.state == "failed" and lines and _EXIT_CODE.fullmatch(lines[-1]) and not self.expanded:
+            facts.append(Span(lines.pop().lower(), "error"))
         if rows:
-            added, removed = changed_lines(rows)
-            facts += [Span(f"+{added}", "success")] * bool(added) + [Span(f"−{removed}", "error")] * bool(removed)
+            facts += count_spans(*changed_lines(rows))
             lines = [] if self.state == "ok" and len(lines) == 1 and self._name not in _ENDS_MATTER else lines
         elif self._is_summary(lines):
             facts.append(Span(lines.pop().strip(), "muted"))
-        if self._duration >= 0.05:
+        if self.children:
+            facts.append(Span(counted(len(self.children), "call"), "muted"))
+        if self._duration >= _NOTABLE_SECONDS:
             facts.append(Span(elapsed(self._duration, exact=True), "muted"))
         yield from self._title(facts)
         yield from self._children()
         yield from self._output(lines)
-        kept = rows if self.expanded or len(rows) <= _FOLDED_DIFF_LINES + 1 else rows[:_FOLDED_DIFF_LINES]
-        yield from diff_pieces(kept, GUTTER)
+        yield from self._changes(rows) if rows else ()
+
+    def _changes(self, rows: list[tuple[str, str]]) -> Iterable[Piece]:
+        name, _ = next(rows_by_file(rows))
+        rows = without_lone_name(rows)
+        kept = rows = rows if self.expanded else near_changes(rows)
+        is_new_file = self._diff.startswith("--- /dev/null") and sum(not number for number, _ in rows) <= 1
+        limit = _FOLDED_FILE_LINES if is_new_file else _FOLDED_DIFF_LINES
+        if not self.expanded and len(rows) > limit + 1:
+            kept = rows[:limit]
+            while len(kept) > 1 and not kept[-1][1][1:].strip():
+                kept.pop()
+        yield from diff_pieces(kept, GUTTER, name)
         if len(kept) < len(rows):
             yield fold_hint(len(rows) - len(kept), GUTTER)
 
@@ -94,26 +129,37 @@ class ToolEntry(Entry):
         yield Piece("title", text, "bold", GUTTER, (_SIGNS[self.state],), suffix=suffix)
 
     def _children(self) -> Iterable[Piece]:
-        children = self.children if self.expanded else self.children[-_FOLDED_CHILDREN:]
-        if hidden := len(self.children) - len(children):
-            yield Piece("clipped", f"… {hidden:,} earlier", "muted", BAR)
-        for child in children:
-            for piece in child.pieces if self.expanded else child.pieces[:1]:
-                yield piece._replace(margin=BAR + piece.margin, marker=piece.marker and BAR + piece.marker)
+        """Folded, each sub-agent has one line, for its latest call, until they are all done."""
+        if not self.expanded and self.state != "running":
+            return
+        for index in sorted({child.made_by for child in self.children}):
+            calls = [child for child in self.children if child.made_by == index]
+            name, goal = self.sub_agents[index] if index < len(self.sub_agents) else ("Sub-agent", "")
+            margin: Spans = BAR
+            if self.expanded:
+                yield Piece("title", f"{name}  {goal}".rstrip(), "agent bold", BAR)
+            else:
+                longest = max((len(label.name) for label in self.sub_agents), default=0)
+                margin += (Span(f"{name.ljust(longest)}  ", "agent"),)
+            for piece in (piece for call in calls for piece in call.pieces) if self.expanded else calls[-1].pieces[:1]:
+                yield piece._replace(margin=margin + piece.margin, marker=piece.marker and margin + piece.marker)
 
     def _output(self, lines: list[str]) -> Iterable[Piece]:
-        if not lines:
+        if not (said := [line for line in lines if line.strip()]):
             return
-        limit = _LIVE_LINES if self.state == "running" else _FOLDED_LINES
-        if self.expanded or (self.state != "running" and len(lines) <= limit + 1 and len(self.text) < 400):
+        if self.expanded:
             yield from plain_pieces("\n".join(lines), Piece("plain", style="muted", margin=BAR))
-            return
-        hint = [fold_hint(len(lines) - limit, BAR)] if len(lines) > limit else []
-        from_end = self.state == "running" or self._name in _ENDS_MATTER
-        kept = Piece(
-            "clipped", "\n".join(s[:500] for s in (lines[-limit:] if from_end else lines[:limit])), "muted", BAR
-        )
-        yield from [*(hint if self.state != "running" else []), kept] if from_end else [kept, *hint]
+        elif self.state == "running":
+            yield Piece("clipped", "\n".join(line[:500] for line in said[-_LIVE_LINES:]), "muted", BAR)
+        else:
+            from_end, failed = self._name in _ENDS_MATTER, self.state == "failed"
+            kept = excerpt(said, _FOLDED_LINES, from_end=from_end, failed=failed)
+            if len(kept) == len(said) and len(self.text) < 400:  # all of it, so it may as well be whole
+                yield from (Piece("plain", text, style, BAR) for text, style, _ in kept)
+                return
+            more = (Span(f"  … {counted(len(said) - len(kept), 'more line')}", "muted"),)
+            for number, (text, style, _) in enumerate(kept, 1):
+                yield Piece("clipped", text, style, BAR, suffix=more if number == len(kept) < len(said) else ())
 
 
 def _as_a_terminal_shows(output: str) -> list[str]:

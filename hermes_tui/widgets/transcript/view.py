@@ -36,7 +36,7 @@ class Transcript(Pager):
         self, *, follow: bool = True, empty: Spans = (), id: str | None = None, classes: str | None = None
     ) -> None:
         super().__init__(follow=follow, id=id, classes=classes)
-        self.empty = empty  # shown while there is nothing else
+        self.empty = empty  # shown while there is nothing else but notes
         self._next_frame: asyncio.TimerHandle | None = None
         self._is_behind = False
 
@@ -44,7 +44,7 @@ class Transcript(Pager):
     def _script(self) -> "Script":
         from hermes_tui.widgets.transcript.script import Script  # it brings the events, which the first paint can spare
 
-        return Script(self.viewport)
+        return Script(self.viewport, lambda: self.empty)
 
     @property
     def bookmark(self) -> Bookmark | None:

@@ -40,6 +40,11 @@ class Viewport:
         entry.spaced = entry.spaced and bool(self.entries)
         self.entries.append(entry)
 
+    def drop_first(self) -> None:
+        del self.entries[0]
+        self.entries[0].spaced = False
+        self._starts, self.top, self._pinned = [0], Position(), None
+
     def clear(self) -> None:
         self.entries.clear()
         self._starts = [0]
@@ -124,6 +129,6 @@ class Viewport:
         return self._starts
 
     def _lines(self, index: int, number: int, piece: Piece, width: int = 0) -> tuple[Line, ...]:
-        if number < 0 and not (self.entries[index].spaced and self.entries[index].pieces):
+        if number < 0 and not (self.entries[index].stands_apart and self.entries[index].pieces):
             return ()
         return lay_out(piece, width or self.width)

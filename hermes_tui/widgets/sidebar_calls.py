@@ -1,0 +1,132 @@
+"""The sidebar's tool calls and hooks: one row when they are done, and their output while they run."""
+
+from collections.abc import Iterable, Iterator
+from os.path import commonprefix
+
+from rich.cells import cell_len
+
+from agent.common.text import counted, one_line
+from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of, wrap
+from hermes_tui.widgets import clock
+from hermes_tui.widgets.sub_agents import SubAgentLabel
+
+Row = tuple[Line, str]  # with the id of the call that a click on it leads to
+MOST_DETAIL = 6
+_BAR = Span("  │ ", "rule")
+_STATES = {
+    "waiting": Span("?", "accent bold"),
+    "ok": Span("✓", "success"),
+    "failed": Span("✗", "error"),
+    "denied": Span("⊘", "warning"),
+    "interrupted": Span("■", "muted"),
+}
+
+
+class Call:
+    def __init__(self, id: str, tool: str, target: str, *, is_path: bool = False, about: str | None = None) -> None:
+        """A hook gives the call that it is `about`, or "" for none."""
+        self.id, self.tool, self.target, self.is_path = id, one_line(tool), one_line(target, 400), is_path
+        self.is_hook = about is not None
+        self.leads_to = id if about is None else about
+        self.state = "running"
+        self.began = clock.now()
+        self.duration = 0.0
+        self.output = ""
+        self.hooks: list[Call] = []
+        self.sub_agents: list[tuple[SubAgentLabel, list[Call]]] = []
+        self._alike = 0  # how many characters its target starts with that another's does too
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("running", "waiting")
+
+    def tell_from(self, others: Iterable["Call"]) -> None:
+        for other in others:
+            if other.tool == self.tool and not self.is_path and other.target != self.target:
+                alike = len(commonprefix((self.target, other.target)))
+                self._alike, other._alike = max(self._alike, alike), max(other._alike, alike)
+
+    def rows(self, width: int, detail: int, indent: str = "") -> Iterator[Row]:
+        """`detail` is how many lines of output to show. Each sub-agent shows half as many calls."""
+        room = width - len(indent)
+        own = self._live(room, detail) if self.is_live else self._done(room)
+        yield from ((Line(clip((Span(indent), *spans), width)), self.id) for spans in own)
+        for hook in self.hooks:
+            yield from hook.rows(width, detail, f"{indent}  ")
+        for label, calls in self.sub_agents:
+            name = Span(f"  {label.name}", "agent bold" if self.is_live else "muted bold")
+            count = Span(counted(len(calls), "call") if calls else "", "muted")
+            yield Line(spread((name,), (count,), width)), self.id
+            if self.is_live and detail > 1:
+                yield Line(clip((Span(f"  {label.goal}", "muted italic"),), width)), self.id
+            for call in calls[-max(detail // 2, 1) :]:
+                yield from call.rows(width, detail // 2, "  ")
+
+    def _live(self, width: int, detail: int) -> Iterator[Spans]:
+        waits = self.state == "waiting"
+        sign = _STATES["waiting"] if waits else Span(clock.spinner(), "agent")
+        note = Span("waiting", "accent") if waits else Span(clock.elapsed(clock.now() - self.began), "muted")
+        if not detail:
+            yield (sign, *self._summary(width - 1))
+            return
+        yield spread((sign, Span(f" {self.tool}", "bold")), (note,), width)
+        if self.target and not self.sub_agents:
+            parts = self._parted(max(width - 2, 1), 1 if self.is_path else max(detail // 2, 1))
+            yield from ((Span(f"  {part}", "soft"),) for part in parts)
+        yield from ((_BAR, Span(text, "muted")) for text in self._latest(detail, width))
+
+    def _parted(self, width: int, most: int) -> list[str]:
+        if len(lines := wrap((Span(self.target),), width)) <= most:
+            return [line.text.rstrip() for line in lines]
+        text = one_line(self._fitted(width * most), width * most)
+        return [text[start : start + width] for start in range(0, len(text), width)]
+
+    def _done(self, width: int) -> Iterator[Spans]:
+        spans = (_STATES[self.state], *self._summary(width - 1))
+        time = Span(clock.elapsed(self.duration), "muted")
+        is_timed = self.duration >= 1 and width_of((*spans, time)) < width
+        yield spread(spans, (time,), width) if is_timed else spans
+        if self.is_hook and self.state != "ok":  # the transcript has no place for what a hook said
+            yield from ((_BAR, Span(text, _STATES[self.state].style)) for text in self._latest(1, width))
+
+    def _summary(self, width: int) -> Spans:
+        name = Span(f" {'$' if self.tool == 'terminal' else self.tool} ", "muted")
+        room = width - cell_len(name.text)
+        if self.sub_agents or room < 8:
+            return (Span(name.text.rstrip(), "muted"),)
+        return name, Span(self._fitted(room), "muted" if self.is_hook else "soft")
+
+    def _fitted(self, width: int) -> str:
+        """A path keeps its end. Any other target keeps its first word, and the place where it differs from others."""
+        text = self.target
+        if self.is_path:
+            return end_of(text, width)
+        if len(text) <= width or self._alike < width - 6:
+            return text
+        first = text.partition(" ")[0][: width // 3]
+        room = width - len(first) - 2
+        return f"{first} …{text[max(min(self._alike - room // 3, len(text) - room), len(first)) :]}"
+
+    def _latest(self, count: int, width: int) -> list[str]:
+        lines = (line.rstrip("\r").rpartition("\r")[2] for line in self.output.split("\n")[-20:])
+        return [_both_ends(text, width - len(_BAR.text)) for line in lines if (text := one_line(line, 400))][-count:]
+
+
+def _both_ends(text: str, width: int) -> str:
+    """Lines of output tend to start alike, and to end with their news."""
+    head = width // 4
+    return text if len(text) <= width else f"{text[:head]}…{text[len(text) - (width - head - 1) :]}"
+
+
+def end_of(path: str, width: int) -> str:
+    """A path that is too long loses its first folders, and keeps the file's name."""
+    path = one_line(path, 1000)
+    if len(path) <= width:
+        return path
+    end = path[-max(width - 1, 1) :]
+    return "…" + end[max(end.find("/"), 0) :]
+
+
+def spread(left: Spans, right: Spans, width: int) -> Spans:
+    kept = clip(left, max(width - width_of(right) - 1, 1))
+    return clip((*kept, Span(" " * max(width - width_of(kept) - width_of(right), 1)), *right), width)
