@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from agent.common.text import counted
 from hermes_tui.rendering.highlight import ends_inside_a_token, highlight, language_of
@@ -10,6 +10,8 @@ from hermes_tui.rendering.lines import Line, Span, Spans, restyle, split_lines, 
 from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Piece, shown
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
+_WORD = re.compile(r"\w+|\s+|.")
+_MOST_WORDS = 120  # in a line; comparing takes their square
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error")}
 _FILE, _NOTE = "F", "N"
 _GAP = ("", f"{_NOTE}⋯")
@@ -63,12 +65,13 @@ def rows_by_file(rows: list[tuple[str, str]], name: str = "") -> Iterator[tuple[
 
 
 def near_changes(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """The same diff with one line of context around each change."""
+    """The same diff with one line of context around each change, and not that if it is blank."""
     kept: list[tuple[str, str]] = []
     has_gap = False
     for n, row in enumerate(rows):
         sign = row[1][0]
-        if row == _GAP or (sign == " " and not any(text[0] in "+-" for _, text in rows[max(n - 1, 0) : n + 2])):
+        is_near = row[1].strip() and any(text[0] in "+-" for _, text in rows[max(n - 1, 0) : n + 2])
+        if row == _GAP or (sign == " " and not is_near):
             has_gap = True
             continue
         if has_gap and kept and _FILE not in (sign, kept[-1][1][0]):
@@ -94,7 +97,7 @@ def diff_pieces(rows: list[tuple[str, str]], margin: Spans = (), name: str = "")
 
 def diff_lines(piece: Piece, width: int) -> Iterator[Line]:
     rows = piece.text.split("\n")
-    partners = _partners(rows)
+    changed = _changed_words(rows)
     coloured = _coloured(rows, piece.language) if len(piece.text) <= 2 * MAX_CHARACTERS else {}
     for index, (number, row) in enumerate(zip(piece.numbers, rows, strict=True)):
         sign, text = row[0], row[1:]
@@ -103,8 +106,8 @@ def diff_lines(piece: Piece, width: int) -> Iterator[Line]:
             continue
         fill, colour = _LOOKS.get(sign, ("", "muted"))
         spans = coloured.get(index) or (Span(text, "muted" if sign == _NOTE else ""),)
-        if index in partners:
-            spans = restyle(spans, *_difference(text, rows[partners[index]][1:]), f"{fill}-word")
+        for part in changed.get(index, ()):
+            spans = restyle(spans, part.start, part.stop, f"{fill}-word")
         first = (Span(f"{number} ", f"{fill} muted"), Span(f"{sign if fill else ' '} ", f"{fill} {colour}"))
         rest = (Span(" " * (len(number) + 3), fill),)
         for line in wrap(spans, width - len(number) - 3):
@@ -126,27 +129,30 @@ def _coloured(rows: list[str], language: str) -> dict[int, Spans]:
     return coloured
 
 
-def _partners(rows: list[str]) -> dict[int, int]:
-    """Pairs each removed line with the one that replaces it, where as many come as go."""
+def _changed_words(rows: list[str]) -> dict[int, list[range]]:
+    """Each removed line is compared with the one that replaces it, where as many come as go."""
     runs = [(sign, list(run)) for sign, run in groupby(range(len(rows)), key=lambda index: rows[index][0])]
-    partners: dict[int, int] = {}
+    changed: dict[int, list[range]] = {}
     for (sign, removed), (next_sign, added) in pairwise(runs):
         if sign + next_sign == "-+" and len(removed) == len(added):
-            partners.update(zip(removed + added, added + removed, strict=True))
-    return partners
+            for old, new in zip(removed, added, strict=True):
+                changed[old], changed[new] = _differences(rows[old][1:], rows[new][1:])
+    return changed
 
 
-def _difference(text: str, other: str) -> tuple[int, int]:
-    """The part of `text` that changed; nothing when the two have little in common."""
-    head = _shared_start(text, other)
-    tail = _shared_start(text[head:][::-1], other[head:][::-1])
-    is_alike = len((text[:head] + text[len(text) - tail :]).strip()) * 3 >= max(len(text.strip()), len(other.strip()))
-    return (head, len(text) - tail) if is_alike else (0, 0)
+def _differences(old: str, new: str) -> tuple[list[range], list[range]]:
+    """The words that changed, on each side; none when the two lines have little in common."""
+    from difflib import SequenceMatcher  # not before the first paint
 
-
-def _shared_start(one: str, other: str) -> int:
-    """How many characters of whole words the two start with."""
-    length = next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
-    while length and one[length - 1].isalnum() and (one[length : length + 1] + other[length : length + 1]).isalnum():
-        length -= 1
-    return length
+    words = _WORD.findall(old), _WORD.findall(new)
+    if max(map(len, words)) > _MOST_WORDS:
+        return [], []
+    old_at, new_at = ([0, *accumulate(map(len, side))] for side in words)
+    gone, come, shared = [], [], 0
+    for kind, a, a_end, b, b_end in SequenceMatcher(str.isspace, *words, autojunk=False).get_opcodes():
+        if kind == "equal" and (a == 0 or (words[0][a:a_end] != [" "])):  # a lone space would chop up a phrase
+            shared += len(old[old_at[a] : old_at[a_end]].strip())
+        else:
+            gone.append(range(old_at[a], old_at[a_end]))
+            come.append(range(new_at[b], new_at[b_end]))
+    return (gone, come) if shared * 3 >= max(len(old.strip()), len(new.strip())) else ([], [])

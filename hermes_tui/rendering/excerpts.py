@@ -34,4 +34,4 @@ def excerpt(lines: list[str], limit: int, *, from_end: bool, failed: bool) -> li
     for n in reversed(telling):
         if len(styles) < limit and n > max(summaries, default=-1):  # such as why it was stopped
             styles.setdefault(n, "muted")
-    return [Span(said[n], styles[n]) for n in sorted(styles)]
+    return [Span(said[n] if styles[n] == "muted" else " ".join(said[n].split()), styles[n]) for n in sorted(styles)]

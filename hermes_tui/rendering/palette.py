@@ -29,7 +29,7 @@ _STYLES = {
     "cursor": "reverse",
     "comment": "$text-muted italic",
     "code": "on $foreground 4%",
-    "user": "on $foreground 7%",
+    "user": "on $accent 11%",
     "added": "on $success 12%",
     "removed": "on $error 12%",
     "added-word": "on $success 24%",

@@ -34,7 +34,7 @@ class Call:
         self.output = ""
         self.hooks: list[Call] = []
         self.sub_agents: list[tuple[SubAgentLabel, list[Call]]] = []
-        self._alike = 0  # how many characters its target starts with that another's does too
+        self.alike = 0  # how many characters its target starts with that another's does too
 
     @property
     def is_live(self) -> bool:
@@ -43,8 +43,8 @@ class Call:
     def tell_from(self, others: Iterable["Call"]) -> None:
         for other in others:
             if other.tool == self.tool and not self.is_path and other.target != self.target:
-                alike = len(commonprefix((self.target, other.target)))
-                self._alike, other._alike = max(self._alike, alike), max(other._alike, alike)
+                alike = len(commonprefix((self.target, other.target)))  # noqa: RUF071 (these are not paths)
+                self.alike, other.alike = max(self.alike, alike), max(other.alike, alike)
 
     def rows(self, width: int, detail: int, indent: str = "") -> Iterator[Row]:
         """`detail` is how many lines of output to show. Each sub-agent shows half as many calls."""
@@ -101,11 +101,11 @@ class Call:
         text = self.target
         if self.is_path:
             return end_of(text, width)
-        if len(text) <= width or self._alike < width - 6:
+        if len(text) <= width or self.alike < width - 6:
             return text
         first = text.partition(" ")[0][: width // 3]
         room = width - len(first) - 2
-        return f"{first} …{text[max(min(self._alike - room // 3, len(text) - room), len(first)) :]}"
+        return f"{first} …{text[max(min(self.alike - room // 3, len(text) - room), len(first)) :]}"
 
     def _latest(self, count: int, width: int) -> list[str]:
         lines = (line.rstrip("\r").rpartition("\r")[2] for line in self.output.split("\n")[-20:])

@@ -154,6 +154,7 @@ class ChatController:
 
     def _show_status(self, status: events.Status) -> None:
         self.status = status
+        self.screen.sidebar.show(events.StatusChanged(status))
         others = [each.status.state for each in self.sessions if each.status.session_id != status.session_id]
         shown = bar_status(status, self._branch, self.runtime.settings.environ.get("HOME", ""))
         shown = shown._replace(others_working=others.count("working"), others_waiting=others.count("needs you"))
@@ -221,7 +222,7 @@ class ChatController:
                 self.dialogs.show(event)
             if hint := _HINTS.get(type(event)):
                 self._hint(hint)
-            if isinstance(event, events.ToolStarted | events.HookRan):
+            if isinstance(event, events.ToolStarted | events.HookRan | events.TodosChanged):
                 screen.place_sidebar()
             elif isinstance(event, events.ToolCompleted) and event.result.call_id.startswith(SHELL_CALL):
                 screen.transcript.unfold(event.result.call_id)

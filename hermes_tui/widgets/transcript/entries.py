@@ -82,11 +82,15 @@ class Said(Entry):
     """What the user typed."""
 
     def __init__(self, message: "UserMessage") -> None:
-        from agent.session.attachments import attached_names  # not before the first paint
+        from agent.rooms.quoting import spoken  # not before the first paint
+        from agent.session.attachments import attached_names
 
         names = attached_names(message) + [counted(len(message.images), "image")] * bool(message.images)
         attached = f"\n[attached: {', '.join(names)}]" if names else ""
-        super().__init__((f"{message.sender_name}: " if message.sender_name else "") + message.text + attached)
+        name = message.sender_name
+        super().__init__(
+            (f"{name}: {message.text.removeprefix(spoken(name, ''))}" if name else message.text) + attached
+        )
         self.foldable = self.text.count("\n") > 2 * _USER_LINES or len(self.text) > 2 * _USER_CHARACTERS
 
     def build(self) -> Iterable[Piece]:

@@ -124,7 +124,11 @@ class ToolEntry(Entry):
         return is_short and self.state == "ok" and self._name not in _ENDS_MATTER and not self.expanded
 
     def _title(self, facts: list[Span]) -> Iterable[Piece]:
-        suffix = tuple(span for n, fact in enumerate(facts) for span in (Span("  " if n else "  · ", "muted"), fact))
+        suffix = tuple(
+            span
+            for n, fact in enumerate(facts)
+            for span in (Span(" " if n and fact.text[0] == "−" else " · ", "muted"), fact)
+        )
         text = f"{one_line(self._name)}  {one_line(self._preview(), 400)}".rstrip()
         yield Piece("title", text, "bold", GUTTER, (_SIGNS[self.state],), suffix=suffix)
 

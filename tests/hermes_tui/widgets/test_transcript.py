@@ -4,6 +4,7 @@ import pytest
 from textual import events as ui
 
 from agent import events
+from agent.common.diffs import unified_diff
 from agent.messages import AssistantMessage, ToolCall, ToolMessage, Usage, UserMessage
 from hermes_tui.rendering.lines import Span
 from hermes_tui.widgets.diff_view import DiffView
@@ -49,6 +50,40 @@ async def test_the_first_token_and_the_end_are_drawn_at_once_and_then_nothing_ti
         assert painted(view) == "Ask anything"
 
 
+async def test_notices_stand_under_the_hints_until_the_conversation_begins():
+    async with hosted(view := Transcript(empty=(Span("Ask anything"),))):
+        view.show(events.Notice("One"))
+        view.show(events.Notice("Two", "warning"))
+        assert painted(view) == "Ask anything\n\n· One\n\n! Two"
+        view.show(events.UserSpoke(UserMessage("hi")))
+        assert painted(view) == "· One\n\n! Two\n\n❯ hi"
+
+
+async def test_a_new_file_shows_its_start_and_an_edit_only_what_is_near_its_changes():
+    before = numbered(30)
+    async with hosted(view := Transcript()):
+        run_tool(view, "1", "+40", "write_file", diff=unified_diff("a", None, numbered(40)))
+        after = before.replace("line 5\n", "five\n").replace("line 20\n", "")
+        run_tool(view, "2", "+1 −2", "patch", diff=unified_diff("a", before, after))
+        assert [" ".join(row.split()) for row in painted(view).splitlines()[6:]] == [
+            *("6 + line 5", "… 34 more lines", "", "✓ patch target-2 · +1 −2"),
+            *("5 line 4", "6 - line 5", "6 + five", "7 line 6", "⋯", "20 line 19", "21 - line 20", "21 line 21"),
+        ]
+        view.unfold("2")
+        assert "line 23" in painted(view)
+
+
+async def test_a_diff_has_each_files_syntax_colours_and_each_changed_word_marked():
+    code = unified_diff("a.py", "return round(total, digits)\n", "return cents(total)\n")
+    async with hosted(view := DiffView(code + unified_diff("b.txt", None, "import duty\n"))) as pilot:
+        await view.highlighted()
+        await pilot.pause()
+        assert style_of(view, "return").color.name == pilot.app.get_css_variables()["hue-keyword"]
+        assert style_of(view, "import").color == style_of(view, "duty").color
+        same, first, second = (style_of(view, word).bgcolor for word in ("total", "round", "digits"))
+        assert same != first == second
+
+
 async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
     async with hosted(view := Transcript(), (100, 20)):
         view.show(events.ReasoningDelta("hmm"))
@@ -72,6 +107,7 @@ async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
         (events.Notice("Careful", "warning"), "! Careful"),
         (events.Compacted("gist", 9000, 800), "≡ Compacted the conversation from 9,000 to 800 tokens ▸"),
         (events.UserSpoke(UserMessage("**as typed**")), "❯ **as typed**"),
+        (events.UserSpoke(UserMessage("[ann]: ship it", sender_name="ann")), "❯ ann: ship it"),
         (events.UserSpoke(UserMessage("$ ls\na.txt", origin="shell")), "$ ls\n  │ a.txt"),
         (events.UserSpoke(UserMessage("A job ended", origin="notice")), "· A job ended"),
     ],
@@ -91,9 +127,9 @@ async def test_a_call_shows_its_live_tail_then_folds_and_a_click_unfolds_it():
         assert painted(view).splitlines() == ["● terminal  make", *(f"  │ line {n}" for n in range(5, 9)), "  │ 90%"]
         view.show(events.ToolCompleted(ToolMessage("1", "terminal", "{}", "failed", numbered(40), duration=61)))
         folded = painted(view)
-        assert folded.startswith("✗ terminal  make  · 1m 01s\n  │ … 37 more lines\n  │ line 37")
+        assert folded.startswith("✗ terminal  make · 1m 01s\n  │ line 37\n  │ line 38\n  │ line 39  … 37 more lines")
         await pilot.click(view, (4, 0))
-        assert rows(view)[:2] == ["✗ terminal  make  · 1m 01s", "  │ line 0"]
+        assert rows(view)[:2] == ["✗ terminal  make · 1m 01s", "  │ line 0"]
         await pilot.click(view, (4, 5))
         assert painted(view) == folded
         view.unfold("1")
@@ -104,16 +140,17 @@ async def test_edits_nested_calls_and_reasoning_unfold_together():
     async with hosted(view := Transcript()):
         view.show(events.ReplyCompleted(AssistantMessage(reasoning="First.\n\n" + "x " * 40 + "\n\nHidden thought")))
         run_tool(view, "1", "Edited", "patch", diff=DIFF)
-        view.show(events.ToolStarted("2", "delegate_task", "look", {}))
+        view.show(events.ToolStarted("2", "delegate_task", "look", {"goal": "look", "agent": "reviewer"}))
         view.show(events.ToolStarted("3", "terminal", "ls", {}, parent_id="2"))
         view.show(events.ToolCompleted(ToolMessage("3", "terminal", "", "ok", "inner output"), parent_id="2"))
         assert painted(view).splitlines()[2:] == [
-            "✓ patch  target-1  · +1  −1",
+            "✓ patch  target-1 · +1 −1",
             "   9 - -- old comment",
             "   9 + -- new comment",
             "  10   select 1",
-            "● delegate_task  look",
-            "  │ ✓ terminal  ls",
+            "",
+            "● delegate_task  look · 1 call",
+            "  │ reviewer  ✓ terminal  ls",
         ]
         assert len({style_of(view, word).bgcolor for word in ("old", "new", " comment", "select")}) == 4
         assert "Hidden" not in painted(view)
@@ -170,7 +207,7 @@ async def test_loading_a_history_looks_only_at_what_is_in_view():
         history += [ToolMessage(f"c{n}", "read_file", "{}", "ok", "3 lines"), AssistantMessage(f"answer {n}")]
     async with hosted(view := Transcript()):
         view.load(history, lambda call: previewed.append(call.id) or f"{call.id}.py")
-        assert painted(view).endswith("❯ ask 1999\n\n✓ read_file  c1999.py  · 3 lines\n\n  answer 1999")
+        assert painted(view).endswith("❯ ask 1999\n\n✓ read_file  c1999.py · 3 lines\n\n  answer 1999")
         view.jump_to("c700")
         assert rows(view)[1] == "✓ read_file  c700.py"
         before = rows(view)
@@ -219,7 +256,7 @@ async def test_colours_follow_the_theme():
         await view.highlighted()
         for theme in ("dark", "light"):
             pilot.app.theme = theme
-            await until(lambda: style_of(view, "def").color.name == pilot.app.get_css_variables()["accent"].lower())
+            await until(lambda: style_of(view, "def").color.name == pilot.app.get_css_variables()["hue-keyword"])
         for theme in ("textual-dark", "ansi-light"):
             pilot.app.theme = theme
             await pilot.pause()

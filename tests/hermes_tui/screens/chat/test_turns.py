@@ -21,7 +21,7 @@ async def test_ask_watch_approve_quit_and_carry_on(open_app, model, project):
         await user.see("Make this edit?", "- x = 1", "+ x = 2", "waiting", "To do", "Raise x")
         assert (project / "a.py").read_text() == "x = 1\n" and user.chat.sidebar.region.right == 120
         await user.answer_approval("y")
-        await user.see("Now two.", "Files changed", "scripted", "trunk", "ask mode", "% context", " tokens")
+        await user.see("Now two.", "Files changed", "scripted", "trunk", "ask mode", "% context", " of ")
         await user.submit("/quit")
         await user.wait(lambda: user.app._exit)
     assert (project / "a.py").read_text() == "x = 2\n" and (user.app.farewells if user.host else user.app.left_session)
@@ -36,7 +36,7 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
     model.play(call(("terminal", {"command": WAITS})), say("filler\n\n" * 60, piece=600))
     async with open_app(mode="auto") as user:
         await user.submit("test")
-        await user.wait(lambda: user.text.count("test_a FAILED") == 4)  # command and output, in both panes
+        await user.wait(lambda: user.text.count("│ test_a FAILED") == 2)  # in both panes
         (project / "go").touch()
         await user.see("filler", "Ask anything")
         assert "terminal  echo" not in user.text
@@ -65,7 +65,7 @@ async def test_background_jobs_are_counted_read_stopped_and_not_lost_unawares(op
     model.play(call(*(("terminal", {"command": command, "background": True}) for command in commands)))
     async with open_app(mode="auto") as user:
         await user.turn("start them")
-        await user.see("3 jobs")
+        await user.see("3 jobs", "Jobs", "● sleep 601")
         (project / "go").touch()
         await user.see("2 jobs", "A background job ended with exit code 0")
         await user.submit("/jobs")
@@ -200,8 +200,8 @@ async def test_sub_agents_run_together_nested_in_the_sidebar_under_the_parents_a
         await user.submit("delegate")
         await user.answer_approval("y")
         await user.answer_approval("y")
-        await user.see("wait for it; release it", "│ ✓ delegate_task", "Ask anything")
-        assert user.text.count("│   ✓ terminal") == 2
+        await user.see("wait for it; release it", "Sub-agent 1", "Sub-agent 2", "Ask anything")
+        assert user.text.count("▌  ✓ $ ") == 2
 
 
 async def test_time_is_counted_and_a_long_turn_calls_the_user(open_app, model, monkeypatch):
