@@ -1,4 +1,4 @@
-"""The line above the prompt: what the agent is doing and for how long, and the messages that wait for it."""
+"""The line above the prompt: what the agent is doing and for how long, its to-do item, and the messages that wait."""
 
 import math
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from textual.geometry import Size
 
 from agent.common.text import one_line
-from hermes_tui.rendering.lines import Line, Span, clip
+from hermes_tui.rendering.lines import Line, Span, Spans, clip
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas
 
@@ -17,6 +17,7 @@ FLASH_SECONDS = 2.0
 _SLOW_SECONDS = 20
 _WAITING, _WRITING = "Waiting for the model", "Writing"
 _MOST_WAITING = 3
+_ROOMY_ROWS = 32  # from this height on, a blank row parts it from the transcript
 _TAKE_BACK = Span("  · ↑ takes back", "muted")
 
 
@@ -32,6 +33,7 @@ class Activity(Canvas):
         self._needs_user = False
         self._waiting: list[tuple[str, str]] = []
         self._flash = ""
+        self._todo: Spans = ()
         self._ticker = clock.Ticker(self._tick)
 
     @property
@@ -104,26 +106,36 @@ class Activity(Canvas):
         self.doing = ""
         self._refresh()
 
+    def show_todo(self, todo: Spans) -> None:
+        if todo != self._todo:
+            self._todo = todo
+            self.redraw()
+
     def flash(self, text: str) -> None:
         """A remark that goes away by itself."""
         self._flash, self._flash_until = one_line(text, 200), clock.now() + FLASH_SECONDS
         self._refresh()
 
     def measure(self, width: int, limit: int) -> int:
-        return 1 + min(len(self._waiting), _MOST_WAITING, limit // 8)
+        return len(self._top_rows()) + min(len(self._waiting), _MOST_WAITING, limit // 8)
 
     def draw(self, size: Size) -> list[Line]:
-        rows = [self._headline()]
-        for kind, text in self._waiting[: size.height - 1]:
+        rows = self._top_rows()
+        shown = self._waiting[: max(size.height - len(rows), 0)]
+        for kind, text in shown:
             rows.append([Span(f"  ↳ {kind}  ", "muted"), Span(one_line(text, size.width), "muted italic")])
-        if len(rows) > 1 and (more := len(self._waiting) - len(rows) + 1):
+        if shown and (more := len(self._waiting) - len(shown)):
             rows[-1].insert(1, Span(f"(and {more} more) ", "muted"))
-        if len(rows) > 1:
+        if shown:
             rows[-1] = [*clip(rows[-1], size.width - len(_TAKE_BACK.text)), _TAKE_BACK]
         return [Line(clip(row, size.width)) for row in rows]
 
     def on_unmount(self) -> None:
         self._ticker.stop()
+
+    def _top_rows(self) -> list[list[Span]]:
+        rows = [row for row in (self._headline(), list(self._todo)) if row] or [[]]
+        return [[], *rows] if self.app.size.height >= _ROOMY_ROWS else rows
 
     def _headline(self) -> list[Span]:
         if self._flash:
@@ -140,7 +152,7 @@ class Activity(Canvas):
         details += " · Esc stops" if self._turn_began is not None or self._tools else ""
         # Text that streams is movement enough, and each frame of a spinner costs CPU.
         sign = "●" if doing == _WRITING else clock.spinner()
-        return [Span(f"{sign} ", "accent"), Span(one_line(doing, 200)), Span(details, "muted")]
+        return [Span(f"{sign} ", "agent"), Span(one_line(doing, 200)), Span(details, "muted")]
 
     def _do_tools(self) -> None:
         names = ", ".join(dict.fromkeys(self._tools.values()))

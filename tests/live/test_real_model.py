@@ -94,7 +94,7 @@ def test_it_calls_a_tool_answers_and_resumes(terminal):
     terminal.start(*flags)
     terminal.shows("% context")
     screen = finish_turn(terminal, REQUEST)
-    assert "✓ read_file" in "\n".join(line.partition("│")[2] for line in screen.splitlines()), "not in the sidebar"
+    assert "✓ read_file" in "\n".join(line.partition("▌")[2] for line in screen.splitlines()), "not in the sidebar"
     first = stored_messages(terminal)
     assert any(message["role"] == "tool" and "marmalade" in message["content"] for message in first)
     assert first[-1]["role"] == "assistant" and "marmalade" in first[-1]["content"].lower()

@@ -149,6 +149,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self.prompt.focus()
             self.sidebar.display = wanted
             self.sidebar.redraw()
+        self.activity.show_todo(() if wanted else self.sidebar.current_todo)
 
     def action_move_focus(self) -> None:
         approval = self.controller.approval if self.controller else None
@@ -179,6 +180,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             "@": "attach a file",
             "!": "run a shell command",
             key["chat.next_mode"]: "change what needs your approval",
+            key["chat.details"]: "unfold all output and reasoning",
             key["chat.templates"]: "start from a session that went well",
             "/help": "all commands and keys",
         }

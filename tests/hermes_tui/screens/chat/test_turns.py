@@ -52,6 +52,18 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
         await user.lose_sight_of("Tools")
 
 
+async def test_the_current_to_do_item_shows_with_or_without_the_sidebar(open_app, model):
+    states = {"Look": "completed", "Mend it": "in_progress", "Test": "pending"}
+    todos = [{"id": content, "content": content, "status": status} for content, status in states.items()]
+    model.play(call(("todo", {"todos": todos})))
+    async with open_app(size=(80, 24)) as user:
+        await user.turn("plan")
+        await user.see("● 2/3 Mend it")
+        await user.pilot.resize_terminal(120, 36)
+        await user.see("● Mend it", "○ Test")
+        await user.lose_sight_of("2/3 Mend it")
+
+
 async def test_the_sidebar_keeps_the_name_of_a_file_with_a_long_path(open_app, model):
     model.play(call(("read_file", {"path": "deep/" * 30 + "name.py"})))
     async with open_app() as user:
