@@ -20,7 +20,7 @@ _LOOKING = """awk cat cut date diff du echo env file find grep head jq less ls n
     tail tee tr tree true type uniq wc which"""
 _TIDYING = "chmod cp ln mkdir mv rm touch"
 _PREPARING = ("cd", "pushd", "export", "source", ".", "set")
-_PASSING_ON = ("run", "exec", "-m", "env")  # what follows says what really runs
+_PASSING_ON = ("run", "exec", "-m", "env", "time", "timeout", "nice", "sudo")  # what follows says what really runs
 _EDIT = re.compile(
     r"<<|\b(?:sed|perl) -\w*i|\b(?:echo|printf|cat)\b[^|;&]*>"
     r"|\bgit (?:add|apply|checkout|commit|merge|mv|push|rebase|reset|restore|rm|stash|switch|tag)\b"
@@ -76,7 +76,7 @@ def _read(text: str, tokens: list[str]) -> Command:
     working = [n for n, part in enumerate(parts) if programs[n] not in idle and not _GIT_LOOK.match(" ".join(part))]
     if not working:
         return Command(text, LOOKS if set(_TIDYING.split()).isdisjoint(programs) else CHANGES)
-    if {"||", ";"} & {*joints[working[-1] :]}:
+    if {"||", ";"} & {*joints[working[-1] :]} or tokens[-1] == "&":
         return Command(text, HIDDEN)
     way = [word for part in parts[: working[-1]] for word in part] + _start_of(parts[working[-1]])
     named = (word for n in working for word in _start_of(parts[n]) if not _SETTING.match(word))
@@ -90,7 +90,7 @@ def _start_of(words: list[str]) -> list[str]:
     start: list[str] = []
     named = 0
     for word in words:
-        if _SETTING.match(word) or word in _PASSING_ON:
+        if _SETTING.match(word) or word in _PASSING_ON or word[:1].isdigit():
             start.append(word)
         elif not word.startswith("-"):
             start.append(word)

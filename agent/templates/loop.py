@@ -72,8 +72,8 @@ def lessons(steps: Sequence[Step]) -> Lessons:
             if command.way not in good:
                 dead_ends.append(command)
                 continue
-            wrong_turn = next((other.text for other in dead_ends if _same_end(other, command)), "")
-            known = found.get(command.way, Lesson(turned_green=False, replaced=wrong_turn))
+            wrong_turns = (other.text for other in dead_ends[-10:] if _same_end(other, command))
+            known = found.get(command.way) or Lesson(turned_green=False, replaced=next(wrong_turns, ""))
             turned_green = step.outcome == "ok" and red.get(command.way, edits) < edits
             found[command.way] = Lesson(known.turned_green or turned_green, known.replaced)
             if step.outcome == "failed":

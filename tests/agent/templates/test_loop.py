@@ -30,12 +30,12 @@ PURPOSES = {
     "set-up": ["uv sync", "npm ci", "pip install pytest", "./scripts/bootstrap.sh"],
     "build": ["make", "mkdir -p out && cd out && cmake ..", "npm run build", "cargo build --release"],
     "test": ["make test", "CI=1 python3 -m pytest -k build 2>&1 | tail -5", "cd api; go test ./...", "./x check"],
-    "lint": ["uv run ruff check .", "npx eslint tests", "cargo clippy"],
+    "lint": ["uv run ruff check .", "npx eslint tests", "timeout 60 cargo clippy"],
     "run": ["./x seed-db", "TEST=1 ./serve", "python tests/tool.py"],
     "only looks": ["cat test.py", "git diff | head", "cd tests && ls", "grep -rn 'a|b' ."],
     "one-off change": ["sed -i s/a/b/ x && pytest", "git commit -m test", "cat > a <<E\nx\nE", "rm a", "echo 'open"],
     "one-off check": ["python3 -c 'import cart'", "test -f out"],
-    "exit code hidden": ["pytest || true", "pytest; echo $?"],
+    "exit code hidden": ["pytest || true", "make &", "pytest; echo $?"],
 }
 
 
