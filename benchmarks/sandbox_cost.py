@@ -6,6 +6,7 @@ unconfined calls take turns, so that a busy machine slows both. Figures are mill
 
 import asyncio
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -24,20 +25,27 @@ async def permit(action):
     pass
 
 
+def processor_time():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 async def measure(mechanism, folder):
     settings = load_settings({**os.environ, "HERMES_TUI_HOME": f"{folder}/home", "HERMES_TUI_SANDBOX": mechanism})
     free, confined = (Workspace(folder / "project", settings, mode=lambda m=mode: m) for mode in ("auto", "sandbox"))
     times = {free: [], confined: []}
+    work = {free: [], confined: []}
     for _ in range(ROUNDS):
         for workspace, taken in times.items():
-            began = time.perf_counter()
+            began, used = time.perf_counter(), processor_time()
             context = SimpleNamespace(workspace=workspace, permit=permit, output=lambda text: None)
             assert (await TERMINAL.run({"command": "true"}, context)).ok
             taken.append((time.perf_counter() - began) * 1000)
+            work[workspace].append((processor_time() - used) * 1000)
     added = [b - a for a, b in zip(times[free], times[confined], strict=True)]
     least = min(times[confined]) - min(times[free])
     name = confined.sandbox.name or confined.sandbox.describe()
     print(f"{name}: median +{statistics.median(added):.0f}, fastest +{least:.0f}, first command +{added[0]:.0f}")
+    print(f"  CPU time: median +{statistics.median(work[confined]) - statistics.median(work[free]):.0f}")
     await free.close()
     await confined.close()
 

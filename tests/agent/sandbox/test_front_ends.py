@@ -32,12 +32,16 @@ def test_it_is_the_apps_default_which_is_said_once(confining, project, home, mod
     model.play(call(("terminal", {"command": "touch made"})), say("Made it."))
     with Terminal([COMMAND, "make it"], confining, project) as terminal:
         terminal.see("Made it.", "You are in sandbox mode", "sandbox mode · bubblewrap")
+        terminal.submit("/quit")
+        assert terminal.ended() == 0
     assert (project / "made").exists()
     with Terminal([COMMAND], confining, project) as terminal:
         terminal.see("sandbox mode · bubblewrap")
         terminal.submit("/sandbox")
         terminal.see("A confined command writes only")
         assert "You are in sandbox mode" not in terminal.text
+        terminal.submit("/quit")
+        assert terminal.ended() == 0
 
 
 @one_mechanism
