@@ -28,8 +28,8 @@ async def revert_file(conversation: Conversation, plan: "Restore") -> None:
     if done.kept:
         raise UserError(f"{done.kept[0].path} stays as it is: {done.kept[0].reason}.")
     # Stored at once, unlike a waiting notice, so that the model also knows when the session is resumed.
-    told = f"The user reverted this session's changes to {done.paths[0]}."
-    await conversation.note(UserMessage(told, context="Do not redo the following unless asked.", origin="notice"))
+    told = f"The user reverted this session's changes to {done.paths[0]}. Do not redo them unless asked."
+    await conversation.note(UserMessage(told, origin="notice"))
 
 
 async def _redo(conversation: Conversation, argument: str) -> Result:

@@ -32,6 +32,7 @@ class Confirm(Dialog[bool]):
         super().__init__()
         self._question, self._answers, self._warnings = question, (yes, no), warnings
         self._files = files
+        self._first_marked = 0
         self._ticked: set[str] = set()
         self._diff, self._list = DiffView(diff), ChoiceList(id="answers", compact=True)
         self._diff.can_focus = self._list.can_focus = False
@@ -51,7 +52,7 @@ class Confirm(Dialog[bool]):
         return hints(self, take="choose", tick="tick" * bool(self._files), page_down="more", close="cancel")
 
     def on_mount(self) -> None:
-        self._list_rows(0)
+        self._list_rows(self._first_marked)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.action_take()

@@ -40,3 +40,4 @@ class RevertScreen(Confirm):
     def __init__(self, path: str, plan: RestorePreview) -> None:
         answers = "Revert this session's changes to it", "Leave it as it is"
         super().__init__(f"Revert {path}?", plan.diff, *answers, [_UNSURE] * bool(plan.unsure))
+        self._first_marked = 1 if plan.unsure else 0  # Enter alone must not take back what may be another session's

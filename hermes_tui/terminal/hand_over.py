@@ -25,6 +25,7 @@ _KEPT_BYTES = 256 * 1024
 _LOOK_SECONDS = 0.05  # at the window's size, and at whether the command has ended
 _KEYBOARD, _SCREEN = 0, 1
 _FULL_SCREEN, _BACK = "\x1b[?1049h", "\x1b[?1049l"
+_CURSOR_PLACED = re.compile(r"\x1b\[[\d;]*H")
 
 
 async def run(app: App[object], command: str, folder: str, environment: Mapping[str, str]) -> tuple[int, str]:
@@ -100,6 +101,8 @@ def as_text(output: str) -> str:
     """Roughly what stays on the terminal: nothing of a full-screen program, and no line that was written over."""
     *left, last = output.split(_BACK)
     text = "".join(part.partition(_FULL_SCREEN)[0] for part in (*(p for p in left if _FULL_SCREEN in p), last))
+    if len(parts := _CURSOR_PLACED.split(text)) > 2:  # `top` draws on the ordinary screen
+        text = parts[0] + parts[-1]
     return "\n".join(map(_last_written, re.sub(r"\x1b[=>78]", "", text).split("\n"))).strip("\n")
 
 

@@ -13,6 +13,7 @@ from tests.support.terminal import Terminal
     [
         ("before\r\n\x1b[?1049h~\r\n~\x1b[?1049l\x1b>after\r\n", "before\nafter"),
         ("the end of a long stay\x1b[?1049lafter", "after"),
+        ("\x1b[H\x1b[Jtop - 05:07\r\n PID\x1b[H\r\n PID\x1b[29;1H\r\nafter", "after"),
         ("10%\r50%\r\x1b[K\x1b[32m100%\x1b[m\r\n", "100%"),
         (">>> pritn\b \b\b \bnt\r\n", ">>> print"),
     ],

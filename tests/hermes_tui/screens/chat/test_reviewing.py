@@ -8,7 +8,7 @@ from agent.checkpoints.preview import RestorePreview
 from agent.commands import registry
 from agent.common.diffs import by_file, unified_diff
 from hermes_tui.screens.chat.help import GROUPS
-from hermes_tui.screens.restore import RestoreScreen
+from hermes_tui.screens.restore import RestoreScreen, RevertScreen
 from tests.support.model import Gate, call, say
 
 LINES = "".join(f"line {number}\n" for number in range(1, 61))
@@ -119,6 +119,11 @@ async def test_the_arrows_reach_each_file_and_answer_of_a_restore(open_app):
             await user.app.push_screen(dialog, answers.append)
             await user.press(*keys.split())
             assert (*await user.wait(answers.copy), dialog.ticked) == expected
+        answers = []
+        await user.app.push_screen(RevertScreen("x", RestorePreview((), (), "", unsure=("x",))), answers.append)
+        await user.see("may be its own")
+        await user.press("enter")
+        assert await user.wait(answers.copy) == [False]
 
 
 @pytest.mark.in_process
