@@ -5,9 +5,12 @@ import asyncio
 import re
 import tempfile
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
+
+import yaml
 
 from agent.commands import registry
 from agent.configuration.config import Section
@@ -24,9 +27,9 @@ from hermes_tui.gateways.mattermost.settings import read_bot_settings
 from hermes_tui.gateways.runs_api.settings import read_api_settings
 from hermes_tui.hosting.detached import idle_seconds
 from hermes_tui.keymap import binding_classes
-from hermes_tui.screens.chat.help import CHAT_PARTS, keys_markdown
+from hermes_tui.screens.chat.help import CHAT_PARTS, GROUPS, keys_markdown
 from hermes_tui.screens.chat.screen import ChatScreen
-from hermes_tui.screens.login import LoginScreen
+from hermes_tui.widgets.keys import bindings_of, key_name
 from tests.support.model import ScriptedModel, call
 
 ROOT = Path(__file__).parent.parent
@@ -35,56 +38,39 @@ ENDPOINT_KEYS = {
     *("provider", "api", "url", "base_url", "default", "api_key", "key_env", "api_mode", "transport"),
     *("context_length", "max_tokens", "reasoning_effort"),
 }
-HERMES_AGENT_SPELLINGS = {"model.api", "model.url", "model.transport", "web.backend"}
-EXPLAINED_ON = {
-    "agent.small_model": "local-model",
-    "agent.reasoning": "models",
-    "agent.": "app",
-    "approvals.": "approvals",
-    "sandbox.": "sandbox",
-    "detach.": "many-sessions",
-    "command_allowlist": "approvals",
-    "auxiliary.background_review.": "review",
-    "memory.nudge": "review",
-    "skills.creation": "review",
-    "compression.": "sessions",
-    "context_file": "instructions",
-    "display.show_reasoning": "mattermost",
-    "display.": "app",
-    "gateway.": "runs-api",
-    "platforms.": "runs-api",
-    "local.": "local-model",
-    "mattermost.": "mattermost",
-    "mcp_servers.": "mcp",
-    **dict.fromkeys(
-        ("memory.provider", "memory.mem0", "memory.recall", "memory.flush", "memory.user_id"), "memory-providers"
-    ),
-    "memory.": "memory",
-    "model.": "models",
-    "skills.": "skills",
-    "templates.": "templates",
-    "terminal.": "tools",
-    "web.": "web",
+OTHER_SPELLINGS = {
+    *("model.api", "model.url", "model.transport", "web.backend", "agent.reasoning_effort", "display.show_reasoning"),
+    *(f"mcp_servers.NAME.{key}" for key in ("disabled", "transport", "oauth.callbackPort", "oauth.scopes")),
 }
+WORDS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text())
+
+
+def table(headings, rows):
+    return "\n".join([f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", *rows])
 
 
 def commands():
-    parsers = [cli.main_parser()]
+    left = {command.name: command for command in (registry.HELP, *registry.BUILT_IN)}
+    groups = {title: [left.pop(name) for name in names.split()] for title, names in GROUPS.items()}
+    lines = ["# Commands", "## In the app", "Each [skill and prompt file](skills.md) is a command too."]
+    for title, group in (groups | {"More": list(left.values())}).items():
+        lines += [f"### {title}", registry.help_table(group)] if group else []
+    flags = _options(cli.main_parser())
+    lines += ["## In the shell", table(["`hermes-tui`", "Meaning"], flags)]
     for name, summary in cli.SUBCOMMANDS.items():
-        parsers.append(argparse.ArgumentParser(f"hermes-tui {name}", description=summary))
-        cli.describe_subcommand(name, parsers[-1])
-    lines = ["# Commands", "## Slash commands", registry.help_table((registry.HELP, *registry.BUILT_IN))]
-    lines += ["Each [skill and prompt file](skills.md) is a command too.", "## The command line"]
-    for parser in parsers:
-        lines += (
-            [f"### `{parser.prog}`", "\n".join(["| | |", "|---|---|", *_options(parser)])] if _options(parser) else []
-        )
+        cli.describe_subcommand(name, parser := argparse.ArgumentParser())
+        rows = _options(parser)
+        shared = [re.search(r"--[\w-]+", row)[0] for row in rows if row in flags]
+        also = f" It takes {', '.join(f'`{flag}`' for flag in shared)}." if shared else ""
+        lines += [f"### `hermes-tui {name}`", f"{summary[0].upper()}{summary[1:]}.{also}"]
+        lines += [table(["Argument", "Meaning"], own)] if (own := [row for row in rows if row not in flags]) else []
     return lines
 
 
 def _options(parser, verb=""):
     """Not argparse's own help, whose layout differs between Python versions."""
     rows = []
+    has_verbs = any(isinstance(action, argparse._SubParsersAction) for action in parser._actions)
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for choice in action._choices_actions:
@@ -92,6 +78,8 @@ def _options(parser, verb=""):
                 values = [_value(each) for each in child._actions if not each.option_strings]
                 rows.append(f"| `{' '.join([choice.metavar, *values])}` | {choice.help} |")
                 rows += _options(child, f"{choice.dest} ")
+        elif has_verbs:
+            continue  # these repeat the options of the default verb
         elif action.dest != "help" and (action.option_strings or not verb):
             usage = f"{verb}{', '.join(action.option_strings)} {_value(action)}".strip()
             rows.append(f"| `{usage}` | {(action.help or '').replace('%(default)s', str(action.default))} |")
@@ -104,13 +92,24 @@ def _value(action):
 
 
 def keys():
-    covered = {base for part in CHAT_PARTS.values() for base in part.__mro__}
-    classes = [kind for kind in binding_classes() if kind not in covered]
-    classes.remove(LoginScreen)  # it is the set-up screen, opened later
-    leaves = [kind for kind in classes if not any(kind in other.__mro__[1:] for other in classes)]
-    others = {re.sub(r"(?<=.)[A-Z]", lambda found: f" {found[0].lower()}", kind.__name__): kind for kind in leaves}
-    moving = "Move any key under `keymap` in `config.yaml`, as [the app's page](app.md#looks-and-keys) shows."
-    return ["# Keys", moving, keys_markdown({}, CHAT_PARTS | dict(sorted(others.items())))]
+    covered = {binding.id for part in CHAT_PARTS.values() for binding in bindings_of(part)}
+    others = {}
+    for binding in (binding for kind in binding_classes() for binding in bindings_of(kind)):
+        if binding.id not in covered:
+            screen, name = binding.id.split(".", 1)
+            others.setdefault(screen, {})[name] = key_name(binding.key.split(",")[0].lower())
+    rows = [
+        f"| {screen} | {' · '.join(f'{name} `{key}`' for name, key in sorted(names.items()))} |"
+        for screen, names in sorted(others.items())
+    ]
+    return [
+        "# Keys",
+        "To [move a key](app.md#change-the-look-or-the-keys), put its name under `keymap` in `config.yaml`.",
+        keys_markdown({}),
+        "## Other screens",
+        "Each shows its keys at its foot. In `keymap`, join the screen and the name, as in `changes.revert`.",
+        table(["Screen", "Names and keys"], rows),
+    ]
 
 
 async def _use_every_feature(home, model):
@@ -123,6 +122,7 @@ async def _use_every_feature(home, model):
     addresses = {"OPENAI_BASE_URL": model.url, "MATTERMOST_URL": "http://localhost"}
     settings = load_settings({"HERMES_TUI_HOME": str(home), "HOME": str(home), **secrets, **addresses})
     async with Runtime(settings) as runtime:
+        await (await runtime.start(Options(home, scope="room"))).ask("hi")
         conversation = await runtime.start(Options(home, mode="auto"))
         skill = {"action": "create", "name": "s", "content": "---\nname: s\ndescription: d\n---\nbody"}
         fact = {"target": "user", "action": "add", "content": "Likes tea"}
@@ -172,30 +172,48 @@ def settings_read():
 
 
 def settings():
-    rows = ["| Key | Takes | Default | See |", "|---|---|---|---|"]
-    for name, (kind, default) in sorted(settings_read().items()):
-        is_repeat = name.startswith(("auxiliary.", "providers.")) and name.rpartition(".")[2] in ENDPOINT_KEYS
-        if not is_repeat and name not in HERMES_AGENT_SPELLINGS:
-            page = next(page for start, page in EXPLAINED_ON.items() if name.startswith(start))
-            rows.append(f"| `{name}` | {kind} | {default} | [{page}]({page}.md) |")
-    return [
+    unlisted = {
+        name: facts
+        for name, facts in settings_read().items()
+        if name not in OTHER_SPELLINGS
+        and not (name.startswith(("auxiliary.", "providers.")) and name.rpartition(".")[2] in ENDPOINT_KEYS)
+    }
+    lines = [
         "# Settings",
-        "A flag beats the environment, which beats `.env`, which beats `config.yaml`. Both files are in the home:\n"
-        "`$HERMES_TUI_HOME`, or else `~/.hermes-tui`. With `OPENAI_BASE_URL`, `OPENAI_API_KEY` and `HERMES_MODEL`\n"
-        "set, every front end starts with no question asked.",
-        "Save them as UTF-8, with any line ends, up to 1 MiB. Keys match in any letter case, an empty value counts as\n"
-        "unset, `${NAME}` takes a variable's value, and a list may be one text with commas. A fault is reported with\n"
-        "its line. Unknown keys are ignored, so a Hermes Agent config loads.",
-        "`providers.NAME`, [`fallback_model`](providers.md), `auxiliary.side_question` and\n"
-        "`auxiliary.background_review` take the keys of `model`.\n"
-        "`hooks` holds [hooks](hooks.md), and `model_aliases` the models of [named agents](instructions.md).\n"
-        "`keymap` takes the names in [keys](keys.md). Each `mattermost` key is also a `MATTERMOST_*` variable.",
-        "\n".join(rows),
+        "Settings go in `config.yaml`, and variables in `.env`. Both are in [the home](files.md). A flag beats the\n"
+        "environment, which beats `.env`, which beats `config.yaml`.",
+        "In `config.yaml`, `${NAME}` takes a variable's value. Unknown keys are ignored, so a Hermes Agent config\n"
+        "loads. Other pages describe [`keymap`](keys.md), [`hooks`](hooks.md) and\n"
+        "[`model_aliases`](instructions.md#sub-agents).",
     ]
+    for title, group in WORDS["settings"].items():
+        rows = []
+        for key, meaning in group["keys"].items():
+            kind, default = unlisted.pop(group.get("prefix", "") + key)
+            choices = f". One of `{kind.replace(', ', '`, `')}`" if "," in kind and key != "display.theme" else ""
+            rows.append(f"| `{key}` | {default} | {meaning}{choices} |")
+        lines += [f"## {title}", *filter(None, [group.get("intro")]), table(["Key", "Default", "Meaning"], rows)]
+    assert not unlisted, f"say in tests/reference.yaml what these mean: {sorted(unlisted)}"
+    return lines
+
+
+def limits():
+    def constant(found):
+        value = getattr(import_module(found[1]), found[2])
+        if found[3] == "size":
+            units = {"GiB": 2**30, "MiB": 2**20, "MB": 10**6, "kB": 1000, "bytes": 1}
+            return next(f"{value // size:,} {unit}" for unit, size in units.items() if value % size == 0)
+        return f"{value / 86_400:g} days" if found[3] == "days" else f"{value:,.0f}"
+
+    lines = ["# Limits", "These are fixed. The limits that you can change are [settings](settings.md)."]
+    for title, group in WORDS["limits"].items():
+        rows = [re.sub(r"\{([\w.]+):(\w+)\|?(\w*)\}", constant, f"| {what} | {most} |") for what, most in group.items()]
+        lines += [f"## {title}", table(["What", "At most"], rows)]
+    return lines
 
 
 def pages():
-    return {"commands.md": commands(), "keys.md": keys(), "settings.md": settings()}
+    return {"commands.md": commands(), "keys.md": keys(), "settings.md": settings(), "limits.md": limits()}
 
 
 def text_of(parts):

@@ -5,6 +5,7 @@ from importlib import import_module
 
 import pytest
 
+from agent.commands import registry
 from hermes_tui.widgets.keys import bindings_of
 from tests import reference
 from tests.reference import ROOT
@@ -29,12 +30,28 @@ def test_every_key_can_be_moved():
     assert [b.key for kind in reference.binding_classes() for b in bindings_of(kind) if not b.id] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_the_readme_lists_each_page(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def test_the_source_files_and_commands_that_the_manual_names_exist():
+    text = "".join(page.read_text() for page in PAGES)
+    paths = re.findall(r"[` ]((?:agent|hermes_tui|tests|benchmarks)/[\w./]+)", text)
+    paths += [f"benchmarks/{name}" for name in re.findall(r"\bbenchmarks\.(\w+)", text)]
+    assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / f"{path}.py").exists()] == []
+    known = {command.name for command in (registry.HELP, *registry.BUILT_IN)}
+    others = {"fix", "release", "invite", "run", "tmp"}  # the manual's examples, Mattermost's own, and folders
+    assert set(re.findall(r"`/([a-z]+)[` ]", text)) - known - others == set()
 
 
 def test_the_python_example_runs_and_the_supported_names_exist(environ, project, model):
