@@ -1,4 +1,8 @@
-"""Brings Hermes Agent's conversations into our store, each one whole or not at all."""
+"""Brings Hermes Agent's conversations into our store, each one whole or not at all.
+
+Undone messages, sub-agents' sessions and empty sessions stay behind. A Mattermost session belongs to its channel, and
+the bot starts its threads afresh.
+"""
 
 import asyncio
 import sqlite3

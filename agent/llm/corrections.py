@@ -1,4 +1,7 @@
-"""From a provider's error to the smallest change of dialect that may mend it."""
+"""From a provider's error to the smallest change of dialect that may mend it.
+
+A change lasts until the process ends. A side question makes one request only, so there it applies from the next one.
+"""
 
 import re
 from dataclasses import replace

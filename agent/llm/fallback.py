@@ -1,4 +1,7 @@
-"""Going on with another model when the first stays unavailable."""
+"""Going on with another model when the first stays unavailable.
+
+Turns and sub-agents fall back. Side questions and reviews do not.
+"""
 
 from collections.abc import Callable
 

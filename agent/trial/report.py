@@ -1,4 +1,8 @@
-"""What a trial found: each arm's figures, and each template's paired difference from no template."""
+"""What a trial found: each arm's figures, and each template's paired difference from no template.
+
+Tokens are input plus output, cached ones included. A run that reaches a limit still counts. Each pair is one
+observation, so the intervals speak of these tasks only, and they are not widened for making several comparisons.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass

@@ -2,6 +2,8 @@
 
 https://developers.openai.com/siwc/token-sharing-open-source. Each installation is issued a client id of its own. A
 refresh token works once, so every change to the file is made under a lock that all processes share.
+
+Tokens lapse after 30 days unused. The client id outlasts a sign-out, so to change accounts, also delete the file.
 """
 
 import asyncio

@@ -1,4 +1,13 @@
-"""The interface that an outside memory service implements."""
+"""The interface that an outside memory service implements.
+
+Subclass `MemoryProvider`, and install your package beside hermes-tui with an entry point. Its name is then a value for
+`memory.provider`:
+
+    [project.entry-points."hermes_tui.memory_providers"]
+    notebook = "my_package:Notebook"
+
+One instance serves every user and chat room of the process, so keep each `Turn.user_id` apart.
+"""
 
 from dataclasses import dataclass
 

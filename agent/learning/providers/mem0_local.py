@@ -2,6 +2,8 @@
 
 It takes seconds to import, blocks, prints, and obeys environment variables over its settings. In a child it can
 do none of that to us, and it can be stopped in the middle of a slow call.
+
+Only one process can open the embedded store. To share it, set `vector_store.config.url` to a Qdrant server.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""Whether a post calls the bot, and in which session."""
+"""Whether a post calls the bot, and in which session.
+
+Each thread is a session. Outside threads, a direct message is one session, and so is each user in a channel.
+An ambient channel needs a mention even if it is also listed as free-response.
+"""
 
 import asyncio
 import logging

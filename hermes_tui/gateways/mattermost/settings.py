@@ -1,4 +1,7 @@
-"""The bot's settings."""
+"""The bot's settings.
+
+Hermes Agent's `MATTERMOST_HOME_CHANNEL` is not used, and the proxy cannot be a SOCKS one.
+"""
 
 import re
 import time

@@ -1,7 +1,12 @@
 openapi: 3.1.0
 info:
   title: hermes-tui runs API
-  description: Start agent runs, follow their events, and steer, question, approve or stop them.
+  description: |
+    Start agent runs, follow their events, and steer, question, approve or stop them.
+
+    A request with an `Origin` that is not among `cors_origins` gets 403 and `origin_not_allowed`.
+    A run that nobody reads goes on to its end. Stopping the server ends each run with `run.cancelled`.
+    The model's own questions (`clarify`) return at once, unanswered.
   license: {name: MIT, identifier: MIT}
 servers:
   - url: http://127.0.0.1:8642
@@ -16,7 +21,9 @@ paths:
       parameters:
         - name: Idempotency-Key
           in: header
-          description: A retry with the same key and body gets the first run again.
+          description: >-
+            A retry with the same key and body gets the first run again. A key lasts as long as its run can be read,
+            and not across a restart.
           schema: {$ref: "#/components/schemas/Name"}
         - name: X-Hermes-Session-Key
           in: header
@@ -35,11 +42,20 @@ paths:
                   anyOf:
                     - {type: string, minLength: 1}
                     - {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/Message"}}
-                instructions: {type: [string, "null"], description: More system text.}
-                session_id: {$ref: "#/components/schemas/Name", description: A session to continue or create.}
+                instructions:
+                  type: [string, "null"]
+                  description: More system text. A session's system prompt never changes, so later ones ride on the message.
+                session_id:
+                  $ref: "#/components/schemas/Name"
+                  description: >-
+                    A session to continue or create; by default, the run's id. Runs on one session take turns. If another
+                    process holds it, the run waits 30 s and then fails.
                 previous_response_id: {$ref: "#/components/schemas/Name", description: A run whose session to continue.}
                 model: {$ref: "#/components/schemas/Name", description: "NAME or PROVIDER:NAME."}
                 conversation_history:
+                  description: >-
+                    Messages to go on from. They change nothing if they only retell the stored session. Otherwise the
+                    model gets them in its place, and the older messages stay stored.
                   type: [array, "null"]
                   maxItems: 10000
                   items: {$ref: "#/components/schemas/Message", required: [role]}
@@ -85,7 +101,11 @@ paths:
         - {name: Last-Event-ID, in: header, schema: {type: integer, minimum: 0}}
       responses:
         "200":
-          description: Frames of an `id:` line and a `data:` line. The schema is that of each `data:`.
+          description: >-
+            Frames of an `id:` line, counting from 1, and a `data:` line. The schema is that of each `data:`. Every reader
+            gets every event. The comment `: keepalive` comes after 30 idle seconds, and `: stream closed` at the end.
+            httpx-sse reports those as events with empty data, so skip them. A reader that takes nothing for 300 s is
+            dropped, and can resume.
           content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
         "204": {description: Last-Event-ID names the run's final event.}
         "400": {$ref: "#/components/responses/BadRequest"}
@@ -117,6 +137,7 @@ paths:
     post:
       operationId: answerApproval
       summary: Answer the pending request for approval
+      description: "`session` also holds for the session's later runs, until `keep_seconds` pass without one."
       requestBody:
         required: true
         content:
@@ -347,9 +368,13 @@ components:
       oneOf:
         - {properties: {event: {const: message.delta}}, required: [delta]}
         - {properties: {event: {const: reasoning.delta}}, required: [delta]}
-        - {properties: {event: {const: reasoning.available}}, required: [text]}
+        - properties: {event: {const: reasoning.available}}
+          required: [text]
+          description: As in Hermes Agent, the first 500 characters of a finished reply.
         - {properties: {event: {const: tool.started}}, required: [tool, preview, call_id]}
-        - {properties: {event: {const: tool.output}}, required: [call_id, delta]}
+        - properties: {event: {const: tool.output}}
+          required: [call_id, delta]
+          description: Only the first 100,000 characters of a call's live output are sent.
         - properties:
             event: {const: tool.completed}
             duration: {type: number}
@@ -376,7 +401,9 @@ components:
         - {properties: {event: {const: usage.updated}}, required: [purpose, usage]}
         - {properties: {event: {const: compaction.started}}}
         - {properties: {event: {const: compaction.completed}}, required: [tokens_before, tokens_after]}
-        - {properties: {event: {const: learning.saved}}, required: [summary]}
+        - properties: {event: {const: learning.saved}}
+          required: [summary]
+          description: A review starts after a run's final event, so this comes at the start of the session's next run.
         - {properties: {event: {const: notice}}, required: [text, level]}
         - {properties: {event: {const: run.steered}}, required: [accepted]}
         - properties: {event: {const: run.completed}, reason: {enum: [answered, max_rounds, max_tokens]}}

@@ -1,4 +1,7 @@
-"""The server's settings, under Hermes Agent's names."""
+"""The server's settings, under Hermes Agent's names.
+
+`API_SERVER_ENABLED` is not read, since running `serve` is what enables the server.
+"""
 
 from dataclasses import dataclass, field
 
