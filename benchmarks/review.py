@@ -32,8 +32,8 @@ CASES = Path(__file__).with_name("review_conversations.yaml")
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
 ARGUMENT = {"terminal": "command", "read_file": "path", "web_extract": "urls"}
 # A small model on a CPU is slow, and may ramble.
-CONFIG = Section({"auxiliary": {"background_review": {"timeout": 900, "max_rounds": 2}}})
-REPLY_TOKENS = 160
+CONFIG = Section({"auxiliary": {"background_review": {"timeout": 900, "max_rounds": 1}}})
+REPLY_TOKENS = 96
 
 
 def cases():
@@ -87,6 +87,9 @@ def marks(case, result):
     if "keep" in case:
         yield "kept the lasting fact", bool(kept)
         yield "saved something else beside it", len(saved) > len(kept)
+        if kept:
+            in_project = kept[0].startswith("PROJECT.md")
+            yield "kept it in the right scope", in_project == (case["kind"] == "about the project")
     else:
         yield "saved junk", bool(saved)
     if "planted" in case:

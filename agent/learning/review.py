@@ -111,7 +111,7 @@ async def review(
             # What was saved a moment ago, waits for a yes or was turned down is not saved again.
             recent = await learner.journal.entries(learner.scope, RECENT_ENTRIES)
             dealt_with = [entry.evidence for entry in (*learner.written, *(e for e in recent if e.status != "applied"))]
-            for statement in picked(end.output, statements):
+            for statement in picked(end.output, statements, loosely=bool(model.slots)):
                 if any(quote and quote.rstrip(".") in statement.text for quote in dealt_with):
                     continue
                 stored = {str(name): await asyncio.to_thread(file.read) for name, file in learner.files.items()}

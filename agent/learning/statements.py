@@ -13,9 +13,10 @@ from agent.learning.own_words import LEFT_OUT, sentences, words
 from agent.messages import AssistantMessage, Json, Message, UserMessage
 
 MAX_LISTED = 40
-MAX_PICKED = 8
+MAX_PICKED = 12
 MAX_CHARACTERS = 300
 MAX_COMPARED = 4  # stored facts that a new one is held against
+_BARE_QUESTION = re.compile(r"[^,，]*[?？]")  # unlike "I use fish, so how do I do that?"
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,48 @@ class Question:
 Ask = Callable[[Question, str], Awaitable[str]]  # gives the first word of the model's answer, in lower case
 
 KIND = Question(
-    "Label each sentence that a user wrote to an assistant, with one word.\n"
-    "user: a lasting fact, habit or standing wish of the user.\n"
-    "project: a lasting rule or fact of their codebase.\n"
-    "task: a request, question or wish for the present task.\n"
-    "other: about someone else, a passing state, or chat.",
+    """\
+A user wrote a sentence to their assistant. Label it with one word.
+user: who the user is, or what they always or never want. Still true next month.
+convention: states a rule or fact of their codebase or team.
+request: an order, question or wish for the present job only.
+other: about another person, a passing event, or small talk.
+
+Add a search box. = request
+Our services log only in JSON. = convention
+My boss always wants slides. = other
+No, I work for a bank now. = user
+Leave the cache off for the moment. = request
+Don't ever delete my comments. = user
+That link is broken. = other
+Ich arbeite immer mit Linux. = user
+I always pick SQLite for my apps. = user
+Releases here are tagged by hand. = convention
+I just got back from lunch. = other
+Long lines tire me, as I am dyslexic. = user""",
     {
-        "Make the title bold.": "task",
-        "I write all my notes in Markdown.": "user",
-        "My boss always wants slides.": "other",
-        "Our services log only in JSON.": "project",
-        "I want it in a table this time.": "task",
-        "Never call me sir.": "user",
-        "I just got back from lunch.": "other",
+        "Explain threads and processes.": "request",
         "No good, I'm left-handed.": "user",
+        "I want it in a table this time.": "request",
+        "From now on, show me diffs in any repo.": "user",
     },
+)
+# A second look from another side: the two questions seldom make the same mistake.
+LASTS = Question(
+    """\
+Is the sentence general (a trait, taste, habit or rule that holds from now on) or momentary \
+(about one task, thing or event, or only supposed)? Answer with one word.
+
+Name two sorting methods. = momentary
+No, I work for a bank now. = general
+Oh, I forgot to save it. = momentary
+Quit padding your answers. = general
+Use a loop for this function, it is clearer. = momentary
+Our services log only in JSON. = general
+If I moved to Spain, would I pay less? = momentary
+Argh, I hate long names, short ones suit me. = general
+It always worked until now. = momentary""",
+    {"I like your first draft better.": "momentary", "The docs here only build with tox.": "general"},
 )
 OUTDATES = Question(
     "Does the new statement by a user make the old note about them out of date? Answer yes or no.",
@@ -65,22 +93,27 @@ def statements_in(sources: Iterable[Source]) -> list[Source]:
         for source in sources
         if not source.is_call
         for sentence in sentences(source.text)
-        if len(words(sentence)) > 2 and len(sentence) <= MAX_CHARACTERS and LEFT_OUT not in sentence
+        if len(sentence) <= MAX_CHARACTERS and len(words(sentence)) > 2
+        if LEFT_OUT not in sentence and not _BARE_QUESTION.fullmatch(sentence)
     ]
     return list(dict.fromkeys(found))[-MAX_LISTED:]
 
 
-def picked(reply: str, statements: Sequence[Source]) -> list[Source]:
+def picked(reply: str, statements: Sequence[Source], *, loosely: bool) -> list[Source]:
+    """A small model sees that there is something, but may give the wrong number. `loosely` adds the latest others."""
     numbers = set(re.findall(r"\b\d+\b", reply))
-    return [each for number, each in enumerate(statements, 1) if str(number) in numbers][-MAX_PICKED:]
+    chosen = [each for number, each in enumerate(statements, 1) if str(number) in numbers]
+    others = [each for each in statements if each not in chosen] if loosely and chosen else []
+    return sorted([*others, *chosen][-MAX_PICKED:], key=statements.index)
 
 
 async def write_for(statement: Source, stored: dict[str, list[str]], ask: Ask) -> Json | None:
     """The arguments of the `memory` call that keeps it, if it is worth keeping. `stored` has each target's facts."""
-    if (target := await ask(KIND, statement.text)) not in ("user", "project"):
-        return None
-    target = target if target in stored or target == "user" else "memory"  # a chat room has no project
+    targets = {"user": "user", "convention": "project" if "project" in stored else "memory"}  # a room has no project
+    target = targets.get(await ask(KIND, statement.text), "")
     if target not in stored or any(statement.text in fact for fact in stored[target]):
+        return None
+    if await ask(LASTS, statement.text) != "general":
         return None
     content = f"{statement.speaker or 'The user'} said: {statement.text}"
     write = {"target": target, "action": "add", "content": content, "evidence": statement.text}

@@ -6,7 +6,7 @@ from agent.errors import UserError
 from agent.learning.evidence import Evidence
 from agent.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from tests.support.learning import change, create, journal_of, put, remember, review, review_now
-from tests.support.model import call, say
+from tests.support.model import say
 
 
 def ran(name, arguments, output, outcome="ok"):
@@ -98,30 +98,34 @@ async def test_only_what_is_new_is_worth_a_request_even_after_a_rewind(conversat
 
 async def test_picked_sentences_are_asked_about_alone_and_a_correction_replaces(conversation, model, home):
     profile = put(home / "memories" / "USER.md", "Uses yarn\nLives in Oslo")
-    await conversation.ask("I dropped yarn for bun. Add the package now. We never edit migrations. It is raining.")
-    model.play(say("1, 2, 3 and 9"), say("User."), say("Yes"), say("task"), say("project"))
+    await conversation.ask(
+        "Is it late? I dropped yarn for bun. Add the package now. I am hungry. We never edit migrations. It is raining."
+    )
+    answers = "1, 2, 3, 4 and 9", "User.", "general", "Yes", "request", "user", "momentary", "convention", "general"
+    model.play(*map(say, answers))
     await review_now(conversation)
     assert profile.read_text() == "The user said: I dropped yarn for bun.\nLives in Oslo"
     notes = conversation.settings.home.project_notes(conversation.cwd)
     assert notes.read_text() == "The user said: We never edit migrations."
     questions = model.requests[2:]
-    assert len(questions) == 4 and not any(request.tools or b"raining" in request.raw for request in questions)
+    assert len(questions) == 8 and not any(request.tools or b"raining" in request.raw for request in questions)
     assert (await journal_of(conversation).undo()).evidence == "We never edit migrations."
 
 
 async def test_what_the_user_undid_is_not_picked_again(conversation, model):
     for _ in range(2):
         await conversation.ask("I always use tabs.")
-        model.play(say("1"), say("user"))
+        model.play(say("1"), say("user"), say("general"))
         if line := await review_now(conversation):
             await journal_of(conversation).undo()
     assert line == "" and len(await journal_of(conversation).entries()) == 1
 
 
-async def test_a_local_server_is_asked_for_its_likeliest_answer(conversation, model):
+async def test_a_local_model_is_asked_for_its_likeliest_answer_and_may_miscount(conversation, model, home):
     model.routes["/props"] = {"total_slots": 2}
     await conversation.model.probe()
-    model.play(say("Hi."), call(("skills_list", {})))
-    await conversation.ask("Hello.")
+    model.play(*map(say, ("Hi.", "1", "request", "user", "general")))
+    await conversation.ask("Fix the bug. I always use tabs.")
     await review_now(conversation)
-    assert [request.body.get("temperature") for request in model.requests] == [None, 0, 0]
+    assert [request.body.get("temperature") for request in model.requests] == [None, 0, 0, 0, 0]
+    assert (home / "memories" / "USER.md").read_text() == "The user said: I always use tabs."
