@@ -131,7 +131,7 @@ def is_rejected_call(finish_reason: str) -> bool:
 
 
 def _words(value: object, depth: int = 0) -> str:
-    if depth > 6:
+    if depth > 6 or not value:
         return ""
     if isinstance(value, str):
         if isinstance(inner := safe_json.parsed(value), dict | list):  # gateways quote the upstream's whole body

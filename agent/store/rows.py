@@ -13,12 +13,12 @@ INSERT_MESSAGE = """
     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 MESSAGE_COLUMNS = "role, tool_name, outcome, text, details"
 _ROLES = {UserMessage: "user", AssistantMessage: "assistant", ToolMessage: "tool"}
-_UNSPACED_SCRIPTS = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_UNSPACED_SCRIPTS = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"  # slow to compile, so that waits for its first use
 
 
 def spaced(text: str) -> str:
     """CJK text has no spaces, so each character is indexed as a word and a query looks for the phrase."""
-    return text if text.isascii() else _UNSPACED_SCRIPTS.sub(r" \g<0> ", text)
+    return text if text.isascii() else re.sub(_UNSPACED_SCRIPTS, r" \g<0> ", text)
 
 
 def to_row(session_id: str, position: int, created_at: float, message: Message) -> tuple[Any, ...]:

@@ -88,5 +88,6 @@ class KeyOrder:
 async def _caught_up(node: MessagePump) -> None:
     """Returns when a widget has handled all that it has been sent, or has closed."""
     reached = asyncio.get_running_loop().create_future()
-    if node._task and node.call_later(reached.set_result, None):
+    # Textual reads each callback's signature, which for a built-in method takes half a millisecond.
+    if node._task and node.call_later(lambda: reached.set_result(None)):
         await asyncio.wait([reached, node._task], return_when=asyncio.FIRST_COMPLETED)

@@ -29,6 +29,7 @@ from hermes_tui.screens.chat.status import bar_status, git_branch, window_title
 from hermes_tui.terminal import desktop
 
 LONG_TURN_SECONDS = 30
+REQUEST_HEAD_START_SECONDS = 0.010  # the request leaves first, and the turn's start is then drawn in one go
 _BUSY_HINT = "Enter steers the agent · /btw asks aside · /queue waits"
 _TOLD_TO_A_ROOM = "This is a chat room's session: the answer to what you send will be posted there."
 _HINTS: dict[type, str] = {
@@ -193,6 +194,8 @@ class ChatController:
 
     async def _follow(self, stream: Events) -> None:
         async for event in stream:
+            if isinstance(event, events.TurnStarted):
+                await asyncio.sleep(REQUEST_HEAD_START_SECONDS)
             if stream is not self._events:
                 return
             if isinstance(event, events.Rewound):
