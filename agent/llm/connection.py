@@ -51,7 +51,8 @@ class Connection:
         except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
             advice = "Check the address, and the proxy and certificate variables (HTTPS_PROXY, SSL_CERT_FILE)."
             raise Failure(str(error), advice=advice, attempts=1) from error
-        self._client._platform = "MacOS" if sys.platform == "darwin" else "Linux"  # or it would run `uname` to find out
+        # Or the first request would wait for `uname`, only to name the system in a header.
+        self._client._platform = "MacOS" if sys.platform == "darwin" else "Linux"  # noqa: SLF001
         # The package makes headers of OPENAI_* variables, which are not meant for this endpoint.
         ambient = [name.lower() for name in ("authorization", *self._client.default_headers)]
         self._headers: dict[str, str | Omit] = {n: Omit() for n in ambient if not n.startswith(_PACKAGE_HEADERS)}

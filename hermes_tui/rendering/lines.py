@@ -96,7 +96,8 @@ def breaks(text: str, width: int) -> list[int]:
 
 
 def _words(text: str, width: int) -> Iterator[tuple[int, str]]:
-    for found in re.finditer(_UNBREAKABLE, text):
+    # Without wide characters the two match alike, and the first paint is spared the long one's compiling.
+    for found in re.finditer(_UNBREAKABLE if max(text, default="") >= _WIDE[0] else "[^ ]+ ?| ", text):
         position, word = found.start(), found[0]
         for part in chop_cells(word, max(width, 2)) if cell_len(word.rstrip(" ")) > width else (word,):
             yield position, part

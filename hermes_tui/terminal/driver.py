@@ -11,6 +11,7 @@ from textual._time import get_time
 from textual.drivers.linux_driver import LinuxDriver
 
 from hermes_tui.terminal import keyboard
+from hermes_tui.terminal.output import Output
 
 
 class _SelectableEvent(Event):
@@ -35,6 +36,7 @@ class TerminalDriver(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.exit_event = self._alarm = _SelectableEvent()
+        self._file = self._output = Output(self._file)  # type: ignore[arg-type, assignment]
 
     @property
     def is_ours(self) -> bool:
@@ -42,10 +44,12 @@ class TerminalDriver(LinuxDriver):
         return self._writer_thread is not None and self._writer_thread.is_alive()
 
     def write(self, data: str) -> None:
-        if self.is_ours:  # else nothing empties the queue, and the 31st write would block for good
-            super().write(data)
+        # Unless it is ours nothing empties the queue, and the 31st write would block for good.
+        if self.is_ours and not self._output.offer(data):
+            super().write("")
 
     def start_application_mode(self) -> None:
+        self._output.open()
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self.write("\x1b[22;2t")  # the terminal keeps its title, to put it back afterwards
         self.write(keyboard.REQUEST)
@@ -64,6 +68,7 @@ class TerminalDriver(LinuxDriver):
     def close(self) -> None:
         if self.is_ours:
             super().close()
+        self._output.close()
 
     def run_input_thread(self) -> None:
         """Textual's own polls ten times a second, which also makes Esc that late, and decodes keys strictly."""
