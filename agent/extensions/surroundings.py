@@ -10,7 +10,7 @@ import re
 import time
 
 from agent.common.tasks import Tasks
-from agent.context.git_state import git_state
+from agent.context.git_state import branch_if_large, git_state
 from agent.context.small_model import is_small
 from agent.extension import Extension, Host
 from agent.messages import Message, UserMessage
@@ -44,7 +44,7 @@ class Surroundings(Extension):
         view = self.conversation.history.for_model
         if view is not self._view:
             self._view, self._scanned, self._told, self._git = view, 0, {}, ""
-            await asyncio.wait([self._reading.spawn(self._read_git())], timeout=GIT_PATIENCE_SECONDS)
+            await asyncio.wait([self._reading.spawn(self._begin_with_git())], timeout=GIT_PATIENCE_SECONDS)
         for message in view[self._scanned :]:
             if isinstance(message, UserMessage):
                 for block in _BLOCK.findall(message.text if message.origin == "notice" else message.context):
@@ -58,6 +58,13 @@ class Surroundings(Extension):
 
     def for_a_sub_agent(self) -> str:
         return _block(self._facts())
+
+    async def _begin_with_git(self) -> None:
+        self._git = await asyncio.to_thread(branch_if_large, self.conversation.cwd)
+        if self._git:
+            self._reading.spawn(self._read_git())
+        else:
+            await self._read_git()
 
     async def _read_git(self) -> None:
         conversation = self.conversation

@@ -36,6 +36,7 @@ class TerminalDriver(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.exit_event = self._alarm = _SelectableEvent()
+        self._has_left = False  # the full screen; a late title would then stay on the user's shell
         self._file = self._output = Output(self._file)  # type: ignore[arg-type, assignment]
 
     @property
@@ -45,10 +46,11 @@ class TerminalDriver(LinuxDriver):
 
     def write(self, data: str) -> None:
         # Unless it is ours nothing empties the queue, and the 31st write would block for good.
-        if self.is_ours and not self._output.offer(data):
+        if self.is_ours and not self._has_left and not self._output.offer(data):
             super().write("")
 
     def start_application_mode(self) -> None:
+        self._has_left = False
         self._output.open()
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self.write("\x1b[22;2t")  # the terminal keeps its title, to put it back afterwards
@@ -57,6 +59,7 @@ class TerminalDriver(LinuxDriver):
     def stop_application_mode(self) -> None:
         self.write("\x1b[23;2t" + keyboard.RELEASE)
         super().stop_application_mode()
+        self._has_left = True
 
     def _sigtstp_application(self, *_: object) -> None:
         """Stops the whole job, as Ctrl+Z would: the shell waits for our parent, not for us."""

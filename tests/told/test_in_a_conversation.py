@@ -136,6 +136,19 @@ async def test_a_slow_repository_does_not_hold_up_the_first_request(runtime, pro
     assert "Git" not in model.requests[0].surroundings[0] and model.requests[1].surroundings[1] == "Git branch: late"
 
 
+async def test_a_large_repositorys_status_is_not_waited_for(runtime, project, model, git, monkeypatch):
+    monkeypatch.setattr(surroundings, "GIT_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("agent.context.git_state.LARGE_INDEX_BYTES", 0)
+    (project / "new").touch()
+    git("add", "new")
+    conversation = await runtime.start(Options(project))
+    await conversation.ask("one")
+    await until(lambda: not conversation.extension(surroundings.Surroundings)._reading)
+    await conversation.ask("two")
+    first, second = model.requests[1].surroundings
+    assert first.endswith("Git branch: trunk. Its status follows.") and "A  new" in second
+
+
 async def test_until_is_set_for_the_next_turn_and_ends_once_it_has_passed(conversation, model, project):
     assert "The next turn" in (await submit(conversation, "/until test -e made", FrontEnd())).markdown
     model.play(say("done"), call(("terminal", {"command": "touch made"})))
