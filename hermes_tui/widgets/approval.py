@@ -33,6 +33,7 @@ class Approval(Vertical, can_focus=True):
         &.destructive:focus-within { border: round $error; }
         & > #reason, & > #rules { height: auto; max-height: 3; }
         & > #detail { height: auto; max-height: 38vh; scrollbar-size-vertical: 1; }
+        & > #detail.new-file { max-height: 25vh; }
         &.roomy > #reason { margin-bottom: 1; }
     }
     """
@@ -70,6 +71,7 @@ class Approval(Vertical, can_focus=True):
         if request.diff:
             yield (detail := DiffView(revealed(request.diff.replace("\r\n", "\n")), id="detail"))
             detail.can_focus = False
+            detail.set_class(request.diff.startswith("--- /dev/null"), "new-file")
         else:
             with VerticalScroll(self._text, self._listed_rules, id="detail", can_focus=False) as scroll:
                 scroll.display = not request.build_modes  # the plan is the reply just above

@@ -35,7 +35,7 @@ class SidePanel(Vertical):
     SidePanel {
         layer: float; dock: right; width: 72%; min-width: 20; max-width: 84; height: 70%; min-height: 12;
         max-height: 100%;
-        padding: 0 1; background: $surface; border: round $border-blurred;
+        padding: 0 1; background: $background; border: round $border-blurred;
         border-title-color: $accent; border-title-style: bold; border-subtitle-color: $text-muted;
         &:focus-within { border: round $accent; }
         & > Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }

@@ -50,9 +50,8 @@ class Contents:
         """One line that stands in for the plan while the sidebar is hidden."""
         if (index := self._current_index()) is None:
             return ()
-        todo = self._todos[index]
-        sign, style = _TODOS[todo.status]
-        return sign, Span(f"{index + 1}/{len(self._todos)} ", "muted"), Span(one_line(todo.content, 200), style)
+        step = Span(f"  Step {index + 1} of {len(self._todos)}  ", "muted")
+        return step, Span(one_line(self._todos[index].content, 200), "agent")
 
     def take(self, event: events.Event) -> bool:
         """True when it is to be drawn again."""
@@ -87,9 +86,9 @@ class Contents:
         self._calls, self._listed, self._files, self._approvals, self._todos, self.cursor = {}, {}, {}, {}, (), None
 
     def rows(self, size: Size, folder: str) -> list[Row]:
-        width, share = size.width, max(size.height // 8, 1)
+        width, share = size.width, max(size.height // 10, 1)
         rows = [
-            *self._todo_rows(width, 2 * share),
+            *self._todo_rows(width, 2 * share + 1),
             *self._file_rows(width, share + 1, folder),
             *self._job_rows(width, share),
         ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agent import events
+from agent.common.diffs import unified_diff
 from agent.messages import AssistantMessage, ToolMessage, Usage, UserMessage
 from agent.options import Options
 from hermes_tui.widgets import clock
@@ -51,7 +52,7 @@ def picture(snapshot_screen):
             await pager.highlighted()
         user.chat.sidebar.redraw()
         user.app.screen.refresh()  # reading the text may have drawn a dialog without the screen behind it
-        user.chat.status_bar.update(user.chat.status_bar.status._replace(context=0.12))
+        user.chat.status_bar.update(user.chat.status_bar.status._replace(context=0.12, tokens=24_000, window=200_000))
         await user.pilot.pause()
         snapshot_screen(user.app, name)
 
@@ -142,6 +143,32 @@ async def test_a_turn(open_app, picture, size, theme):
         await picture(user, "answered", "Memory updated")
         await user.press("ctrl+f", *"dash")
         await picture(user, "find", " of ")
+
+
+@LOOKS
+async def test_much_at_once(open_app, picture, size, theme):
+    async with open_app(size=size) as user:
+        user.app.theme = theme
+        tell(user, events.Notice("The MCP server docs did not start.", "warning"))
+        await picture(user, "a notice under the hints", "all commands", "did not start")
+        working(user)
+        failure = f"{OUTPUT}E   assert 'a-' == 'a'\n\n==== 1 failed, 11 passed in 0.4s ====\nExit code 1"
+        tasks = [{"goal": "Review the change", "agent": "reviewer"}, {"goal": "Find other callers"}]
+        tell(
+            user,
+            events.ToolCompleted(ToolMessage("run", "terminal", "", "failed", failure)),
+            events.HookRan("h", "PostToolUse", "./lint.sh", "run", state="failed", output="slug.py:5: too long"),
+            events.ToolStarted("d", "delegate_task", "Review the change; Find other callers", {"tasks": tasks}),
+            events.ToolStarted("d.0.1", "terminal", "git diff --stat", {}, "d"),
+            events.ToolStarted("d.1.1", "search_files", "slugify", {}, "d"),
+            events.ToolOutput("d.0.1", "slug.py | 2 +-\n"),
+        )
+        await picture(user, "sub-agents", "Sub-agent 2", "1 failed, 11 passed")
+        new = unified_diff("words.py", None, "".join(f'WORD_{n} = "{n}"\n' for n in range(60)))
+        tell(user, events.ApprovalRequested("1", "d.1.1", "write_file", "This edits a file.", "words.py", new))
+        await user.see("WORD_0")
+        user.chat.controller.dialogs.approval.focus()
+        await picture(user, "a new file", "WORD_0", "Sub-agent 2")
 
 
 @LOOKS

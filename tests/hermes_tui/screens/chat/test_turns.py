@@ -58,10 +58,10 @@ async def test_the_current_to_do_item_shows_with_or_without_the_sidebar(open_app
     model.play(call(("todo", {"todos": todos})))
     async with open_app(size=(80, 24)) as user:
         await user.turn("plan")
-        await user.see("● 2/3 Mend it")
+        await user.see("Step 2 of 3  Mend it")
         await user.pilot.resize_terminal(120, 36)
         await user.see("● Mend it", "○ Test")
-        await user.lose_sight_of("2/3 Mend it")
+        await user.lose_sight_of("Step 2 of 3")
 
 
 async def test_the_sidebar_keeps_the_name_of_a_file_with_a_long_path(open_app, model):
