@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from itertools import accumulate, groupby, pairwise
 
 from agent.common.text import counted
@@ -11,7 +12,7 @@ from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Piece, shown
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _WORD = re.compile(r"\w+|\s+|.")
-_MOST_WORDS = 120  # in a line; comparing takes their square
+_MOST_WORDS = 48  # between the first change in a line and the last; more would be slow to compare
 _LOOKS = {"+": ("added", "success"), "-": ("removed", "error")}
 _FILE, _NOTE = "F", "N"
 _GAP = ("", f"{_NOTE}⋯")
@@ -106,7 +107,7 @@ def diff_lines(piece: Piece, width: int) -> Iterator[Line]:
             continue
         fill, colour = _LOOKS.get(sign, ("", "muted"))
         spans = coloured.get(index) or (Span(text, "muted" if sign == _NOTE else ""),)
-        for part in changed.get(index, ()):
+        for part in filter(None, changed.get(index, ())):
             spans = restyle(spans, part.start, part.stop, f"{fill}-word")
         first = (Span(f"{number} ", f"{fill} muted"), Span(f"{sign if fill else ' '} ", f"{fill} {colour}"))
         rest = (Span(" " * (len(number) + 3), fill),)
@@ -142,17 +143,28 @@ def _changed_words(rows: list[str]) -> dict[int, list[range]]:
 
 def _differences(old: str, new: str) -> tuple[list[range], list[range]]:
     """The words that changed, on each side; none when the two lines have little in common."""
-    from difflib import SequenceMatcher  # not before the first paint
-
-    words = _WORD.findall(old), _WORD.findall(new)
-    if max(map(len, words)) > _MOST_WORDS:
-        return [], []
-    old_at, new_at = ([0, *accumulate(map(len, side))] for side in words)
+    before, after = _WORD.findall(old), _WORD.findall(new)
+    old_at, new_at = ([0, *accumulate(map(len, words))] for words in (before, after))
     gone, come, shared = [], [], 0
-    for kind, a, a_end, b, b_end in SequenceMatcher(str.isspace, *words, autojunk=False).get_opcodes():
-        if kind == "equal" and (a == 0 or (words[0][a:a_end] != [" "])):  # a lone space would chop up a phrase
-            shared += len(old[old_at[a] : old_at[a_end]].strip())
-        else:
-            gone.append(range(old_at[a], old_at[a_end]))
-            come.append(range(new_at[b], new_at[b_end]))
+    a = b = 0
+    for a_next, b_next, length in _shared_runs(before, after):
+        text = old[old_at[a_next] : old_at[a_next + length]]
+        if text != " " or not a_next:  # a lone space would chop up a phrase
+            gone.append(range(old_at[a], old_at[a_next]))
+            come.append(range(new_at[b], new_at[b_next]))
+            a, b, shared = a_next + length, b_next + length, shared + len(text.strip())
+    gone.append(range(old_at[a], len(old)))
+    come.append(range(new_at[b], len(new)))
     return (gone, come) if shared * 3 >= max(len(old.strip()), len(new.strip())) else ([], [])
+
+
+def _shared_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
+    """Where each run of the same words starts on each side, and its length."""
+    shorter = min(len(old), len(new))
+    head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
+    tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
+    yield 0, 0, head
+    if max(len(old), len(new)) - head - tail <= _MOST_WORDS:
+        matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
+        yield from ((head + a, head + b, length) for a, b, length in matcher.get_matching_blocks())
+    yield len(old) - tail, len(new) - tail, tail

@@ -57,6 +57,8 @@ async def test_the_three_tabs(learned, snapshot_screen, size, theme):
             await pilot.press(key)
             await shows(pilot, text, "global · you" if name == "memory" else "--frozen")
             await pilot.pause()
+            await pilot.app.screen.query_one("DiffView").highlighted()
+            await pilot.pause()
             snapshot_screen(pilot.app, name)
 
 

@@ -11,6 +11,7 @@ from agent.options import Options
 from hermes_tui.widgets import clock
 from tests.support.model import call, fail, say
 
+pytestmark = pytest.mark.in_process  # a socket changes nothing in a picture
 LOOKS = pytest.mark.parametrize(("size", "theme"), [((120, 36), "dark"), ((80, 24), "light")], ids=["wide", "small"])
 DIFF = """--- a/slug.py
 +++ b/slug.py
