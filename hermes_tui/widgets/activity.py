@@ -1,7 +1,7 @@
 """The line above the prompt: what the agent is doing and for how long, its to-do item, and the messages that wait."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, assert_never
 
 from textual.geometry import Size
 
@@ -85,8 +85,12 @@ class Activity(Canvas):
             case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
                 self._turn_began, self._retry_at = None, 0
                 self.do("")
-            case _:
+            case events.UserSpoke() | events.ReplyCompleted():
                 return None
+            case _ if isinstance(event, events.ToolEvent | events.SideEvent | events.NewsEvent | events.StateEvent):
+                return None
+            case _:
+                assert_never(event)
         return self._refresh()
 
     def do(self, doing: str) -> None:

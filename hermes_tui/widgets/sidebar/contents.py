@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from itertools import islice
+from typing import assert_never
 
 from textual.geometry import Size, clamp
 
@@ -15,6 +16,9 @@ from hermes_tui.widgets.sidebar.calls import MOST_DETAIL, Call, Row, end_of, spr
 from hermes_tui.widgets.sidebar.files import ChangedFile
 from hermes_tui.widgets.sub_agents import sub_agent_index, sub_agent_labels
 
+_ShownElsewhere = (
+    events.TurnEvent | events.ReplyEvent | events.AskEvent | events.SideEvent | events.NewsEvent | events.StateEvent
+)
 _OUTPUT_CHARACTERS = 2000
 _COMPARED_CALLS = 12
 _BLANK: Row = (Line(), "")
@@ -77,8 +81,12 @@ class Contents:
                 self._todos = todos
             case events.StatusChanged(status) if status.jobs != self._jobs:
                 self._jobs = status.jobs
-            case _:
+            case events.ToolOutput() | events.ToolStarted():
                 return False
+            case _ if isinstance(event, _ShownElsewhere):
+                return False
+            case _:
+                assert_never(event)
         return True
 
     def clear(self) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeGuard
+from typing import TypeGuard, assert_never
 
 from agent import events
 from agent.common.text import one_line
@@ -113,6 +113,14 @@ class Script:
                 self._end_turn(Note(error, "✗", "error"))
             case events.TurnCancelled():
                 self._end_turn(Note("Interrupted", "■"))
+            case events.TextDelta() | events.ReasoningDelta() | events.ToolOutput():
+                pass  # `stream` takes these
+            case events.TurnStarted() | events.InboxChanged() | events.CallBegun() | events.CompactionStarted():
+                pass  # the activity line shows these
+            case _ if isinstance(event, events.ToolEvent | events.AskEvent | events.SideEvent | events.StateEvent):
+                pass
+            case _:
+                assert_never(event)
 
     def _end_reply(self, message: AssistantMessage | None = None) -> None:
         """Without a message, what was streamed stands."""
