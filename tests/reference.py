@@ -107,7 +107,7 @@ def keys():
         "To [move a key](app.md#change-the-look-or-the-keys), put its name under `keymap` in `config.yaml`.",
         keys_markdown({}),
         "## Other screens",
-        "Each shows its keys at its foot. In `keymap`, join the screen and the name, as in `changes.revert`.",
+        "Each shows its main keys at its foot. In `keymap`, join the screen and the name, as in `changes.revert`.",
         table(["Screen", "Names and keys"], rows),
     ]
 
