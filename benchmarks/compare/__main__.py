@@ -23,9 +23,15 @@ from benchmarks.compare.work import ECHO, LARGE, Runner, make_repository
 from tests.support.model import ScriptedModel
 
 IDLE_SECONDS = 5
+RESUMES = 3
+
+
+def _progress(text):
+    print(time.strftime("%H:%M:%S"), text, file=sys.stderr)
 
 
 def launches(runners, count):
+    _progress("Launches")
     for runner in runners:
         runner.launch()  # the first one makes files and caches
         runner.samples.clear()
@@ -35,6 +41,7 @@ def launches(runners, count):
 
 def conversation(runners, answers, turns):
     def stream(label):
+        _progress("Streamed answers")
         for _ in range(answers):
             for runner, window in windows.items():
                 runner.stream(window, label)
@@ -60,11 +67,13 @@ def conversation(runners, answers, turns):
             runner.samples["Idle CPU, %"].append((window.cpu() - before[runner]) / IDLE_SECONDS * 100)
         if not turns:
             return
+        _progress(f"{turns} turns")
         with ThreadPoolExecutor() as pool:  # nothing is timed here
             list(pool.map(chat, runners))
         stream(label := f"After {turns} turns: ")
         time.sleep(1)
-    for runner in runners * 3:
+    _progress("Resuming")
+    for runner in runners * RESUMES:
         runner.resume(label)
 
 
@@ -72,7 +81,11 @@ def summarise(samples):
     """For each row, each agent's figure, and ours divided by the best of the others."""
     rows = {}
     for row in next(iter(samples.values())):
-        middle = (lambda each: statistics.quantiles(each, n=20)[-1]) if row.endswith(ECHO) else statistics.median
+        middle = (
+            (lambda each: statistics.quantiles(each, n=20, method="inclusive")[-1])
+            if row.endswith(ECHO)
+            else statistics.median
+        )
         figures = {name: middle(by_row[row]) for name, by_row in samples.items()}
         # pi keeps no snapshots, so in the large repository it does less.
         others = [value for name, value in figures.items() if name != OURS and (name, row) != ("pi", LARGE)]
@@ -105,9 +118,9 @@ def main():
         add(f"--{name}", dest=name, default=program, metavar="COMMAND", help="what starts it")
     add("--launches", type=int, default=5, help="0 skips them")
     add("--answers", type=int, default=15, help="streamed answers for each median; 0 skips the conversation")
-    add("--tokens", type=int, default=500, help="in a streamed answer, at least 300")
+    add("--tokens", type=int, default=400, help="in a streamed answer, at least 300")
     add("--turns", type=int, default=200, help="of the long conversation; 0 skips it")
-    add("--large", type=int, default=1, help="1 for the turn in a large repository, 0 to skip it", choices=(0, 1))
+    add("--large", action=argparse.BooleanOptionalAction, default=True, help="the turn in a large repository")
     add("--json", type=Path, metavar="FILE", help="save the figures, the ratios and every sample")
     options = parser.parse_args()
     if options.tokens < 300 or not (options.launches or options.answers or options.large):
@@ -129,7 +142,8 @@ def main():
         launches(runners, options.launches)
         if options.answers:
             conversation(runners, options.answers, options.turns)
-        for runner in runners * options.large:
+        for runner in runners if options.large else ():
+            _progress("A turn in the large repository")
             runner.work_in(Path(scratch, "large"))
 
     samples = {name: runner.samples for name, runner in named.items()}
