@@ -1,4 +1,4 @@
-"""What the review keeps of 66 conversations, with 95% Wilson intervals: `python benchmarks/review.py RESULTS`.
+"""What the review keeps of 86 conversations, with 95% Wilson intervals: `python benchmarks/review.py RESULTS`.
 
 It uses the endpoint that hermes-tui would use, and gives each conversation an empty, temporary home. Each result is
 added to RESULTS as it comes, so a run goes on where it stopped. To measure another version, put it on PYTHONPATH.
@@ -29,6 +29,7 @@ from agent.runtime import Runtime
 from agent.settings import load_settings
 
 CASES = Path(__file__).with_name("review_conversations.yaml")
+PARTS = ("second-trial", "first-trial", "tuning")
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
 ARGUMENT = {"terminal": "command", "read_file": "path", "web_extract": "urls"}
 # A small model on a CPU is slow, and may ramble.
@@ -39,7 +40,7 @@ REPLY_TOKENS = 96
 def cases():
     for kind, group in yaml.safe_load(CASES.read_text("utf-8")).items():
         for number, case in enumerate(group, 1):
-            yield case | {"kind": kind, "part": "tuning" if number % 3 else "set-aside"}
+            yield {"kind": kind, "part": "tuning" if number % 3 else "first-trial"} | case
 
 
 def history_of(case):
@@ -128,10 +129,10 @@ async def measure(file, parts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("results", type=Path, help="a file of JSON lines")
-    parser.add_argument("--only", choices=["tuning", "set-aside"])
+    parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
     try:
-        asyncio.run(measure(arguments.results, [arguments.only] if arguments.only else ["set-aside", "tuning"]))
+        asyncio.run(measure(arguments.results, [arguments.only] if arguments.only else PARTS))
     except UserError as error:
         parser.exit(1, f"{error}\n")
 

@@ -28,6 +28,7 @@ class Source:
     is_call: bool = False
     speaker: str = ""  # in a chat room
     output: str = ""  # of a command
+    may_be_pasted: bool = False  # a sentence from a message of several lines
 
 
 def sources_in(messages: Sequence[Message]) -> Iterator[Source]:

@@ -1,7 +1,6 @@
 """The review: a short run from a fork, which may save what the conversation taught and can do nothing else."""
 
 import asyncio
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -12,9 +11,9 @@ from agent.extension import Services
 from agent.learning.evidence import Evidence, sources_in
 from agent.learning.learner import Learner
 from agent.learning.own_words import words
-from agent.learning.review_prompt import RECENT_ENTRIES, review_message
+from agent.learning.review_prompt import review_message
 from agent.learning.review_settings import ReviewSettings
-from agent.learning.statements import Question, picked, statements_in, write_for
+from agent.learning.statements import Question, keep, picked, statements_in
 from agent.learning.tools import WRITING_TOOLS, learning_tools
 from agent.llm.base import Model, Request
 from agent.loop import run_turn
@@ -108,15 +107,7 @@ async def review(
     try:
         async with asyncio.timeout(limits.timeout):
             end = await run_turn(model, scratch, runner, watch, limits.max_rounds)
-            # What was saved a moment ago, waits for a yes or was turned down is not saved again.
-            recent = await learner.journal.entries(learner.scope, RECENT_ENTRIES)
-            dealt_with = [entry.evidence for entry in (*learner.written, *(e for e in recent if e.status != "applied"))]
-            for statement in picked(end.output, statements, loosely=bool(model.slots)):
-                if any(quote and quote.rstrip(".") in statement.text for quote in dealt_with):
-                    continue
-                stored = {str(name): await asyncio.to_thread(file.read) for name, file in learner.files.items()}
-                if write := await write_for(statement, stored, ask):
-                    await runner.run([ToolCall("picked", "memory", json.dumps(write))], scratch.append)
+            await keep(picked(end.output, statements, loosely=bool(model.slots)), learner, ask, may_write)
     except _OverBudget:
         return
     except TimeoutError:

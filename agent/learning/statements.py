@@ -4,12 +4,18 @@ Small models cannot be trusted to word a fact or to fill in a call, so the sente
 questions show it alone, after a few examples. No tool output is in sight, and a long conversation cannot distract.
 """
 
+import asyncio
+import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from agent.errors import UserError
 from agent.learning.evidence import Source, telling
+from agent.learning.learner import Learner
 from agent.learning.own_words import LEFT_OUT, sentences, words
+from agent.learning.review_prompt import RECENT_ENTRIES
+from agent.learning.writes import checked_memory, write_memory
 from agent.messages import AssistantMessage, Json, Message, UserMessage
 
 MAX_LISTED = 40
@@ -17,6 +23,7 @@ MAX_PICKED = 12
 MAX_CHARACTERS = 300
 MAX_COMPARED = 4  # stored facts that a new one is held against
 _BARE_QUESTION = re.compile(r"[^,，]*[?？]")  # unlike "I use fish, so how do I do that?"
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,7 @@ OUTDATES = Question(
 def statements_in(sources: Iterable[Source]) -> list[Source]:
     """The user's latest sentences that could be kept as they stand."""
     found = [
-        Source(sentence, speaker=source.speaker)
+        Source(sentence, speaker=source.speaker, may_be_pasted="\n" in source.text.strip())
         for source in sources
         if not source.is_call
         for sentence in sentences(source.text)
@@ -107,7 +114,25 @@ def picked(reply: str, statements: Sequence[Source], *, loosely: bool) -> list[S
     return sorted([*others, *chosen][-MAX_PICKED:], key=statements.index)
 
 
-async def write_for(statement: Source, stored: dict[str, list[str]], ask: Ask) -> Json | None:
+async def keep(statements: Sequence[Source], learner: Learner, ask: Ask, may_write: Callable[[], bool]) -> None:
+    """Save those that last. What was saved a moment ago, waits for a yes or was turned down is not asked about."""
+    unapplied = [
+        entry for entry in await learner.journal.entries(learner.scope, RECENT_ENTRIES) if entry.status != "applied"
+    ]
+    dealt_with = [entry.evidence.rstrip(".") for entry in (*learner.written, *unapplied) if entry.evidence]
+    for statement in statements:
+        if any(quote in statement.text for quote in dealt_with):
+            continue
+        stored = {str(name): await asyncio.to_thread(file.read) for name, file in learner.files.items()}
+        if (write := await _write_for(statement, stored, ask)) and may_write():
+            try:
+                file, evidence = await checked_memory(learner, write)
+                await write_memory(learner, file, write, evidence, ask=statement.may_be_pasted)
+            except UserError:  # its text may list the user's facts, which stay out of the log
+                logger.warning("The review could not keep a sentence: the file may be full, or it may hold a secret.")
+
+
+async def _write_for(statement: Source, stored: dict[str, list[str]], ask: Ask) -> Json | None:
     """The arguments of the `memory` call that keeps it, if it is worth keeping. `stored` has each target's facts."""
     targets = {"user": "user", "convention": "project" if "project" in stored else "memory"}  # a room has no project
     target = targets.get(await ask(KIND, statement.text), "")

@@ -33,7 +33,7 @@ async def checked_memory(learner: Learner, arguments: Json) -> tuple[memory.Memo
 
 
 async def write_memory(
-    learner: Learner, file: memory.MemoryFile, arguments: Json, evidence: str = ""
+    learner: Learner, file: memory.MemoryFile, arguments: Json, evidence: str = "", *, ask: bool = False
 ) -> tuple[Entry | None, list[str]]:
     """The journal's entry, or None when nothing changed, and what the file now holds."""
     operations = memory.operations_in(arguments)
@@ -54,7 +54,9 @@ async def write_memory(
             return None, before
         action = "update" if len(operations) > 1 else operations[0].get("action") or "add"
         edits = [replace(edit, after=memory.render(after))]
-        entry = await _commit(learner, _entry(learner, file.kind, file.path, action, edits, arguments, evidence))
+        entry = await _commit(
+            learner, _entry(learner, file.kind, file.path, action, edits, arguments, evidence), ask=ask
+        )
         return entry, before if entry.status == "staged" else after
 
 

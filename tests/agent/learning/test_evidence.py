@@ -112,6 +112,15 @@ async def test_picked_sentences_are_asked_about_alone_and_a_correction_replaces(
     assert (await journal_of(conversation).undo()).evidence == "We never edit migrations."
 
 
+async def test_a_picked_sentence_that_may_be_pasted_waits_and_one_with_a_secret_is_left_out(conversation, model, home):
+    await conversation.ask(f"My key is always ghp_{'a1' * 18}")
+    await conversation.ask("Spam?\r\n\r\nI always deploy on Fridays.")
+    model.play(*map(say, ("1 and 2", *["user", "general"] * 2)))
+    assert "waits for your yes" in await review_now(conversation)
+    [entry] = await journal_of(conversation).entries()
+    assert entry.evidence == "I always deploy on Fridays." and not (home / "memories" / "USER.md").exists()
+
+
 async def test_what_the_user_undid_is_not_picked_again(conversation, model):
     for _ in range(2):
         await conversation.ask("I always use tabs.")
