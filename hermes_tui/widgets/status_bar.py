@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rich.cells import cell_len
-from textual.geometry import Size
+from textual.geometry import Size, clamp
 
 from agent.common.text import counted, one_line
 from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of
@@ -79,7 +79,7 @@ def _facts(status: Status, *, has_meter: bool) -> Iterator[tuple[int, Spans]]:
         yield 2, (Span(counted(status.jobs, "job"), "agent"),)
     if (share := status.context) is not None:
         style = "error" if share > 0.9 else "warning" if share > 0.7 else "muted"
-        full = min(round(share * _METER_CELLS), _METER_CELLS)
+        full = round(clamp(share, 0, 1) * _METER_CELLS)
         meter = (Span("━" * full, "soft" if style == "muted" else style), Span("━" * (_METER_CELLS - full), "rule"))
         yield 1, (*((*meter, Span(" ")) if has_meter else ()), Span(f"{share:.0%} context", style))
         if status.window:

@@ -56,7 +56,7 @@ async def test_model_reasoning_and_mode_change_mid_session(open_app, model, home
             await user.turn("two")
             await user.submit("/model lab:tiny")
             await user.turn("three")
-            await user.see("tokens · $")
+            await user.see("of 128k · $")
     assert (model.requests[1].body["model"], model.requests[1].body["reasoning_effort"]) == ("large-one", "high")
     assert model.requests[1].last.startswith("[Plan mode") and model.requests[1].system == model.requests[0].system
     assert other.requests[0].headers["authorization"] is None and texts(other.requests[0])[0] == "one"

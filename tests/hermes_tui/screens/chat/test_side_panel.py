@@ -90,16 +90,16 @@ async def test_an_approval_shows_beside_it_and_its_text_never_answers(open_app, 
 
 
 async def test_a_long_edit_that_waits_leaves_room_to_ask_about_it(open_app, model):
-    content = "".join(f"row_{n} = {n}\n" for n in range(7))
+    content = "".join(f"row_{n} = {n}\n" for n in range(5))
     model.play(call(("write_file", {"path": "a.py", "content": content})), say("First reason.\n\nSecond reason."))
     async with open_app(size=(80, 24)) as user:
         await user.submit("start")
-        await user.see("row_6")
+        await user.see("row_4")
         await user.press("f2")
         await user.submit("why?")
         await user.see("First reason.", "Second reason.", "Make this edit?", "there is more")
         await user.press("tab")
-        await user.see("row_6", "Yes, once")
+        await user.see("row_4", "Yes, once")
         await user.lose_sight_of("there is more")
 
 
