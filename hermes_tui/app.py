@@ -44,7 +44,7 @@ class HermesApp(TerminalApp, inherit_bindings=False):
         self._life: asyncio.Task[None] | None = None
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
-        self.theme = theme.chosen(settings, self.available_themes)
+        self.start_with_theme(theme.chosen(settings, self.available_themes))
         self.animation_level = "none"
 
     def get_default_screen(self) -> ChatScreen:

@@ -19,6 +19,12 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._key_order = KeyOrder(self, settled)
         self._keymap = self._normalize_keymap(keymap)
 
+    def start_with_theme(self, name: str) -> None:
+        """Setting `theme` alone would have every style sheet parsed and applied twice before the first paint."""
+        self.theme = name
+        self._next_callbacks.clear()
+        self.stylesheet.set_variables(self.get_css_variables())
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.MouseDown) and not event.is_forwarded:
             pressed, _ = self.screen.get_widget_and_offset_at(event.x, event.y)

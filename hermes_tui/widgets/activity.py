@@ -81,6 +81,8 @@ class Activity(Canvas):
             case events.ApprovalAnswered() | events.QuestionAnswered():
                 self._needs_user, self._step_began = False, clock.now()
             case events.InboxChanged(steering, queued):
+                if not (steering or queued or self._waiting):
+                    return None  # a message went straight through
                 self._waiting = [*(("steering", text) for text in steering), *(("queued", text) for text in queued)]
             case events.TurnCompleted() | events.TurnFailed() | events.TurnCancelled():
                 self._turn_began, self._retry_at = None, 0

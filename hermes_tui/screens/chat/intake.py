@@ -57,7 +57,7 @@ async def submit(chat: Chat, text: str) -> None:
             chat.act(name, argument)
         case Opened():
             await chat.show_session(result)
-        case None:
+        case None if not chat.screen.transcript.viewport.following:
             chat.screen.transcript.scroll_end()
 
 
