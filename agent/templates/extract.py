@@ -9,7 +9,7 @@ from typing import Any
 from agent.common.plain_text import plain_text
 from agent.common.text import counted, estimate_tokens, one_line
 from agent.errors import UserError
-from agent.messages import Message, UserMessage
+from agent.messages import Message, ToolMessage, UserMessage
 from agent.templates.classify import dominant_type, kind_of
 from agent.templates.commands import LOOP
 from agent.templates.loop import Lesson, Lessons, Step, lessons, steps_of
@@ -187,12 +187,16 @@ def _candidate(step: Step, known: set[str], learned: Lessons, left_out: str) -> 
 
 
 def _with_request(candidate: Candidate, step: Step, messages: Sequence[Message], known: set[str]) -> Candidate:
-    """A message that only dictates the command does not say what it is for, so the one before it is taken."""
+    """A hint that gives the command after a failed try does not say what it is for: the request before it does."""
     if not (step.command and step.command.works):
         return candidate
-    earlier = reversed(messages[: step.called_at])
-    said = (each.typed or each.text for each in earlier if isinstance(each, UserMessage) and each.origin == "user")
-    request = next((text for text in said if step.call.parsed()["command"] not in text), "")
+    said: list[str] = []
+    for message in reversed(messages[: step.called_at]):
+        if isinstance(message, UserMessage) and message.origin == "user":
+            said.append(message.typed or message.text)
+        elif said and isinstance(message, ToolMessage) and (message.name, message.outcome) == ("terminal", "ok"):
+            break  # earlier requests were met
+    request = next((text for text in said if step.call.parsed()["command"] not in text), said[0] if said else "")
     return replace(candidate, example=replace(candidate.example, asked=one_line(Scrubber(known).text(request), 200)))
 
 

@@ -40,23 +40,37 @@ ROUNDS_OF_WORK = [
 
 
 async def learn(name, project, lessons, settings, folder):
-    """Where the model fails, the user gives it the command, as people do. The calls are all its own."""
+    """If a session does not get through the lessons, the user starts another and gives the commands from the start."""
     library = Library(folder / "templates")
     if known := [template for template in library.read().templates if template.name == name]:
         return known[0]
+    told = [
+        (f"{request} Use the terminal command `{solution}`", check, solution) for request, check, solution in lessons
+    ]
+    for number, attempt in enumerate((lessons, told), 1):
+        log = folder / f"lesson-{name}-{number}.txt"
+        if not log.exists() and (extraction := await teach(project, attempt, settings, log)):
+            library.add(template := replace(extraction.template(extraction.kept, name, None, 0), project=""))
+            return template
+    raise SystemExit(f"The model did not get through the lessons for {name}. Delete their logs to try again.")
+
+
+async def teach(project, lessons, settings, log):
+    """Where the model fails, the user gives it the command, as people do. The calls are all its own."""
     with TemporaryDirectory() as scratch:
         work = shutil.copytree(HERE / "projects" / project, Path(scratch, project))
         options = Options(work, mode="sandbox", max_rounds=2, interactive=False, background_work=False)
         async with Runtime(settings) as runtime:
             conversation = await runtime.start(options)
             for request, check, solution in lessons:
-                await conversation.ask(request)
-                if await (await asyncio.create_subprocess_shell(check, cwd=work)).wait():
-                    await conversation.ask(f"That did not do it. Run this: {solution}")
-            (folder / f"lesson-{name}.txt").write_text("\n".join(transcript(conversation.history)) + "\n")
-            extraction = await Templates(settings, runtime.store).extraction(conversation.id)
-    library.add(template := replace(extraction.template(extraction.kept, name, None, 0), project=""))
-    return template
+                for message in (request, f"That did not do it. Run this: {solution}"):
+                    await conversation.ask(message)
+                    if not (failed := await (await asyncio.create_subprocess_shell(check, cwd=work)).wait()):
+                        break
+                if failed:
+                    break
+            await asyncio.to_thread(log.write_text, "\n".join(transcript(conversation.history)) + "\n")
+            return None if failed else await Templates(settings, runtime.store).extraction(conversation.id)
 
 
 async def run_all(folder, scratch, only):

@@ -85,9 +85,12 @@ def test_file_calls_are_kept_only_when_there_is_nothing_else():
 
 def test_a_call_is_shown_with_the_request_that_it_served_and_not_the_hint_that_gave_it():
     messages = [*session(red("pytest"), request="Test the cart"), *session(ran("./x test"), request="No: ./x test")]
-    extraction = extract([*messages, *session(ran("./x lint"), request="Lint it, with password=hunter22")])
+    extraction = extract([*messages, *session(ran("./x lint"), request="Use ./x lint, with password=hunter22")])
     template = extraction.template(extraction.kept, "name", None, 0)
-    assert [example.asked for example in template.examples] == ["Test the cart", "Lint it, with password=[REDACTED]"]
+    assert [example.asked for example in template.examples] == [
+        "Test the cart",
+        "Use ./x lint, with password=[REDACTED]",
+    ]
     call = '{"name": "terminal", "arguments": {"command": "./x test"}}'
     assert f"Asked: Test the cart\n<tool_call>\n{call}\n</tool_call>" in render(template, tagged=True)
 
