@@ -25,7 +25,6 @@ from agent.worktrees.extension import InWorktree
 # In the order of their tools and of their sections in the system prompt.
 FEATURES: tuple[Callable[[Host], Extension], ...] = (
     InWorktree,  # the last to close
-    HiddenSecrets,
     hooks_if_configured,
     FolderInstructions,
     Sandboxing,
@@ -42,4 +41,5 @@ FEATURES: tuple[Callable[[Host], Extension], ...] = (
     Watching,
     McpTools,
     Checkpoints,
+    HiddenSecrets,  # after all that may add to a result
 )

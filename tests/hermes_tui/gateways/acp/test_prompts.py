@@ -81,10 +81,10 @@ async def test_anything_but_an_allowing_option_denies(editor, model, project, an
 async def test_parallel_calls_to_one_tool_complete_against_their_own_ids(editor, model, project, monkeypatch):
     attempt = ToolRunner._attempt
 
-    async def first_ends_last(runner, made, context):
-        if made.id == "a":
+    async def first_ends_last(runner, running):
+        if running.call.id == "a":
             await until(lambda: editor.calls().get("b", {}).get("status") == "failed")
-        return await attempt(runner, made, context)
+        return await attempt(runner, running)
 
     monkeypatch.setattr(ToolRunner, "_attempt", first_ends_last)
     (project / "a.txt").write_text("alpha\n")
@@ -190,7 +190,7 @@ async def test_images_links_and_embedded_files_reach_the_model(editor, model, pr
 async def test_what_the_review_learns_follows_the_turn(connect, model):
     editor = await connect("memory: {nudge_interval: 1}")
     await editor.new()
-    remember = ("memory", {"action": "add", "target": "user", "content": "Prefers tabs"})
+    remember = ("memory", {"action": "add", "target": "user", "content": "Prefers tabs", "evidence": "I prefer tabs"})
     model.play(say("Noted."), say(gate := Gate(), remember), say("Saved."))
     await editor.prompt("I prefer tabs")
     gate.open()

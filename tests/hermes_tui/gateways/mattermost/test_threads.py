@@ -29,7 +29,12 @@ async def test_all_that_a_turn_sends_lands_under_one_root(team, model, home, pro
         call(("write_file", {"path": "report.txt", "content": "fine"}), reasoning="A report is wanted."),
         "An aside.",
         "Here.\nMEDIA:report.txt\n![](chart.png)",
-        call(("memory", {"target": "memory", "action": "add", "content": "Reports go in report.txt."})),
+        call(
+            (
+                "memory",
+                {"target": "memory", "action": "add", "content": "Reports go in report.txt.", "evidence": "report"},
+            )
+        ),
         "Saved.",
         fail(400, "No more."),
     )
@@ -59,7 +64,7 @@ async def test_a_top_level_post_becomes_the_root_and_is_followed_after_a_restart
     await team.eve.say(team.channel, "a bystander", under=root)
     _, second = await team.ask("second", under=answer, who=team.bob)
     assert answer["root_id"] == second["root_id"] == root["id"]
-    assert b"another" not in model.requests[-1].raw and model.requests[-1].raw.count(b"]: first") == 1
+    assert b"another thread" not in model.requests[-1].raw and model.requests[-1].raw.count(b"]: first") == 1
     assert f"[{team.eve.name}]: a bystander\n</thread_posts>" in model.requests[-1].last
 
     await team.ask("!leave", under=root, kind="command")

@@ -248,7 +248,7 @@ async def test_a_background_command_lives_on_for_the_next_run(serve, model):
 
 async def test_what_the_review_learns_is_in_the_status_and_opens_the_next_run(serve, model):
     api = await serve("memory: {nudge_interval: 1}")
-    remember = ("memory", {"action": "add", "target": "user", "content": "Prefers tabs"})
+    remember = ("memory", {"action": "add", "target": "user", "content": "Prefers tabs", "evidence": "I prefer tabs"})
     model.play(say("Noted."), say(gate := Gate(), remember), say("Saved."))
     run_id = await api.start("I prefer tabs", session_id="s")
     events = await api.events(run_id)
