@@ -82,7 +82,7 @@ def _facts(status: Status, *, has_meter: bool) -> Iterator[tuple[int, Spans]]:
         full = round(clamp(share, 0, 1) * _METER_CELLS)
         meter = (Span("━" * full, "soft" if style == "muted" else style), Span("━" * (_METER_CELLS - full), "rule"))
         yield 1, (*((*meter, Span(" ")) if has_meter else ()), Span(f"{share:.0%} context", style))
-        if status.window:
+        if status.window and status.tokens:  # before the first request, the size may be a guess
             yield 3, (Span(f"{short_count(status.tokens)} of {short_count(status.window)}", "muted"),)
     if status.cost is not None:
         yield 2, (Span(f"${status.cost:.2f}", "muted"),)
