@@ -13,6 +13,7 @@ import pytest
 
 from agent import events
 from agent.options import Options
+from hermes_tui.hosting.sockets import socket_folder
 from tests.conftest import COMMAND
 from tests.support.handle import joined
 from tests.support.model import call
@@ -57,12 +58,13 @@ async def watch_and_kill(home, app, delay):
 async def test_a_kill_loses_nothing_shown_and_leaves_nothing_behind(number, environ, project, home, model, runtime):
     chance, model.script, mounts = random.Random(SEED + number), endless_work(), Path("/proc/self/mounts").read_text()
     (home / "config.yaml").write_text(CONFIG)
+    sockets = socket_folder(runtime.settings.home)
     mechanism = ("bubblewrap", "landlock")[number % 2] if os.environ.get("HERMES_TUI_NEED_SANDBOX") else "off"
     command = [COMMAND, "--mode", "auto" if mechanism == "off" else "sandbox", "go"]
     with contextlib.ExitStack() as terminals:
         first = terminals.enter_context(Terminal(command, environ | {"HERMES_TUI_SANDBOX": mechanism}, project))
         await asyncio.to_thread(first.see, "Step", "1 job")
-        await until(lambda: list(home.glob("run/*.sock")))
+        await until(lambda: list(sockets.glob("*.sock")))
         [app] = psutil.Process(first.process.pid).children()
         if number % 4 < 2:
             first.type("/detach\r")
@@ -75,7 +77,7 @@ async def test_a_kill_loses_nothing_shown_and_leaves_nothing_behind(number, envi
         shown, started = await watch_and_kill(runtime.settings.home, app, chance.uniform(0, 0.6))
         await until(lambda: not any(map(is_alive, started)) and not working_in(project), lambda: str(started))
 
-    assert not list(home.glob("run/*")) and Path("/proc/self/mounts").read_text() == mounts
+    assert not list(sockets.iterdir()) and Path("/proc/self/mounts").read_text() == mounts
     [session] = await runtime.store.sessions.list()
     conversation = await runtime.resume(session.id, Options(project, background_work=False))
     stored = iter(conversation.history)

@@ -4,6 +4,8 @@ import json
 
 import psutil
 
+from agent.configuration.home import Home
+from hermes_tui.hosting.sockets import socket_folder
 from tests.conftest import COMMAND
 from tests.support.model import Gate, call, say
 from tests.support.terminal import Terminal, is_alive
@@ -43,7 +45,7 @@ def test_a_detached_turn_outlives_its_terminal_is_joined_from_another_and_ends_o
             second.submit("/quit")
             assert second.ended() == 0 and "goes on" in second.afterwards
         blocking_until(lambda: not is_alive(app))
-    assert "leave it" in model.requests[-1].last and not list((home / "run").glob("*"))
+    assert "leave it" in model.requests[-1].last and not list(socket_folder(Home(home)).iterdir())
     assert [each["live"] for each in json.loads(cli("sessions", "list", "--json").stdout)] == [False]
 
 
