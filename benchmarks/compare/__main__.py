@@ -8,6 +8,7 @@ runs on its defaults, so with checkpoints and in its sandbox: where none works, 
 
 import argparse
 import contextlib
+import itertools
 import json
 import statistics
 import sys
@@ -30,21 +31,26 @@ def _progress(text):
     print(time.strftime("%H:%M:%S"), text, file=sys.stderr)
 
 
+def in_turn(runners, rounds):
+    """Each round in another order, since an agent pays for what the one before it leaves to clear up."""
+    orders = itertools.islice(itertools.cycle(itertools.permutations(runners)), rounds)
+    return itertools.chain.from_iterable(orders)
+
+
 def launches(runners, count):
     _progress("Launches")
     for runner in runners:
         runner.launch()  # the first one makes files and caches
         runner.samples.clear()
-    for runner in runners * count:
+    for runner in in_turn(runners, count):
         runner.launch()
 
 
 def conversation(runners, answers, turns):
     def stream(label):
         _progress("Streamed answers")
-        for _ in range(answers):
-            for runner, window in windows.items():
-                runner.stream(window, label)
+        for runner in in_turn(runners, answers):
+            runner.stream(windows[runner], label)
         for runner, window in windows.items():
             runner.samples[f"{label}Memory, MB"].append(window.megabytes())
 
@@ -73,7 +79,7 @@ def conversation(runners, answers, turns):
         stream(label := f"After {turns} turns: ")
         time.sleep(1)
     _progress("Resuming")
-    for runner in runners * RESUMES:
+    for runner in in_turn(runners, RESUMES):
         runner.resume(label)
 
 
