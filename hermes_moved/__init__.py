@@ -9,14 +9,23 @@ from types import ModuleType
 from hermes_moved.table import MODULES, NAMES
 
 
-def _find(place: str, module: ModuleType) -> object:
+def _locate(place: str, module: ModuleType) -> tuple[ModuleType, str]:
     other, _, name = place.rpartition(":")
-    return getattr(import_module(other) if other else module, name)
+    return import_module(other) if other else module, name
+
+
+def _old_name(place: str) -> property:
+    """Setting it sets the new name, so that a limit changed through the old path still has its effect."""
+    return property(
+        lambda module: getattr(*_locate(place, module)),
+        lambda module, value: setattr(*_locate(place, module), value),
+        lambda module: delattr(*_locate(place, module)),  # `mock.patch` deletes a name before it puts it back
+    )
 
 
 def _old_member(place: str, module: ModuleType) -> property:
     if ":" in place:
-        return property(lambda instance: _find(place, module).__get__(instance))  # type: ignore[attr-defined]
+        return property(lambda instance: getattr(*_locate(place, module)).__get__(instance))
     return property(attrgetter(place), lambda instance, value: setattr(instance, place, value))
 
 
@@ -29,18 +38,14 @@ class _MovedModule(SourceFileLoader):
 class _ModuleWithOldNames(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        old_names = NAMES[self.name]
-
-        def look_up(name: str) -> object:
-            if name not in old_names:
-                raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
-            return _find(old_names[name], module)
-
-        vars(module)["__getattr__"] = look_up
-        for name, place in old_names.items():
+        old_names = {}
+        for name, place in NAMES[self.name].items():
             owner, _, member = name.rpartition(".")
             if owner:
                 setattr(getattr(module, owner), member, _old_member(place, module))
+            elif name not in vars(module):
+                old_names[name] = _old_name(place)
+        module.__class__ = type("module", (ModuleType,), old_names)
 
 
 class _Finder:
