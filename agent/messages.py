@@ -14,6 +14,7 @@ Outcome = Literal["ok", "failed", "denied", "interrupted"]
 Origin = Literal["user", "shell", "notice", "summary"]
 OPERATOR = "operator"  # the source of a message typed in an app that is attached to a bot's or a server's session
 IMAGE_TOKENS = 1500
+SURROUNDINGS = "[Surroundings]\n"  # heads the notice that tells the model where and when it is
 NOTHING_RUN = "Nothing was run: the model asked for a tool, but side questions have none."
 
 

@@ -13,12 +13,11 @@ from agent.common.tasks import Tasks
 from agent.context.git_state import branch_if_large, git_state
 from agent.context.small_model import is_small
 from agent.extension import Extension, Host
-from agent.messages import Message, UserMessage
+from agent.messages import SURROUNDINGS, Message, UserMessage
 from agent.policy.places import Places
 
 GIT_PATIENCE_SECONDS = 1.0  # a slower repository is told of with a later request
-HEADING = "[Surroundings]\n"
-_BLOCK = re.compile(rf"^{re.escape(HEADING)}((?:.+\n?)+)", re.MULTILINE)
+_BLOCK = re.compile(rf"^{re.escape(SURROUNDINGS)}((?:.+\n?)+)", re.MULTILINE)
 _FACT = re.compile(r"^(\w+).*(?:\n .*)*", re.MULTILINE)  # known by its first word
 _FREE_AND_NOT = {
     "ask": "reading the project and read-only commands are free; edits and other commands need the user's approval",
@@ -94,4 +93,4 @@ class Surroundings(Extension):
 
 
 def _block(facts: list[str]) -> str:
-    return HEADING + "\n".join(filter(None, facts)) if any(facts) else ""
+    return SURROUNDINGS + "\n".join(filter(None, facts)) if any(facts) else ""

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from agent.common.text import fenced
 from agent.messages import (
+    SURROUNDINGS,
     AssistantMessage,
     Json,
     Message,
@@ -20,17 +21,18 @@ from agent.store.sessions import Session
 
 def session_json(session: Session, messages: Sequence[Message]) -> Json:
     """Everything that the user saw, compacted messages included, in a form that is valid to send."""
-    whole = [*messages, *map(interrupted_result, unanswered_calls(messages))]
-    return asdict(session) | {"messages": [_chat_form(message) for message in whole if not is_summary(message)]}
+    return asdict(session) | {"messages": [_chat_form(each) for each in _exported(messages) if not is_summary(each)]}
 
 
 def session_markdown(session: Session, messages: Sequence[Message]) -> str:
     """For reading: each call stands with its result, as the transcript showed it. The JSON form has results whole."""
     parts, calls = [f"# {session.title}"], {}
-    for message in (*messages, *map(interrupted_result, unanswered_calls(messages))):
+    for message in _exported(messages):
         match message:
             case UserMessage(origin="summary"):
                 parts.append(f"## Summary for the model\n\n{message.text}")
+            case UserMessage(origin="notice"):
+                parts.append(f"## Note for the model\n\n{message.text}")
             case UserMessage():
                 parts.append(f"## {message.sender_name or 'You'}\n\n{message.text}")
             case AssistantMessage():
@@ -39,6 +41,17 @@ def session_markdown(session: Session, messages: Sequence[Message]) -> str:
             case ToolMessage():
                 parts += [f"**{message.name}**: {message.outcome}", *_readable(calls.get(message.call_id), message)]
     return "\n\n".join(parts) + "\n"
+
+
+def _exported(messages: Sequence[Message]) -> list[Message]:
+    kept = [message for message in messages if not _is_only_surroundings(message)]
+    return [*kept, *map(interrupted_result, unanswered_calls(messages))]
+
+
+def _is_only_surroundings(message: Message) -> bool:
+    """They mostly come with a typed message, unseen. After a compaction within a turn they stand alone."""
+    is_notice = isinstance(message, UserMessage) and message.origin == "notice"
+    return is_notice and message.text.startswith(SURROUNDINGS) and "\n\n" not in message.text
 
 
 def _readable(call: ToolCall | None, result: ToolMessage) -> list[str]:
