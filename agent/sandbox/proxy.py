@@ -6,6 +6,8 @@ import contextlib
 import ipaddress
 import re
 import socket
+import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -13,6 +15,7 @@ from agent.sandbox.gate import Gate
 from agent.sandbox.sockets import Stream, is_loopback, join, pour
 
 CONNECT_SECONDS = 30
+ADDRESS_SECONDS = 30  # for how long a look-up is used again
 _VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _REQUEST = re.compile(r"([A-Z-]+) ([!-~]+) (HTTP/1\.[01])")
 _OURS_TO_SET = ("connection:", "proxy-", "keep-alive:", "host:")
@@ -39,6 +42,8 @@ class Proxy:
         """`environ` may name the user's own proxy. `loopback` connects to a port as a confined command would."""
         self._gate = gate
         self._loopback = loopback
+        self._addresses: dict[str, tuple[list[str], float]] = {}
+        self._looking_up: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._theirs = {
             name.removesuffix("_proxy"): value
             for name in (*_VARIABLES, "no_proxy")
@@ -88,10 +93,7 @@ class Proxy:
 
     async def _open(self, host: str, port: int) -> Stream:
         """A name is looked up once, so that it cannot pass as one address and then lead to another."""
-        addresses = [host]
-        if not is_loopback(host):
-            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-            addresses = [str(entry[4][0]) for entry in found]
+        addresses = [host] if is_loopback(host) else await self._addresses_of(host)
         if any(map(is_loopback, addresses)):
             return await asyncio.open_connection(sock=await self._loopback(port))
         if any(map(is_link_local, addresses)) and not self._gate.is_listed(host, port):
@@ -100,6 +102,16 @@ class Proxy:
             with contextlib.suppress(OSError):  # the last one's failure is reported
                 return await asyncio.wait_for(asyncio.open_connection(address, port), 5)
         return await asyncio.wait_for(asyncio.open_connection(addresses[-1], port), CONNECT_SECONDS)
+
+    async def _addresses_of(self, host: str) -> list[str]:
+        """An installer opens dozens of connections at once, and a look-up for each would swamp the resolver."""
+        async with self._looking_up[host]:
+            addresses, expires = self._addresses.get(host, ([], 0.0))
+            if time.monotonic() > expires:
+                found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+                addresses = [str(entry[4][0]) for entry in found]
+                self._addresses[host] = addresses, time.monotonic() + ADDRESS_SECONDS
+            return addresses
 
 
 def is_link_local(address: str) -> bool:
