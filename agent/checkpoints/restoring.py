@@ -63,7 +63,7 @@ def plan(shadow: Shadow, message: int, name: Namer, only: str = "") -> Restore:
     kept = []
     with shadow.transaction() as store:
         for path, changes, found, wanted in _reversals(store, message):
-            label = well_formed(name(path))
+            label = _label(name(path))
             is_its_folder = only.startswith(f"{label}/") and {found, wanted} <= {ABSENT, FOLDER}
             if only not in ("", label) and not is_its_folder:
                 continue
@@ -133,8 +133,13 @@ def session_diff(shadow: Shadow, name: Namer) -> str:
         pairs = []
         for path, changes, found, wanted in _reversals(store, 0):
             before, after = (changes[0].before, changes[-1].after) if wanted.startswith(UNSAVED) else (wanted, found)
-            pairs.append((well_formed(name(path)), before, after))
+            pairs.append((_label(name(path)), before, after))
         return _diff(store, pairs)
+
+
+def _label(name: str) -> str:
+    """A file's name as a diff's heading has it, which is one line."""
+    return well_formed(name).replace("\n", "\\n")
 
 
 def _reversals(store: Transaction, message: int) -> Iterator[tuple[Path, list[Change], State, State]]:

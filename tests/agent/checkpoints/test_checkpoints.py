@@ -8,6 +8,7 @@ import pytest
 from agent.checkpoints import disk, recorder, scanner
 from agent.checkpoints.extension import Checkpoints
 from agent.checkpoints.shadow import Shadow
+from agent.common.diffs import by_file
 from agent.events import Notice, TurnCompleted
 from agent.options import Options
 from tests.support.model import Gate, call, say
@@ -273,3 +274,10 @@ async def test_a_call_cut_off_by_kill_9_is_undone_but_not_what_the_user_did_next
     done = await Session(await runtime.resume(session_id, Options(project)), model).undo(0)
     assert [(project / name).read_text() for name in ("a", "own")] == ["old\n", "mine"]
     assert "may be yours" in kept(done)["own"]
+
+
+async def test_a_file_with_a_line_break_in_its_name_is_reverted_by_the_name_that_the_diff_gives(session, project):
+    await session.turn(write(project / "two\nlines.txt", "x\n"))
+    [name] = by_file(await session.checkpoints.session_diff())
+    await session.checkpoints.restore(await session.checkpoints.plan_revert(name))
+    assert not list(project.iterdir())
