@@ -10,4 +10,4 @@ if _variable := os.environ.get("PYTHONPATH"):
 
 import hermes_moved  # noqa: F401 (keeps old import paths working)
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
