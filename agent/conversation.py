@@ -34,6 +34,7 @@ from agent.events import (
 )
 from agent.extension import Feature, Services
 from agent.extensions.jobs import Jobs
+from agent.extensions.secrets import HiddenSecrets
 from agent.extensions.surroundings import Surroundings
 from agent.extensions.window import WindowWatch
 from agent.features import FEATURES
@@ -265,6 +266,7 @@ class Conversation:
         if turn and not turn.opened:
             messages.append(turn.message)
         output = dict(turn.runner.latest_output) if turn and turn.runner else {}
+        output = {call_id: await self.extension(HiddenSecrets).hide(text) for call_id, text in output.items()}
         if not (prefix := self.history.prefix):
             base = await base_prompt(self.settings, self.cwd)
             prefix = Prefix(f"{base}\n\n{self.extension(Surroundings).for_a_sub_agent()}")

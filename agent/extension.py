@@ -150,6 +150,10 @@ class Extension:
         """A call has ended, other than by an interruption. Return another result to be stored and sent instead."""
         return None
 
+    async def before_storing(self, result: ToolMessage) -> ToolMessage | None:
+        """The last word on every result, also on an interrupted call's. Esc waits for this, so be quick."""
+        return None
+
     async def before_stop(self, end: TurnCompleted) -> str:
         """The model has given its answer. What is returned reaches it as a notice, and the turn goes on."""
         return ""

@@ -41,5 +41,5 @@ FEATURES: tuple[Callable[[Host], Extension], ...] = (
     Watching,
     McpTools,
     Checkpoints,
-    HiddenSecrets,  # after all that may add to a result
+    HiddenSecrets,
 )

@@ -9,6 +9,7 @@ from agent.common.tasks import Tasks
 from agent.common.text import fenced, one_line
 from agent.events import JobEnded, TurnCompleted, TurnEnd
 from agent.extension import Extension, Host
+from agent.extensions.secrets import HiddenSecrets
 from agent.messages import Message, ToolMessage, UserMessage
 from agent.tools.shell.terminal import verdict_on
 
@@ -56,7 +57,7 @@ class Jobs(Extension):
                     reports.append(f"[Background job {name} is gone: jobs end when their session is closed.]")
         self._history_length = len(history)
         for name, job in self._untold():
-            reports.append(await _report(name, job))
+            reports.append(await self.conversation.extension(HiddenSecrets).hide(await _report(name, job)))
             job.end_told = True
         return "\n".join(reports)
 

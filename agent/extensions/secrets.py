@@ -29,22 +29,33 @@ class HiddenSecrets(Extension):
         if verdict.shows_secrets or reads_file:
             self._as_they_are.add(call.id)
 
-    async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage | None:
-        if call.id in self._as_they_are or self.conversation.mode == "auto":
-            self._as_they_are.discard(call.id)
+    async def before_storing(self, result: ToolMessage) -> ToolMessage | None:
+        if result.call_id in self._as_they_are:
+            self._as_they_are.discard(result.call_id)
             return None
-        return await asyncio.to_thread(self._masked, result)
+        masks = await self._masks()
+        in_json = {_in_json(secret): _in_json(mask) for secret, mask in masks.items()}
+        display, diff = _masked(result.display, masks), _masked(result.diff, masks)
+        return replace(result, text=_masked(result.text, in_json), display=display, diff=diff)
 
-    def _masked(self, result: ToolMessage) -> ToolMessage:
+    async def hide(self, output: str) -> str:
+        """For a program's output that reaches the model other than as a call's result."""
+        return _masked(output, await self._masks()) if output else ""
+
+    async def _masks(self) -> dict[str, str]:
+        return {} if self.conversation.mode == "auto" else await asyncio.to_thread(self._read_masks)
+
+    def _read_masks(self) -> dict[str, str]:
         project = self.conversation.project
         files = self._files if self._files is not None else set(secrets.files_in(project))
         self._files = files = files.union(secrets.files_in(self.conversation.cwd, max_folders=1))
-        masks = {secret: mask for path in files for secret, mask in secrets.masks_for(path).items()}
-        text, display, diff = result.text, result.display, result.diff
-        for secret in sorted(masks, key=len, reverse=True):
-            text = text.replace(_in_json(secret), _in_json(masks[secret]))
-            display, diff = display.replace(secret, masks[secret]), diff.replace(secret, masks[secret])
-        return replace(result, text=text, display=display, diff=diff)
+        return {secret: mask for path in files for secret, mask in secrets.masks_for(path).items()}
+
+
+def _masked(text: str, masks: dict[str, str]) -> str:
+    for secret in sorted(masks, key=len, reverse=True):
+        text = text.replace(secret, masks[secret])
+    return text
 
 
 def _in_json(text: str) -> str:

@@ -37,8 +37,7 @@ class Until(Extension):
         if data.get("exit_code") == 0 and "session_id" not in data:  # with one, it runs on in the background
             self.command = ""
             return ""
-        result = await self.conversation.extension(HiddenSecrets).after_tool(_call(command), result) or result
-        output = plain_text(TERMINAL.name, result.text)
+        output = await self.conversation.extension(HiddenSecrets).hide(plain_text(TERMINAL.name, result.text))
         return f"[The check `{command}` failed. Mend the cause, not the check.]\n{output}"
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:

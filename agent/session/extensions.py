@@ -105,3 +105,11 @@ class Extensions(list[Extension]):
 
         await self.each(amend)
         return result
+
+    async def before_storing(self, result: ToolMessage) -> ToolMessage:
+        async def amend(extension: Extension) -> None:
+            nonlocal result
+            result = await extension.before_storing(result) or result
+
+        await self.each(amend)
+        return result

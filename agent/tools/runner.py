@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 class ToolHooks(Protocol):
     async def before_tool(self, call: ToolCall) -> ToolCall: ...
     async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage: ...
+    async def before_storing(self, result: ToolMessage) -> ToolMessage: ...
 
 
 async def ask_nobody(question: str, choices: Sequence[str]) -> None:
@@ -130,11 +131,20 @@ class ToolRunner:
                 message = await self._hooks.after_tool(running.shown, message)
         finally:
             message = message or running.message(outcome, result, await fitting)
+            keeping = asyncio.create_task(self._keep(running, message, result, record))
             try:
-                await record(replace(message, call_id=running.call.id))
+                await asyncio.shield(keeping)
             finally:
-                del self._running[running.call.id]
-                self._emit(ToolCompleted(message, result.changes, self._parent_id))
+                await keeping
+
+    async def _keep(self, running: RunningCall, message: ToolMessage, result: ToolResult, record: Record) -> None:
+        try:
+            if self._hooks:
+                message = await self._hooks.before_storing(message)
+            await record(replace(message, call_id=running.call.id))
+        finally:
+            del self._running[running.call.id]
+            self._emit(ToolCompleted(message, result.changes, self._parent_id))
 
     async def _attempt(self, running: RunningCall) -> tuple[Outcome, ToolResult]:
         call = running.shown
