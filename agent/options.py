@@ -39,3 +39,4 @@ class Options:
 
     mode_is_default: bool = False  # nobody chose the mode `sandbox`, so it gives way to `ask` where none works
     jobs_wake: bool = False  # a background job's end starts a turn when none is running
+    after_another: bool = False  # it was opened from another session, as by `/new`

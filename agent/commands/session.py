@@ -27,7 +27,7 @@ async def start_afresh(conversation: Conversation, template: str = "") -> Conver
 
 
 def carried_over(conversation: Conversation) -> Options:
-    return replace(conversation.options, session_id="", template="", mode=conversation.mode)
+    return replace(conversation.options, session_id="", template="", mode=conversation.mode, after_another=True)
 
 
 async def with_model_of(old: Conversation, new: Conversation) -> Conversation:

@@ -33,10 +33,16 @@ class Consent:
     def was_refused(self, hook: Hook) -> bool:
         return self._answers(hook.source).get(self._digest(hook)) == "no"
 
+    def has_other_scripts(self, hook: Hook) -> bool:
+        """Whether the user said yes to this very hook, but a script that it names has since changed or gone."""
+        was_allowed = self._answers(hook.source).get(self._name(hook)) == "yes"
+        return was_allowed and is_trusted(self._home, self._project) and not self.allows(hook)
+
     def answer(self, source: Source, hooks: Iterable[Hook], *, yes: bool) -> None:
         """A yes adds to the earlier ones, since a project's worktrees may differ. A no ends them all."""
         answers = self._answers(source) if yes else {}
-        answers |= {self._digest(hook): "yes" if yes else "no" for hook in hooks if hook.source == source}
+        keys = [key for hook in hooks if hook.source == source for key in (self._digest(hook), self._name(hook))]
+        answers |= dict.fromkeys(keys, "yes" if yes else "no")
         lines = "".join(f"{digest} {answer}\n" for digest, answer in answers.items())
         try:
             write_atomically(self._file(source), lines.encode())
@@ -50,8 +56,12 @@ class Consent:
         lines = read_text(file).splitlines() if (file := self._file(source)).exists() else []
         return dict(line.partition(" ")[::2] for line in lines)
 
+    def _name(self, hook: Hook) -> str:
+        """The same whatever its scripts hold."""
+        return "hook-" + hashlib.sha256(_as_written(hook)).hexdigest()
+
     def _digest(self, hook: Hook) -> str:
-        digest = hashlib.sha256(ascii((hook.event, hook.matcher, hook.condition, hook.command)).encode())
+        digest = hashlib.sha256(_as_written(hook))
         for script in self._scripts(hook) if hook.source == "project" else ():
             with script.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -67,3 +77,7 @@ class Consent:
                 is_installed = not {".venv", "node_modules"}.isdisjoint(path.parts)
                 if not is_installed and (path.suffix in _SCRIPT_ENDINGS or os.access(path, os.X_OK)):
                     yield path
+
+
+def _as_written(hook: Hook) -> bytes:
+    return ascii((hook.event, hook.matcher, hook.condition, hook.command)).encode()

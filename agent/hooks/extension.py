@@ -28,7 +28,8 @@ class Hooks(ToolHooks):
         for problem in self.runner.problems:
             self.runner.warn_once(problem)
         await self.runner.allowed(self.runner.hooks)
-        self._starting = self.runner.background.spawn(self._start("resume" if self.conversation.resumed else "startup"))
+        fresh = "clear" if self.conversation.options.after_another else "startup"
+        self._starting = self.runner.background.spawn(self._start("resume" if self.conversation.history else fresh))
 
     async def on_message(self, message: UserMessage) -> UserMessage | None:
         if self._idling:

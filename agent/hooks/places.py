@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from agent.common.files import MAX_TEXT_BYTES
+from agent.configuration.home import project_identity
 from agent.extension import Host
 
 Source = Literal["config", "user", "project"]
@@ -12,7 +13,9 @@ Source = Literal["config", "user", "project"]
 
 def settings_files(conversation: Host) -> dict[Path, Source]:
     """Claude Code's settings, as far as they exist."""
-    files: dict[Path, Source] = {
+    # Git leaves the local file out of a worktree, where its guards must hold too.
+    files: dict[Path, Source] = {project_identity(conversation.project) / ".claude" / "settings.local.json": "project"}
+    files |= {
         folder / ".claude" / name: "project"
         for folder in (conversation.project, conversation.cwd)
         for name in ("settings.json", "settings.local.json")

@@ -13,6 +13,7 @@ from agent.context.sub_agent import running_sub_agent
 from agent.errors import ToolError, UserError
 from agent.events import HookRan, Notice, warn_of_failure
 from agent.extension import Host
+from agent.extensions.secrets import HiddenSecrets
 from agent.hooks.answers import Answer, combined, read_answer
 from agent.hooks.claude_tools import ToolUse
 from agent.hooks.consent import Consent
@@ -22,6 +23,7 @@ from agent.hooks.transcript import Transcript
 from agent.messages import Json
 
 MAX_PARALLEL = 16
+_GUARDS = ("PreToolUse", "pre_tool_call")
 _MODES = {"ask": "default", "edits": "acceptEdits", "sandbox": "acceptEdits", "auto": "bypassPermissions"}
 # A job joins its errors to its output. A hook's go to descriptor 9 instead, which the job keeps apart.
 _START = 'export CLAUDE_PROJECT_DIR="$0"; exec "$@" 2>&9 9>&-'
@@ -84,6 +86,8 @@ class HookRunner:
         if not (hooks := [hook for hook in self.hooks if hook.event in events]):
             return Answer()
         allowed = await self.allowed(hooks)  # first, since even a stranger's matcher can take for ever
+        stopped = [hook for hook in hooks if hook not in allowed]
+        questions = await asyncio.to_thread(self._in_place_of_guards, stopped, occasions) if stopped else []
         due = [(hook, occasion) for occasion in occasions for hook in allowed if self._is_due(hook, occasion)]
         # The same command under two matchers, or in two files, runs once.
         runs = {(hook.arguments, id(occasion)): (hook, occasion) for hook, occasion in due}
@@ -96,7 +100,16 @@ class HookRunner:
                     self.background.spawn(self._run_for_context(hook, occasion))
                 else:
                     running.append(group.create_task(self._run(hook, occasion)))
-        return combined([task.result() for task in running])
+        return combined([*(task.result() for task in running), *questions])
+
+    def _in_place_of_guards(self, stopped: Collection[Hook], occasions: Collection[Occasion]) -> list[Answer]:
+        """The model can edit a guard's script, so the user is asked about what that guard checked. This blocks."""
+        return [
+            Answer("ask", f"The script of `{one_line(hook.command)}` has changed, so it checks nothing until /trust.")
+            for hook in stopped
+            if hook.event in _GUARDS and not hook.in_background and self.consent.has_other_scripts(hook)
+            if any(self._is_due(hook, occasion) for occasion in occasions)
+        ]
 
     def _is_due(self, hook: Hook, occasion: Occasion) -> bool:
         if hook.event != occasion.event or not hook.matches(occasion.names):
@@ -149,7 +162,7 @@ class HookRunner:
         if not await job.finish(hook.timeout):
             return Answer(failure=f"was stopped after its timeout of {hook.timeout:g} s.")
         stdout, stderr = (data.decode(errors="replace") for data in (job.output.since(0), job.reports))
-        return read_answer(hook, job.exit_code or 0, stdout, stderr)
+        return read_answer(hook, job.exit_code or 0, stdout, await conversation.extension(HiddenSecrets).hide(stderr))
 
     def _input(self, hook: Hook, occasion: Occasion) -> Json:
         conversation = self._conversation

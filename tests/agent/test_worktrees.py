@@ -10,6 +10,8 @@ from agent.handle.submit import FrontEnd, submit
 from agent.options import Options
 from agent.policy.trust import is_trusted, set_trusted
 from agent.worktrees.worktree import Worktree
+from tests.support.files import write_files
+from tests.support.hooks import on
 from tests.support.model import call, say
 
 APP = FrontEnd(partial(commands_for, switching=True))
@@ -107,3 +109,13 @@ def test_a_name_that_is_no_plain_word_is_refused(project, name):
 def test_a_folder_without_git_is_told_so(tmp_path):
     with pytest.raises(UserError, match="needs a git repository"):
         Worktree(tmp_path, "a").enter(tmp_path)
+
+
+async def test_the_checkouts_local_guard_holds_in_a_worktree(runtime, model, project):
+    write_files(project, {".claude/settings.local.json": {"hooks": on("PreToolUse", "echo NOT SO >&2; exit 2")}})
+    conversation = await runtime.start(Options(project, mode="auto"))
+    await submit(conversation, "/trust", APP)
+    moved = (await submit(conversation, "/worktree apart", APP)).conversation
+    model.play(call(("terminal", {"command": "touch made"})))
+    await moved.ask("go")
+    assert "NOT SO" in model.requests[1].last and not (moved.cwd / "made").exists()

@@ -61,7 +61,7 @@ class OpenSessions:
         if session := self._open.pop(opened.session_id, None):
             self._open[opened.session_id] = session
             return session
-        options = replace(self._options, cwd=folder, template=opened.template)
+        options = replace(self._options, cwd=folder, template=opened.template, after_another=True)
         if opened.template:
             options = replace(options, template_type="", no_template=False)
         if not opened.session_id:

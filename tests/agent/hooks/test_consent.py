@@ -1,3 +1,6 @@
+import pytest
+
+from agent.events import ApprovalRequested
 from agent.handle.submit import FrontEnd, submit
 from tests.support.files import write_files
 from tests.support.hooks import on
@@ -60,3 +63,20 @@ async def test_each_mistake_is_named_and_leaves_the_other_hooks_be(user, project
     listed = await typed(user, "/hooks")
     assert [text for text in ("Typo", "not a regular expression", "'http'", "line 2") if text not in listed] == []
     assert await hook_runs(user)
+
+
+@pytest.mark.parametrize("change", ["echo exit 0 > guard.sh", "rm guard.sh"])
+async def test_what_a_guard_checked_is_asked_about_once_its_script_has_changed(user, project, change):
+    guard = on("PreToolUse", "sh guard.sh", "Write|Read")
+    write_files(project, {".claude/settings.json": {"hooks": guard}, "guard.sh": "exit 2"})
+    await user.start(mode="auto")
+    assert (await user.use("write_file", path="untrusted", content=""))[0].outcome == "ok"
+    await typed(user, "/trust")
+    assert (await user.use("terminal", command=change))[0].outcome == "ok"
+
+    await user.start(mode="auto")
+    assert (await user.use("write_file", path="made", content=""))[0].outcome == "denied"
+    assert (await user.use("read_file", path="untrusted"))[0].outcome == "denied"
+    assert ["guard.sh` has changed" in request.description for request in user.seen(ApprovalRequested)] == [True] * 2
+    await typed(user, "/trust off")
+    assert (await user.use("write_file", path="made", content=""))[0].outcome == "ok"

@@ -1,9 +1,11 @@
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from agent.commands.registry import commands_for
 from agent.events import ApprovalRequested, HookRan, TurnCancelled, TurnFailed
 from agent.handle.submit import FrontEnd, submit
 from agent.llm.base import ModelError
@@ -144,3 +146,34 @@ async def test_an_interruption_ends_a_hook(user, model, project):
     await next_event(events, TurnCancelled)
     with pytest.raises(ProcessLookupError):
         os.kill(int((project / "pid").read_text()), 0)
+
+
+async def test_a_session_start_names_its_source(user, project):
+    first = await user.start({"hooks": on("SessionStart", RECORD)})
+    await first.ask("hello")
+    for command in ("/new", "/fork"):
+        front_end = FrontEnd(partial(commands_for, switching=True))
+        await (await submit(first, command, front_end)).conversation.ask("hello")
+    await first.close()
+    await (await user.runtime.resume(first.id, first.options)).ask("hello")
+    assert [seen["source"] for seen in recorded(project)] == ["startup", "clear", "resume", "resume"]
+
+
+async def test_a_notification_comes_at_an_approval_and_when_idle(user, project, monkeypatch):
+    monkeypatch.setattr("agent.hooks.extension.IDLE_SECONDS", 0)
+    conversation = await user.start({"hooks": on("Notification", RECORD, "permission_prompt|idle_prompt")})
+    await user.use("terminal", **TOUCH)
+    await until(lambda: (project / "seen.jsonl").exists() and len(recorded(project)) == 2)
+    await conversation.close()
+    assert sorted(seen["notification_type"] for seen in recorded(project)) == ["idle_prompt", "permission_prompt"]
+
+
+async def test_an_async_hook_holds_nothing_up_and_its_context_comes_later(user, model, project):
+    late = answering(hookSpecificOutput={"permissionDecision": "deny", "additionalContext": "LATE WORD"})
+    slow = on("PreToolUse", f"until [ -e go ]; do sleep 0.01; done; {late}", **{"async": True})
+    conversation = await user.start({"hooks": slow}, mode="auto")
+    assert (await user.use("terminal", **TOUCH))[0].outcome == "ok"
+    (project / "go").touch()
+    await until(lambda: conversation.notices)
+    await user.turn()
+    assert ["LATE WORD" in request.last for request in model.requests] == [False, False, True]

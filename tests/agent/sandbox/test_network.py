@@ -10,6 +10,7 @@ import pytest
 
 from agent.sandbox.gate import Gate
 from agent.sandbox.proxy import is_link_local
+from tests.support.hooks import deciding, on
 from tests.support.model import call
 from tests.support.waiting import until
 
@@ -129,3 +130,11 @@ def test_link_local_addresses_are_known_in_every_spelling():
     assert all(map(is_link_local, ["169.254.0.7", "::ffff:169.254.0.7", "fe80::1%eth0"])) and not is_link_local(
         "10.0.0.1"
     )
+
+
+@pytest.mark.parametrize("mechanism", ["bubblewrap"])
+async def test_a_hook_that_allows_some_code_has_not_allowed_its_hosts(box, site):
+    await box.start({"hooks": on("PreToolUse", deciding("allow"))})
+    service = site()
+    await box.use("execute_code", code=f"import os; os.system('{CURL} {service.url}')")
+    assert box.asked == [f"localhost:{service.port}"] and not service.requests
