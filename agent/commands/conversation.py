@@ -5,6 +5,7 @@ from agent.common.text import fenced
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.extensions.until import Until
+from agent.llm.fallback import WithFallback
 from agent.messages import UserMessage
 from agent.settings import MODES
 
@@ -40,7 +41,8 @@ async def _stop(conversation: Conversation, argument: str) -> Result:
 
 
 async def _compact(conversation: Conversation, focus: str) -> Result:
-    log, model = conversation.history, conversation.model
+    log = conversation.history
+    model = WithFallback(conversation.model, conversation.settings, conversation.runtime.model)
     compacted = await conversation.exclusively(lambda: conversation.extensions.compact(log, model, focus, manual=True))
     return None if compacted else Say("There is nothing to compact yet.")
 

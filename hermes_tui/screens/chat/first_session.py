@@ -17,7 +17,10 @@ async def first_session(runtime: Runtime, opening: Opening) -> tuple[SessionHand
     try:
         return LocalHandle(await opening.open(runtime)), False
     except SessionBusy as busy:
-        return await handle_on(runtime, busy.session_id, opening.options), False
+        joined = await handle_on(runtime, busy.session_id, opening.options)
+        if opening.until:
+            await joined.submit(f"/until {opening.until}")
+        return joined, False
 
 
 async def _attach(runtime: Runtime, name: str, folder: str) -> tuple[SessionHandle, bool]:

@@ -3,6 +3,7 @@
 import pytest
 
 from agent.events import Notice, Retrying, TextDelta, TurnEnd, TurnFailed
+from agent.handle.submit import FrontEnd, submit
 from agent.llm import remote
 from agent.llm.base import ModelError
 from agent.llm.failure import Failure
@@ -129,6 +130,13 @@ class TestFallback:
         events = await self.events_of(conversation, "hi")
         assert "From the spare." in model.requests[-1].last
         assert any(isinstance(event, Notice) and "takes over" in event.text for event in events)
+
+    async def test_so_has_a_compaction_that_the_user_asks_for(self, conversation, model):
+        for _ in range(4):
+            await conversation.ask("hi")
+        model.play(fail(402, "Pay"))
+        await submit(conversation, "/compact", FrontEnd())
+        assert "From the spare." in conversation.history[-1].text
 
     async def test_a_fault_of_the_request_is_not_passed_on(self, conversation, model, spare):
         model.play(fail(401, "Who?"))

@@ -9,6 +9,7 @@ import pytest
 from agent import events
 from agent.configuration.home import Home
 from agent.errors import UserError
+from agent.extensions.until import Until
 from agent.handle.codec import encode
 from agent.options import Options
 from agent.runtime import Runtime
@@ -16,6 +17,8 @@ from agent.settings import load_settings
 from hermes_tui.hosting import remote
 from hermes_tui.hosting.host import SessionHost
 from hermes_tui.hosting.sockets import socket_folder
+from hermes_tui.opening import Opening
+from hermes_tui.screens.chat.first_session import first_session
 from tests.support.handle import joined
 from tests.support.model import call, say
 from tests.support.waiting import next_event, until
@@ -103,3 +106,11 @@ async def test_a_home_too_deep_for_a_socket_is_served_all_the_same(environ, tmp_
             conversation = await runtime.start(Options(project))
             assert [each.status.session_id for each in (await remote.live_sessions(home))[0]] == [conversation.id]
         host.path.parent.rmdir()
+
+
+async def test_continuing_a_live_session_brings_its_check_along(host, conversation, settings, project):
+    await conversation.ask("Hello")
+    async with Runtime(settings) as other:
+        handle, _ = await first_session(other, Opening(Options(project), continue_last=True, until="make test"))
+        await handle.close()
+    assert conversation.extension(Until).command == "make test"
