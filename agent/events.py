@@ -168,6 +168,11 @@ class ApprovalRequested:
         return " ".join(filter(None, (self.asker and f"{self.asker} asks.", self.warning, self.description)))
 
     @property
+    def is_about_network(self) -> bool:
+        """Whether `command` is a host, or a port of this machine, that a confined command wants to reach."""
+        return self.rules == (f"network: {self.command}",)
+
+    @property
     def choices(self) -> tuple[Choice, ...]:
         return ("once", "session", "always", "deny") if self.rules else ("once", "deny")
 

@@ -57,7 +57,7 @@ class Gate:
         name = f"localhost:{port}" if is_loopback(host) else _plain(host)
         if name not in self._answers:
             what = "a service on this machine" if is_loopback(host) else "a host that is new to this project"
-            description = f"A confined command wants to reach {what}. Any yes lasts for this session."
+            description = f"A confined command wants to reach {what}. After any yes, this session will not ask again."
             question = Question(description, name, f"network: {name}")
             self._answers[name] = self.questions.spawn(self._put(question))
         await asyncio.wait([answer := self._answers[name]])

@@ -57,6 +57,7 @@ class Approval(Vertical, can_focus=True):
         self.request = request
         self.border_title = approval_text.title(request)
         self._host = host
+        self._yes = approval_text.plain_yes(request)
         self._held = ""  # an answering key, until it is clear that no other follows it
         self._option = Option("deny", "")  # and its answer
         self._timer: Timer | None = None
@@ -77,7 +78,7 @@ class Approval(Vertical, can_focus=True):
                 scroll.display = not request.build_modes  # the plan is the reply just above
         if not request.build_modes:
             yield Static(approval_text.reason(request), id="reason")
-        yield Choices(approval_text.options(request), first="deny" if self.has_class("destructive") else "once")
+        yield Choices(approval_text.options(request), first="deny" if self.has_class("destructive") else self._yes)
         yield Static(id="rules")
         yield self._field
 
@@ -128,12 +129,12 @@ class Approval(Vertical, can_focus=True):
         if self.screen.focused is self._field:
             return False
         if action == "choose":
-            return any(option.name == parameters[0] for option in self._choices.options)
+            return parameters[0] == "once" or any(option.name == parameters[0] for option in self._choices.options)
         # With a draft, Enter and the arrows are meant for it. With nothing to scroll here, pages are the transcript's.
         return self._overflows if action == "scroll" else self._host.draft == "none"
 
     def action_choose(self, choice: str) -> None:
-        self._option = Option(choice, "")
+        self._option = Option(self._yes if choice == "once" else choice, "")
         wait = max(self._host.seconds_between_keys, 0 if choice == "once" else SLOW_TYPIST_SECONDS)
         self._timer = self.set_timer(wait, self._answer)
 
@@ -158,6 +159,7 @@ class Approval(Vertical, can_focus=True):
         if not self.query(Choices):
             return
         keys = {(b.id or "").rpartition(".")[2]: keys_for(self, b)[0] for b in bindings_of(Approval)}
+        keys[self._yes] = keys["once"]
         has_cursor = self.screen.focused is self and self._host.draft == "none"
         if self._is_open:
             self._choices.show(keys, with_cursor=has_cursor)

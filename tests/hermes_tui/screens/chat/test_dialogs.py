@@ -1,9 +1,12 @@
 """Answering approvals, plans and questions from the keyboard."""
 
+import asyncio
 import json
 
 import pytest
 
+from agent.messages import ToolCall
+from agent.policy.actions import Opaque
 from tests.support.model import call, say
 
 PLAN = "## Plan\n\n1. Write it.\n2. Test it."
@@ -119,3 +122,23 @@ async def test_a_question_takes_the_arrows_or_other_words(open_app, model):
         await user.submit("mauve, please")
         await user.wait(lambda: len(model.requests) == 3)
     assert "blue" in model.requests[1].last.partition("user_response")[2] and "mauve, please" in model.requests[2].last
+
+
+@pytest.mark.in_process
+async def test_a_plain_yes_remembers_a_host_for_the_project_and_a_local_port_for_the_session(open_app):
+    async with open_app(size=(80, 24)) as user:
+        conversation = user.conversation
+        for host, key, marked in [
+            ("a.test", "y", "always in this project"),
+            ("b.test", "enter", "always in this project"),
+            ("c.test", "s", "always in this project"),
+            ("localhost:5432", "y", "for this session"),
+        ]:
+            reaching = Opaque("It is new.", host, f"network: {host}", read_only=True)
+            asking = asyncio.create_task(conversation.permit(ToolCall(host, "terminal", "{}"), reaching))
+            await asked(user, "Connect to this host?", host, f"❯ y  Yes, {marked}")
+            assert "Yes, once" not in user.text
+            await user.press(key)
+            await user.wait(asking.done)
+        assert await conversation.approvals.policy.saved_rules() == ["network: a.test", "network: b.test"]
+        assert conversation.approvals.policy.session_rules == {"network: c.test", "network: localhost:5432"}
