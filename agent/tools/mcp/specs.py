@@ -69,7 +69,8 @@ def read_specs(
             if server.flag("enabled", default=True) and not server.flag("disabled", default=False):
                 specs[name] = _spec(name, server, cwd, tokens)
                 if unfilled := _unfilled(specs[name]):
-                    report(servers.error(name, f"uses {unfilled}, which is not set and so is passed on as written"))
+                    why = "is not set, or is a key that servers are not given, and so is passed on as written"
+                    report(servers.error(name, f"uses {unfilled}, which {why}"))
         except UserError as error:
             report(error)
     return specs
