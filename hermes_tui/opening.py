@@ -26,6 +26,7 @@ class Opening:
     dash: bool = False  # with -p, the last word was `-`: piped input is sure to come
     worktree: str | None = None
     attach: str | None = None  # the id or title of a live session; empty for any
+    as_commands: tuple[str, ...] = ()  # what the flags ask for, should the session turn out to be live
 
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "Opening":
@@ -45,8 +46,11 @@ class Opening:
         dash = arguments.print is not None and words[-1:] == ["-"]
         prompt, until = " ".join(words[:-1] if dash else words), arguments.until or ""
         local_flag = arguments.local is not None
-        where = {name: getattr(arguments, name, None) for name in ("worktree", "attach")}
-        return cls(options, prompt, arguments.resume, arguments.continue_, local_flag, until, dash, **where)
+        worktree, attach = (getattr(arguments, name, None) for name in ("worktree", "attach"))
+        flags = {name: getattr(arguments, name, None) for name in ("mode", "model", "until")}
+        commands = tuple(f"/{name} {value}" for name, value in flags.items() if value)
+        resume, continues = arguments.resume, arguments.continue_
+        return cls(options, prompt, resume, continues, local_flag, until, dash, worktree, attach, commands)
 
     async def session(self, sessions: "Sessions") -> "Session | None":
         """The stored session to carry on, if any."""
@@ -67,17 +71,22 @@ class Opening:
         from agent.events import Notice
 
         if self.worktree is not None:
-            from agent.worktrees.worktree import Worktree
-
-            name, start = self.worktree, self.options.cwd.resolve()
-            folder = await asyncio.to_thread(lambda: Worktree(start, name).enter(start))
-            there = replace(self, options=replace(self.options, cwd=folder), worktree=None)
-            if self.resume is None:
-                return await there.open(runtime)
-            return await runtime.resume((await runtime.store.sessions.find(self.resume)).id, there.options)
+            return await self._in_worktree(runtime, self.worktree)
         if session := await self.session(runtime.store.sessions):
             return await runtime.resume(session.id, replace(self.options, cwd=session.folder(self.options.cwd)))
         conversation = await runtime.start(self.options)
         if self.continue_last:
             conversation.emit(Notice("This folder has no earlier session, so this is a new one."))
         return conversation
+
+    async def _in_worktree(self, runtime: "Runtime", name: str) -> "Conversation":
+        from agent.worktrees.worktree import Worktree
+
+        # These two can fail, and must then leave no worktree behind.
+        runtime.endpoint_named(self.options.model)
+        session = await runtime.store.sessions.find(self.resume) if self.resume is not None else None
+        start = self.options.cwd.resolve()
+        options = replace(self.options, cwd=await asyncio.to_thread(lambda: Worktree(start, name).enter(start)))
+        if session:
+            return await runtime.resume(session.id, options)
+        return await replace(self, options=options, worktree=None).open(runtime)

@@ -126,6 +126,8 @@ class Hooks(ToolHooks):
         answer = await self.runner.fire(*occasions)
         if answer.halt:
             self.conversation.emit(Notice(f"A hook stopped the turn: {answer.halt}"))
+            if not who:
+                self.halt = answer.halt  # else a failing `--until` would keep the turn going
         if self.halt or answer.halt or answer.decision != "deny":
             return ""
         if self._continued[who] == MAX_CONTINUATIONS:

@@ -16,9 +16,9 @@ from agent.errors import UsageError, UserError
 from agent.extensions.until import Until
 from agent.handle.submit import FrontEnd, submit
 from agent.llm.client import preload
-from agent.messages import Usage
+from agent.messages import ToolMessage, Usage
 from agent.runtime import Runtime
-from agent.settings import Settings
+from agent.settings import Mode, Settings
 from hermes_tui import garbage
 from hermes_tui.console import note, progress_printer
 from hermes_tui.hosting.host import SessionHost
@@ -106,7 +106,7 @@ async def _report(conversation: Conversation, as_json: bool) -> int:
                 print(json.dumps(fields | {"session_id": conversation.id}), flush=True)
             elif isinstance(event, events.TurnCompleted) and event.output:
                 print(printable(event.output).rstrip("\n"), flush=True)
-            if line := _progress_line(event):
+            if line := _progress_line(event, conversation.mode):
                 note(line)
             asked = asked or isinstance(event, events.TurnStarted)
             if isinstance(event, events.TurnEnd):
@@ -129,13 +129,19 @@ def _exit_status(end: events.TurnEnd, conversation: Conversation, *, asked: bool
             assert_never(end)
 
 
-def _progress_line(event: events.Event) -> str:
+def _how_to_allow(denied: ToolMessage, mode: Mode) -> str:
+    if mode == "auto" or "a hook" in denied.display.lower():
+        return ""
+    wider = "edits" if denied.name in ("write_file", "patch") else "sandbox"
+    return " (--yolo allows more)" if mode in (wider, "sandbox") else f" (--mode {wider} or --yolo allows more)"
+
+
+def _progress_line(event: events.Event, mode: Mode) -> str:
     match event:
         case events.ToolStarted():
             return f"· {event.tool} {one_line(event.preview)}"
         case events.ToolCompleted(result) if result.outcome == "denied":
-            mode = "edits" if result.name in ("write_file", "patch") else "sandbox"
-            return f"  {one_line(result.display, 200)} (--mode {mode} or --yolo allows more)"
+            return f"  {one_line(result.display, 200)}{_how_to_allow(result, mode)}"
         case events.Retrying():
             return f"{event.reason} Trying again in {event.delay:.0f} s ({event.attempt} of {event.attempts})."
         case events.Compacted():

@@ -119,3 +119,8 @@ async def test_the_checkouts_local_guard_holds_in_a_worktree(runtime, model, pro
     model.play(call(("terminal", {"command": "touch made"})))
     await moved.ask("go")
     assert "NOT SO" in model.requests[1].last and not (moved.cwd / "made").exists()
+
+
+def test_a_start_that_fails_leaves_no_worktree(cli, project):
+    assert "No session has" in cli("-w", "lost", "-r", "mistyped", "-p", "Look").stderr
+    assert "lost" not in git(project, "worktree", "list") + git(project, "branch")

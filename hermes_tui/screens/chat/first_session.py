@@ -18,8 +18,8 @@ async def first_session(runtime: Runtime, opening: Opening) -> tuple[SessionHand
         return LocalHandle(await opening.open(runtime)), False
     except SessionBusy as busy:
         joined = await handle_on(runtime, busy.session_id, opening.options)
-        if opening.until:
-            await joined.submit(f"/until {opening.until}")
+        for command in opening.as_commands:
+            await joined.submit(command)
         return joined, False
 
 

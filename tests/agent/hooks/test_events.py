@@ -177,3 +177,9 @@ async def test_an_async_hook_holds_nothing_up_and_its_context_comes_later(user, 
     await until(lambda: conversation.notices)
     await user.turn()
     assert ["LATE WORD" in request.last for request in model.requests] == [False, False, True]
+
+
+async def test_a_stop_hook_that_ends_the_turn_outranks_a_failing_check(user, model):
+    conversation = await user.start({"hooks": on("Stop", answering(**{"continue": False, "stopReason": "ENOUGH"}))})
+    await submit(conversation, "/until false", FrontEnd())
+    assert "ENOUGH" in (await user.turn()).error and len(model.requests) == 1

@@ -100,3 +100,9 @@ def test_failures_give_a_cause_and_a_status(cli, model, words, env, status, told
     done = cli(*words, env=env)
     assert (done.returncode, done.stdout) == (status, "")
     assert told in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_denial_does_not_advise_the_mode_that_is_in_force(cli, model):
+    model.play(call(("write_file", {"path": "../outside", "content": ""}), ("terminal", {"command": "touch made"})))
+    edit, command = (line for line in cli("--mode", "edits", "-p", "go").stderr.splitlines() if "Denied" in line)
+    assert edit.endswith(" (--yolo allows more)") and command.endswith(" (--mode sandbox or --yolo allows more)")

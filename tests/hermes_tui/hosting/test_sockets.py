@@ -14,6 +14,7 @@ from agent.handle.codec import encode
 from agent.options import Options
 from agent.runtime import Runtime
 from agent.settings import load_settings
+from hermes_tui.cli import main_parser
 from hermes_tui.hosting import remote
 from hermes_tui.hosting.host import SessionHost
 from hermes_tui.hosting.sockets import socket_folder
@@ -108,9 +109,12 @@ async def test_a_home_too_deep_for_a_socket_is_served_all_the_same(environ, tmp_
         host.path.parent.rmdir()
 
 
-async def test_continuing_a_live_session_brings_its_check_along(host, conversation, settings, project):
+async def test_continuing_a_live_session_brings_the_flags_along(host, conversation, settings, project, monkeypatch):
     await conversation.ask("Hello")
+    monkeypatch.chdir(project)
+    flags = ["-c", "--until", "make test", "--mode", "plan", "--model", "other"]
     async with Runtime(settings) as other:
-        handle, _ = await first_session(other, Opening(Options(project), continue_last=True, until="make test"))
+        handle, _ = await first_session(other, Opening.from_arguments(main_parser().parse_args(flags)))
         await handle.close()
     assert conversation.extension(Until).command == "make test"
+    assert (conversation.mode, conversation.model.endpoint.model) == ("plan", "other")
