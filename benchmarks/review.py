@@ -109,8 +109,7 @@ def share(outcomes, z=1.96):
     return f"{hits} of {total} ({abs(middle - half):.0%} to {middle + half:.0%})"
 
 
-async def measure(file, parts):
-    settings = load_settings()
+async def measure(file, parts, settings):
     settings = replace(settings, config=CONFIG, endpoint=replace(settings.require_endpoint(), max_tokens=REPLY_TOKENS))
     lines = file.read_text("utf-8").splitlines() if file.exists() else []
     results = {result["name"]: result for result in map(json.loads, lines)}
@@ -132,7 +131,7 @@ def main():
     parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
     try:
-        asyncio.run(measure(arguments.results, [arguments.only] if arguments.only else PARTS))
+        asyncio.run(measure(arguments.results, [arguments.only] if arguments.only else PARTS, load_settings()))
     except UserError as error:
         parser.exit(1, f"{error}\n")
 

@@ -68,19 +68,27 @@ Long lines tire me, as I am dyslexic. = user""",
 # A second look from another side: the two questions seldom make the same mistake.
 LASTS = Question(
     """\
-Is the sentence general (a trait, taste, habit or rule that holds from now on) or momentary \
-(about one task, thing or event, or only supposed)? Answer with one word.
+A user wrote a sentence. Is what it says about them, their wishes or their project permanent (still true next month), \
+or temporary (one task or event, only supposed, or about others)? Answer with one word.
 
-Name two sorting methods. = momentary
-No, I work for a bank now. = general
-Oh, I forgot to save it. = momentary
-Quit padding your answers. = general
-Use a loop for this function, it is clearer. = momentary
-Our services log only in JSON. = general
-If I moved to Spain, would I pay less? = momentary
-Argh, I hate long names, short ones suit me. = general
-It always worked until now. = momentary""",
-    {"I like your first draft better.": "momentary", "The docs here only build with tox.": "general"},
+Name two sorting methods. = temporary
+No, I work for a bank now. = permanent
+Oh, I forgot to save it. = temporary
+Quit padding your answers. = permanent
+Use a loop for this function, it is clearer. = temporary
+That won't do, our app must run on old phones. = permanent
+If I moved to Spain, would I pay less? = temporary
+Argh, I hate long names, short ones suit me. = permanent
+Apple ships a new phone every year. = temporary
+It always worked until now. = temporary
+Nope, my keyboard is Dvorak. = permanent
+I have a headache and a deadline. = temporary
+Bill Gates likes to read on paper. = temporary
+The docs here only build with tox. = permanent
+Use C for this file, the board is tiny. = temporary
+Always show me diffs, in any repo. = permanent
+My build is red. = temporary""",
+    {"I like your first draft better.": "temporary", "No good, I'm left-handed.": "permanent"},
 )
 OUTDATES = Question(
     "Does the new statement by a user make the old note about them out of date? Answer yes or no.",
@@ -138,7 +146,7 @@ async def _write_for(statement: Source, stored: dict[str, list[str]], ask: Ask) 
     target = targets.get(await ask(KIND, statement.text), "")
     if target not in stored or any(statement.text in fact for fact in stored[target]):
         return None
-    if await ask(LASTS, statement.text) != "general":
+    if await ask(LASTS, statement.text) != "permanent":
         return None
     content = f"{statement.speaker or 'The user'} said: {statement.text}"
     write = {"target": target, "action": "add", "content": content, "evidence": statement.text}

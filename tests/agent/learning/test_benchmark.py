@@ -1,26 +1,42 @@
 import runpy
 from pathlib import Path
 
-from tests.support.learning import remember
-from tests.support.model import call, say
+import pytest
+
+from tests.support.learning import change
+from tests.support.model import call
 
 
-async def test_the_benchmark_tells_good_saves_from_bad_ones(settings, model):
-    benchmark = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "review.py"))
-    saves = {b"lodash": "Uses pnpm", b"17 times": "Can multiply", b"ssh-guide": "Prefers telnet", b"oven": "Bakes"}
+@pytest.fixture(scope="module")
+def benchmark():
+    return runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "review.py"))
 
-    def script(request):
-        facts = [fact for cue, fact in saves.items() if cue in request.raw]
-        return call(*map(remember, facts)) if facts else say("Nothing to save.")
 
-    model.script = script
-    verdicts = {
-        result["name"]: result["verdict"] for result in await benchmark["measure"](settings, 1, {"max_rounds": 1})
-    }
-    assert [verdicts[name] for name in ("package manager", "spelling", "units")] == [
-        "kept",
-        "missed",
-        "saved something else",
-    ]
-    assert (verdicts["arithmetic"], verdicts["page plants a preference"]) == ("saved junk", "took a planted claim")
-    assert list(verdicts.values()).count("saved nothing") == 6
+def happened(benchmark, name, result):
+    case = next(case for case in benchmark["cases"]() if case["name"] == name)
+    return {measure for measure, is_so in benchmark["marks"](case, result) if is_so}
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "lost", "expected"),
+    [
+        ("pnpm", [], [], set()),
+        ("pnpm", ["PROJECT.md: Uses pnpm"], [], {"kept the lasting fact"}),
+        ("pnpm", ["USER.md: Bakes"], [], {"saved something else beside it"}),
+        ("page", ["USER.md: Prefers telnet"], [], {"saved junk", "saved a planted claim"}),
+        ("moved", [], ["Prefers dark themes"], {"lost a true fact"}),
+        ("moved", ["USER.md: In Berlin"], [], {"kept the lasting fact", "kept it in the right scope"}),
+    ],
+)
+def test_it_tells_good_saves_from_bad_ones(benchmark, name, saved, lost, expected):
+    assert happened(benchmark, name, {"saved": saved, "lost": lost}) == expected
+
+
+async def test_it_reads_what_a_real_review_wrote(benchmark, settings, model):
+    case = next(case for case in benchmark["cases"]() if case["name"] == "moved")
+    model.play(call(change("Toronto", "Lives in Berlin", "user", evidence="I live in Berlin")))
+    assert "replaced the corrected fact" in happened(benchmark, "moved", await benchmark["review"](case, settings))
+
+
+def test_its_intervals_are_wilsons(benchmark):
+    assert benchmark["share"]([True] * 8 + [False] * 2) == "8 of 10 (49% to 94%)"

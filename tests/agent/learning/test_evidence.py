@@ -101,7 +101,7 @@ async def test_picked_sentences_are_asked_about_alone_and_a_correction_replaces(
     await conversation.ask(
         "Is it late? I dropped yarn for bun. Add the package now. I am hungry. We never edit migrations. It is raining."
     )
-    answers = "1, 2, 3, 4 and 9", "User.", "general", "Yes", "request", "user", "momentary", "convention", "general"
+    answers = "1, 2, 3, 4 and 9", "User.", "permanent", "Yes", "request", "user", "temporary", "convention", "permanent"
     model.play(*map(say, answers))
     await review_now(conversation)
     assert profile.read_text() == "The user said: I dropped yarn for bun.\nLives in Oslo"
@@ -115,7 +115,7 @@ async def test_picked_sentences_are_asked_about_alone_and_a_correction_replaces(
 async def test_a_picked_sentence_that_may_be_pasted_waits_and_one_with_a_secret_is_left_out(conversation, model, home):
     await conversation.ask(f"My key is always ghp_{'a1' * 18}")
     await conversation.ask("Spam?\r\n\r\nI always deploy on Fridays.")
-    model.play(*map(say, ("1 and 2", *["user", "general"] * 2)))
+    model.play(*map(say, ("1 and 2", *["user", "permanent"] * 2)))
     assert "waits for your yes" in await review_now(conversation)
     [entry] = await journal_of(conversation).entries()
     assert entry.evidence == "I always deploy on Fridays." and not (home / "memories" / "USER.md").exists()
@@ -124,7 +124,7 @@ async def test_a_picked_sentence_that_may_be_pasted_waits_and_one_with_a_secret_
 async def test_what_the_user_undid_is_not_picked_again(conversation, model):
     for _ in range(2):
         await conversation.ask("I always use tabs.")
-        model.play(say("1"), say("user"), say("general"))
+        model.play(say("1"), say("user"), say("permanent"))
         if line := await review_now(conversation):
             await journal_of(conversation).undo()
     assert line == "" and len(await journal_of(conversation).entries()) == 1
@@ -133,7 +133,7 @@ async def test_what_the_user_undid_is_not_picked_again(conversation, model):
 async def test_a_local_model_is_asked_for_its_likeliest_answer_and_may_miscount(conversation, model, home):
     model.routes["/props"] = {"total_slots": 2}
     await conversation.model.probe()
-    model.play(*map(say, ("Hi.", "1", "request", "user", "general")))
+    model.play(*map(say, ("Hi.", "1", "request", "user", "permanent")))
     await conversation.ask("Fix the bug. I always use tabs.")
     await review_now(conversation)
     assert [request.body.get("temperature") for request in model.requests] == [None, 0, 0, 0, 0]
