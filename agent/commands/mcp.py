@@ -26,6 +26,8 @@ async def _mcp(conversation: "Conversation", argument: str) -> Result:
     if verb.lower() in ("login", "logout") and argument not in group.servers:
         name, _, address = (rest, "", "") if rest in group.servers else rest.strip().partition(" ")
         server = _named(group, name)
+        # A starting server may be loading the SDK. Entering its import circle at a second point would fail.
+        await asyncio.to_thread(import_module, "agent.tools.mcp.link")
         sign_in = await asyncio.to_thread(import_module, "agent.commands.mcp_sign_in")
         if verb.lower() == "logout":
             return Say(await sign_in.log_out(server))

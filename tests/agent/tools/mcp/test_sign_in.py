@@ -141,3 +141,9 @@ async def test_a_server_that_takes_only_registered_apps(hosted, user):
     await user.start({"mcp_servers": {"s": {"url": hosted.url, "oauth": {"clientId": "mine", "callbackPort": port}}}})
     address = (await visit(await slash(user, "login s"), same_machine=False)).headers["location"]
     assert "tools are ready" in await slash(user, f"login s {address}")
+
+
+async def test_the_command_works_while_the_sdk_is_still_loading(hosted, cli, home):
+    (home / "config.yaml").write_text(f"mcp_servers: {{s: {{url: '{hosted.url}'}}}}")
+    done = await asyncio.to_thread(cli, "-p", "/mcp logout s")
+    assert done.stdout == "Signed out of s.\n", done.stderr
