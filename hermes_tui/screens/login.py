@@ -10,6 +10,8 @@ from hermes_tui.screens.setup import SetupScreen, Way
 
 
 class LoginScreen(SetupScreen):
+    LEAVING = "cancel"
+
     def __init__(self, settings: Settings, name: str = "") -> None:
         super().__init__(settings)
         self.chosen = ""  # as `/model` takes it

@@ -35,6 +35,7 @@ Way = Callable[[], Awaitable[bool]]  # True once a choice is saved; False to go 
 class SetupScreen(Screen[bool | None]):
     """Dismisses with True once the config names a model, and with False when the user would rather quit."""
 
+    LEAVING = "quit"  # what the foot says that leaving does
     CSS_PATH = "setup.tcss"
     BINDINGS = [
         Binding("escape", "back", "Back", id="setup.back"),
@@ -199,7 +200,7 @@ class SetupScreen(Screen[bool | None]):
 
     def _set_at_start(self, at_start: bool) -> None:
         self._at_start = at_start
-        own = hints(self, back="" if at_start else "back", quit="quit")
+        own = hints(self, back="" if at_start else "back", quit=self.LEAVING)
         self.query_one("#keys", Static).update(hints(self.page, down="next", accept="continue") + "   " + own)
 
 

@@ -171,5 +171,7 @@ def _spoken(message: UserMessage) -> Entry:
         case "summary":
             return Note("Compacted the conversation", "≡", details=message.text)
         case "notice":
-            title = one_line(message.text, 200)
-            return Note(title, details="" if title == message.text.strip() else message.text)
+            # Several notices may share a message, each in the brackets that mark it for the model.
+            first, _, rest = message.text.strip().partition("\n\n")
+            title = one_line(first.removeprefix("[").removesuffix("]") if first.endswith("]") else first, 200)
+            return Note(title, details=message.text if rest or len(first) > len(title) + 2 else "")
