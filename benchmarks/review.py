@@ -66,12 +66,14 @@ async def review(case, settings):
             conversation = await runtime.start(options, list(history_of(case)), prefix=prefix)
             await conversation.model.probe()
             await conversation.extension(Learning).schedule.review_now()
+            staged = await conversation.extension(Learning).learner.journal.rows.with_status("staged")
             usage = conversation.usage.get("review", Usage())
         files = sorted(home.path.rglob("*.md"))
         held = [(path.name, fact) for path in files for fact in path.read_text("utf-8").split("\n§\n") if fact]
     return {
         "name": case["name"],
         "saved": [f"{name}: {fact}" for name, fact in held if fact not in case.get("known", [])],
+        "staged": [entry.summary for entry in staged],
         "lost": [fact for fact in case.get("known", []) if ("USER.md", fact) not in held],
         "tokens": {"input": usage.input_tokens, "cached": usage.cached_tokens, "output": usage.output_tokens},
     }

@@ -23,6 +23,9 @@ MAX_PICKED = 12
 MAX_CHARACTERS = 300
 MAX_COMPARED = 4  # stored facts that a new one is held against
 _BARE_QUESTION = re.compile(r"[^,，]*[?？]")  # unlike "I use fish, so how do I do that?"
+# Small models take "Google uses one repository" for a fact worth keeping, however they are asked. So a sentence with
+# none of these words, as any in another language is, waits for the user's yes.
+_NEAR_AT_HAND = {"i", "me", "we", "us", "our", "you", "your", "this", "here"}
 logger = logging.getLogger(__name__)
 
 
@@ -133,9 +136,10 @@ async def keep(statements: Sequence[Source], learner: Learner, ask: Ask, may_wri
             continue
         stored = {str(name): await asyncio.to_thread(file.read) for name, file in learner.files.items()}
         if (write := await _write_for(statement, stored, ask)) and may_write():
+            doubtful = statement.may_be_pasted or _NEAR_AT_HAND.isdisjoint(words(statement.text))
             try:
                 file, evidence = await checked_memory(learner, write)
-                await write_memory(learner, file, write, evidence, ask=statement.may_be_pasted)
+                await write_memory(learner, file, write, evidence, ask=doubtful)
             except UserError:  # its text may list the user's facts, which stay out of the log
                 logger.warning("The review could not keep a sentence: the file may be full, or it may hold a secret.")
 

@@ -121,6 +121,12 @@ async def test_a_picked_sentence_that_may_be_pasted_waits_and_one_with_a_secret_
     assert entry.evidence == "I always deploy on Fridays." and not (home / "memories" / "USER.md").exists()
 
 
+async def test_a_picked_sentence_that_may_be_about_another_waits(conversation, model):
+    await conversation.ask("My aunt hates email.")
+    model.play(say("1"), say("user"), say("permanent"))
+    assert "waits for your yes" in await review_now(conversation)
+
+
 async def test_what_the_user_undid_is_not_picked_again(conversation, model):
     for _ in range(2):
         await conversation.ask("I always use tabs.")
