@@ -22,6 +22,10 @@ os.environ.pop("NO_COLOR", None)  # Textual would paint in grey
 COMMAND = str(Path(sys.executable).with_name("hermes-tui"))
 
 
+def pytest_xdist_auto_num_workers():
+    return (os.cpu_count() or 1) + 1  # many tests wait on other processes
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if "live" in item.keywords and not os.environ.get("HERMES_TUI_LIVE"):

@@ -35,6 +35,8 @@ def _split() -> None:
     ours, theirs = socket.socketpair()
     if child := os.fork():
         os.dup2(theirs.fileno(), 0)
+        for number in (signal.SIGHUP, signal.SIGINT):  # `sh` cannot trap what it finds ignored, as after `&` or `nohup`
+            signal.signal(number, signal.SIG_DFL)
         os.execve("/bin/sh", ["hermes-tui", "-c", _PARENT, "hermes-tui", str(child)], {})
     theirs.close()
     _parent = ours

@@ -110,7 +110,7 @@ async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
         (events.UserSpoke(UserMessage("[ann]: ship it", sender_name="ann")), "❯ ann: ship it"),
         (events.UserSpoke(UserMessage("$ ls\na.txt", origin="shell")), "$ ls\n  │ a.txt"),
         (events.UserSpoke(UserMessage("A job ended", origin="notice")), "· A job ended"),
-        (events.UserSpoke(UserMessage("[Build it.]\n\n[Surroundings]\nDate", origin="notice")), "Build it."),
+        (events.UserSpoke(UserMessage("[Build it.]\n\n[Surroundings]\nDate", origin="notice")), "· Build it. ▸"),
     ],
 )
 async def test_what_follows_a_partial_reply_leaves_it_standing(event, line):
