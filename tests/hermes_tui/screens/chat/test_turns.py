@@ -213,7 +213,7 @@ async def test_sub_agents_run_together_nested_in_the_sidebar_under_the_parents_a
         await user.answer_approval("y")
         await user.answer_approval("y")
         await user.see("wait for it; release it", "Sub-agent 1", "Sub-agent 2", "Ask anything")
-        assert user.text.count("▌  ✓ $ ") == 2
+        await user.wait(lambda: user.text.count("▌  ✓ $ ") == 2)
 
 
 async def test_time_is_counted_and_a_long_turn_calls_the_user(open_app, model, monkeypatch):
