@@ -16,6 +16,8 @@ HABITS = (
 
 def _definition(name: str, description: str, *arguments: str) -> Json:
     properties = {argument: {"type": "string"} for argument in arguments}
+    if "path" in properties:
+        properties["path"]["description"] = "Relative to the project"  # or it writes /path/to/…
     parameters = {"type": "object", "properties": properties, "required": list(arguments)}
     return {"name": name, "description": description, "parameters": parameters}
 
@@ -23,7 +25,9 @@ def _definition(name: str, description: str, *arguments: str) -> Json:
 DEFINITIONS = {
     definition["name"]: definition
     for definition in (
-        _definition("terminal", "Run a shell command in the project: tests, builds, or any other work.", "command"),
+        _definition(
+            "terminal", "Run a shell command in the project: test, build, copy, move, list or anything else.", "command"
+        ),
         _definition("read_file", "Read a file of the project.", "path"),
         _definition("write_file", "Write a whole file.", "path", "content"),
         _definition("patch", "Replace some text in a file.", "path", "old_string", "new_string"),
