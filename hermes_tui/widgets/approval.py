@@ -221,7 +221,8 @@ class Approval(Vertical, can_focus=True):
             self._host.type(text)
 
     def _measure(self) -> None:
-        if self.is_attached and (detail := self.get_child_by_id("detail")):
+        # An answer may have come since this was asked for, and the dialog loses its parts before it goes.
+        if self.is_attached and (detail := self.query_one_optional("#detail")):
             lines = (
                 detail.measure(detail.size.width, 1000) if isinstance(detail, DiffView) else detail.virtual_size.height
             )
