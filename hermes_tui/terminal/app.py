@@ -25,6 +25,10 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._next_callbacks.clear()
         self.stylesheet.set_variables(self.get_css_variables())
 
+    @property
+    def has_keys_on_their_way(self) -> bool:
+        return self._key_order.is_busy or bool(self.message_queue_size)
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.MouseDown) and not event.is_forwarded:
             pressed, _ = self.screen.get_widget_and_offset_at(event.x, event.y)

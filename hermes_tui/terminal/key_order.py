@@ -29,6 +29,10 @@ class KeyOrder:
         self._is_first = True
         self._closed = False
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._held or self._released or self._waiting)
+
     def admit(self, event: events.Key | events.Paste) -> bool:
         """Whether to deliver the event now. If not, it is posted to the app again in its turn."""
         if self._closed:

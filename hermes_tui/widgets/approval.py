@@ -12,6 +12,7 @@ from textual.widgets import Static
 
 from agent.common.text import revealed
 from agent.events import NO_REMARKS, ApprovalRequested, Choice, Remarks
+from hermes_tui.terminal.app import TerminalApp
 from hermes_tui.widgets import approval_text
 from hermes_tui.widgets.approval_choices import Choices, RuleField, choice_row
 from hermes_tui.widgets.approval_text import Option
@@ -136,7 +137,7 @@ class Approval(Vertical, can_focus=True):
     def action_choose(self, choice: str) -> None:
         self._option = Option(self._yes if choice == "once" else choice, "")
         wait = max(self._host.seconds_between_keys, 0 if choice == "once" else SLOW_TYPIST_SECONDS)
-        self._timer = self.set_timer(wait, self._answer)
+        self._timer = self.set_timer(wait, self._answer_if_alone)
 
     def action_move(self, rows: int) -> None:
         self._choices.row = (self._choices.row + rows) % len(self._choices.options)
@@ -193,6 +194,13 @@ class Approval(Vertical, can_focus=True):
             is_marked = has_cursor and self._choices.options[self._choices.row].name == "edit"
             row = choice_row(key * can_edit, "Edit the rule" if can_edit else "The rule", is_marked=is_marked)
             line.update(Content.assemble(row, (f" · {'as listed above' if is_long else summary}", "$text-muted")))
+
+    def _answer_if_alone(self) -> None:
+        """After a stall, the timer can come before keys that were typed in time."""
+        if self._held and isinstance(self.app, TerminalApp) and self.app.has_keys_on_their_way:
+            self._timer = self.set_timer(0.05, self._answer_if_alone)
+        else:
+            self._answer()
 
     def _answer(self) -> None:
         if self._held:

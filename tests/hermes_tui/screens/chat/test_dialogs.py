@@ -46,6 +46,17 @@ async def test_a_no_takes_its_reason_in_one_step(open_app, model, project):
     assert not list(project.iterdir())
 
 
+async def test_a_word_is_not_taken_for_its_first_key_when_the_app_is_slow(open_app, model, monkeypatch):
+    monkeypatch.setattr("hermes_tui.screens.chat.dialogs.Dialogs.seconds_between_keys", 0.0001)
+    model.play(run("touch first"), say("Given up."))
+    async with open_app() as user:
+        await user.submit("go")
+        await asked(user, "touch first")
+        await user.submit("actually use uv")  # `a` alone means "always"
+        await user.see("Given up.")
+    assert "who says: actually use uv" in model.requests[-1].last
+
+
 async def test_the_arrows_reach_this_session_and_an_edited_rule_is_saved(open_app, model, project, home):
     model.play(run("touch a"), run("touch b"), run("cp a first"), run("cp a second"), say("Copied."))
     async with open_app(size=(80, 24)) as user:
