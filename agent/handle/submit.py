@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from agent.commands import registry
 from agent.commands.base import Command, Say, Send, Switch
+from agent.common.names import namesakes
 from agent.conversation import Conversation
 from agent.errors import UsageError, UserError
 from agent.handle.base import ScreenAction
@@ -66,12 +67,14 @@ async def _command_in(text: str, conversation: Conversation, front_end: FrontEnd
     name, argument = typed
     if name.startswith("mcp__"):
         await conversation.refresh_tools()  # waits for the servers, whose prompts these commands are
+    commands = await front_end.commands(conversation)
     try:
-        return registry.find(name, await front_end.commands(conversation)), argument
+        return registry.find(name, commands), argument
     except UserError as error:
         if any(name in (command.name, *command.aliases) for command in registry.BUILT_IN):
             raise UsageError(f"/{name} works only in the app.") from None
-        if text[0].isspace() or await starts_with_a_path(text):
+        is_ambiguous = namesakes(name, [command.name for command in commands])
+        if text[0].isspace() or (not is_ambiguous and await starts_with_a_path(text)):
             return None
         raise UsageError(str(error)) from None
 

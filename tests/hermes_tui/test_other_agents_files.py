@@ -42,10 +42,10 @@ def test_instructions_skills_and_agents_reach_the_model(cli, model, project, hom
 
 def test_commands_of_one_name_both_run_and_keep_their_code(cli, model, project):
     awk = "API\n```sh\nawk '{print $2}'\n```"
-    write_files(project / ".claude/commands", {"api/check.md": awk, "web/check.md": "WEB"})
-    cli("-p", "/api:check"), cli("-p", "/web:check")
+    write_files(project / ".claude/commands", {"api/dev.md": awk, "web/dev.md": "WEB"})
+    cli("-p", "/api:dev"), cli("-p", "/web:dev")
     assert model.requests[0].last.endswith(awk) and model.requests[1].last.endswith("WEB")
-    assert "/api:check or /web:check" in cli("-p", "/check").stderr
+    assert "/api:dev or /web:dev" in cli("-p", "/dev").stderr  # though /dev is also a folder
 
 
 def test_the_manuals_lint_hook_and_an_mcp_server_run_after_trust(cli, model, project, environ):
