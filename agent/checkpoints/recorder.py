@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from agent.checkpoints.disk import Reader
 from agent.checkpoints.owners import Owners
 from agent.checkpoints.scanner import Scanner
 from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Shadow, Transaction
+from agent.common.watcher import Watcher
 from agent.configuration.home import Home
 from agent.errors import UserError
 
@@ -25,7 +25,8 @@ class Recorder:
         self.shadow = Shadow(folder, session)
         self._project = project
         self._death_mark = self._death_mark_of(session)
-        self._witness: subprocess.Popen[bytes] | None = None  # alive from `begin` to `end`
+        # From `begin` to `end`, it waits to note when we die. That parts a cut-off call's changes from the user's.
+        self._witness: Watcher | None = None
         self._scanner = Scanner(project, skip=os.path.realpath(home.path))
         self._baseline: Baseline | None = None  # the stored one, while the witness lives
         self._generation = 0
@@ -49,7 +50,7 @@ class Recorder:
                             baseline.files[place] = (ABSENT, "") if unseen else reader.read(place)
                 store.set_baseline(self.shadow.session, baseline, self._scanner.listing if baseline.whole else None)
                 self._baseline = baseline
-                self._witness = self._witness or self._start_witness()
+                self._witness = self._witness or Watcher('read -r _ || : >"$0"', self._death_mark)
             if not gap or self._warned:
                 return ""
             self._warned = True
@@ -65,9 +66,9 @@ class Recorder:
                             self._compare(store, baseline)
                             store.set_baseline(self.shadow.session, None)
             except UserError:
-                self._dismiss_witness(b"")  # as if killed now: a later try must not count what the user does next
+                self._dismiss_witness(as_if_killed=True)  # a later try must not count what the user does next
                 raise
-            self._dismiss_witness(b"\n")
+            self._dismiss_witness(as_if_killed=False)
             self._death_mark.unlink(missing_ok=True)
 
     def beyond_cover(self, paths: Collection[Path]) -> str:
@@ -150,17 +151,9 @@ class Recorder:
         place = Path(path)
         return place.is_relative_to(self._project) and not any(str(p) in hidden for p in (place, *place.parents))
 
-    def _start_witness(self) -> "subprocess.Popen[bytes]":
-        """A shell that notes the instant of our death, which parts a cut-off call's changes from the user's."""
-        command = ["/bin/sh", "-c", 'read -r _ || : >"$0"', str(self._death_mark)]
-        quiet = subprocess.DEVNULL
-        return subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, cwd="/", env={}, start_new_session=True
-        )
-
-    def _dismiss_witness(self, last_word: bytes) -> None:
+    def _dismiss_witness(self, *, as_if_killed: bool) -> None:
         if self._witness:
-            self._witness.communicate(last_word)
+            self._witness.dismiss(as_if_killed=as_if_killed)
         self._witness = self._baseline = None
 
     def _changed_before_death(self, path: str) -> bool:

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.common.programs import SYSTEM_FOLDERS
 from agent.common.tasks import Tasks
+from agent.common.watcher import Watcher
 from agent.sandbox.caches import PNPM_STORE, Caches
 from agent.sandbox.choice import read_sandbox_settings, user_home
 from agent.sandbox.gate import Gate
@@ -54,16 +54,7 @@ class Enclosure:
         """It counts as working only once it has run a command. Raises `Unavailable` or `OSError`."""
         # Not in $TMPDIR, which may be too long for a socket's path.
         folder = tempfile.mkdtemp(prefix=f"{OUR_PREFIX}box-", dir=TMP)
-        sweeper = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _SWEEPER, folder),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            env={"PATH": os.pathsep.join(SYSTEM_FOLDERS)},
-            start_new_session=True,
-        )
-        self._stack.push_async_callback(sweeper.communicate, b"\n")
+        self._stack.push_async_callback(asyncio.to_thread, Watcher(_SWEEPER, folder).dismiss)
         await asyncio.to_thread(self._prepare, kind, Path(folder))
         self._stack.push_async_callback(self.mechanism.close)
         await self.mechanism.start(self._caches)

@@ -8,11 +8,11 @@ import socket
 from pathlib import Path
 
 from agent.common.tasks import Tasks
+from agent.common.watcher import Watcher
 from agent.errors import UserError
 from agent.runtime import Runtime
 from hermes_tui.hosting.sockets import MAX_LINE_BYTES, socket_folder
 
-_SWEEPER = 'read -r _ || rm -f "$0"'  # its input ends without a line if we are killed
 logger = logging.getLogger(__name__)
 
 
@@ -24,22 +24,14 @@ class SessionHost:
         self.problem = ""  # why there is no socket
         self._runtime = runtime
         self._server: asyncio.Server | None = None
-        self._sweeper: asyncio.subprocess.Process | None = None
+        self._sweeper: Watcher | None = None
         self._tasks = Tasks()
 
     async def __aenter__(self) -> "SessionHost":
         try:
             listener, self.path = await asyncio.to_thread(self._listen)
             self._server = await asyncio.start_unix_server(self._accept, sock=listener, limit=MAX_LINE_BYTES)
-            self._sweeper = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _SWEEPER, self.path),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.DEVNULL,
-                stderr=asyncio.subprocess.DEVNULL,
-                cwd="/",
-                env={},
-                start_new_session=True,
-            )
+            self._sweeper = Watcher('read -r _ || rm -f "$0"', self.path)
         except (UserError, OSError) as error:
             self.problem = f"Other processes cannot attach to this one. {error}"
             logger.warning("%s", self.problem)
@@ -51,7 +43,7 @@ class SessionHost:
             self.path.unlink(missing_ok=True)
         await self._tasks.close()
         if self._sweeper:
-            await self._sweeper.communicate(b"\n")
+            await asyncio.to_thread(self._sweeper.dismiss)
 
     def _listen(self) -> tuple[socket.socket, Path]:
         folder = socket_folder(self._runtime.settings.home)
