@@ -1,4 +1,4 @@
-"""One live conversation, which a front end holds: it takes messages, runs turns in order and tells subscribers."""
+"""One live conversation, which a front end holds: it joins the parts of a session, and tells subscribers."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
@@ -25,9 +25,7 @@ from agent.events import (
     StatusChanged,
     TextDelta,
     ToolOutput,
-    TurnCancelled,
     TurnEnd,
-    TurnStarted,
     UsageReported,
     UserSpoke,
     warn_of_failure,
@@ -50,8 +48,8 @@ from agent.session.feed import Feed
 from agent.session.hand_off import HandOff
 from agent.session.inbox import Inbox, Waiting
 from agent.session.questions import Questions
+from agent.session.scheduler import Scheduler
 from agent.session.side_question import SideQuestions
-from agent.session.turn import Turn
 from agent.session.user_shell import run_user_command
 from agent.settings import Mode
 from agent.store import unsent
@@ -126,10 +124,8 @@ class Conversation:
         self.closed = False
         self._lock = lock
         self._broadcast = Broadcast()
-        self._turn: Turn | None = None
-        self._work: asyncio.Task[Any] | None = None  # what Esc cancels
-        self._working = asyncio.Lock()
         self._background = Tasks(warn_of_failure(self.emit))
+        self._scheduler = Scheduler(self, self.feed, self._background, self._publish_status)
         self._user_commands = Tasks(warn_of_failure(self.emit))
         self._status: Status | None = None  # as last published
 
@@ -139,16 +135,17 @@ class Conversation:
 
     @property
     def busy(self) -> bool:
-        return self._work is not None or bool(self.inbox)
+        return self._scheduler.busy
 
     @property
     def has_background_work(self) -> bool:
-        working = self.busy or self._working.locked() or self.side_questions.busy
+        working = self.busy or self._scheduler.lock.locked() or self.side_questions.busy
         return working or any(extension.working for extension in self.extensions)
 
     @property
     def waits_for_model(self) -> bool:
-        return self._turn is not None and not (self._turn.runner and self._turn.runner.latest_output)
+        turn = self._scheduler.turn
+        return turn is not None and not (turn.runner and turn.runner.latest_output)
 
     @property
     def status(self) -> Status:
@@ -191,16 +188,16 @@ class Conversation:
 
     def send(self, message: UserMessage | str) -> None:
         """Start a turn, or steer the running one at its next step."""
-        self._accept(Waiting(_as_message(message)), steers=self._turn is not None)
+        self._scheduler.add(Waiting(self._checked(message)), may_steer=True)
 
     def queue(self, message: UserMessage | str) -> None:
         """Start a turn once those before it have ended."""
-        self._accept(Waiting(_as_message(message)), steers=False)
+        self._scheduler.add(Waiting(self._checked(message)), may_steer=False)
 
     async def ask(self, message: UserMessage | str) -> TurnEnd:
         """Queue a turn and wait for its end. Stop it with `interrupt`, not by cancelling this call."""
         ended: asyncio.Future[TurnEnd] = asyncio.get_running_loop().create_future()
-        self._accept(Waiting(_as_message(message), ended), steers=False)
+        self._scheduler.add(Waiting(self._checked(message), ended), may_steer=False)
         return await ended
 
     def interrupt(self, cause: str | None = None, *, source: str = "") -> list[UserMessage]:
@@ -209,14 +206,11 @@ class Conversation:
         `cause` is what the model is told of a call that is cut short, when that is not the user's doing.
         With `source`, only the waiting messages that came from there are taken back.
         """
-        if self._work and not self._work.cancelling():
-            self._work.cancel(cause)
+        self._scheduler.cancel(cause)
         return self.inbox.clear(source)
 
     async def until_idle(self) -> None:
-        while self.busy:
-            async with self._working:
-                await asyncio.sleep(0)  # lets a turn that is about to start get in line
+        await self._scheduler.until_idle()
 
     def run_user_command(self, command: str, *, share: bool) -> None:
         """Start one of the user's `!` commands, beside any turn."""
@@ -229,24 +223,11 @@ class Conversation:
 
     async def exclusively(self, work: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
         """Run something that changes the history between turns. `interrupt` stops it."""
-        if self.busy:
-            raise UserError("The agent is working. Wait for it, or interrupt it first.")
-        async with self._working:
-            self._work = task = asyncio.create_task(work())
-            self._publish_status()
-            try:
-                await asyncio.wait([task])
-            finally:
-                self._work = None
-                task.cancel()
-                self._publish_status()
-        if task.cancelled():
-            raise UserError("Interrupted.")
-        return task.result()
+        return await self._scheduler.exclusively(work)
 
     async def note(self, message: UserMessage) -> None:
         """Add a message that starts no turn. If one is running, this waits for its end."""
-        async with self._working:
+        async with self._scheduler.lock:
             await self.history.append(message)
             self.emit(UserSpoke(message))
 
@@ -262,7 +243,7 @@ class Conversation:
 
     async def frozen_copy(self) -> Fork:
         """The conversation as it stands, the running turn included."""
-        turn, messages = self._turn, list(self.history.for_model)
+        turn, messages = self._scheduler.turn, list(self.history.for_model)
         if turn and not turn.opened:
             messages.append(turn.message)
         output = dict(turn.runner.latest_output) if turn and turn.runner else {}
@@ -336,7 +317,7 @@ class Conversation:
         waiting = [m.text for m in self.interrupt(_CLOSED) if m.origin == "user" and m.source == "cli"]
         try:
             await self._user_commands.close()
-            async with self._working:
+            async with self._scheduler.lock:
                 await call_each(reversed(self.extensions), lambda extension: extension.close(), self.emit)
                 await self.workspace.close()
             await self._background.wait()
@@ -348,28 +329,16 @@ class Conversation:
             self.feed.close()
             self.runtime.conversations.discard(self)
 
-    def _accept(self, waiting: Waiting, *, steers: bool) -> None:
+    def _checked(self, message: UserMessage | str) -> UserMessage:
+        message = UserMessage(message) if isinstance(message, str) else message
+        if not message.text.strip() and not message.images:
+            raise UserError("The message is empty.")
+        if len(message.text) > MAX_MESSAGE_CHARACTERS:
+            raise UserError(f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters. Name a file instead.")
         if self.closed:
             raise UserError("This conversation is closed. Resume its session to carry on.")
-        if not waiting.message.source:
-            waiting = replace(waiting, message=replace(waiting.message, source=self.options.source))
-        self.inbox.add(waiting, steers=steers, starts_now=not (self.inbox or self._working.locked()))
-        self._background.spawn(self._next_turn())
-
-    async def _next_turn(self) -> None:
-        async with self._working:
-            if not (waiting := self.inbox.next_turn()):
-                return  # it steered an earlier turn, or was withdrawn
-            self._turn = turn = Turn(self, waiting.message)
-            self._work = task = asyncio.create_task(turn.run())
-            self.feed.restart(len(self.history))
-            self.emit(TurnStarted(turn.message))
-            await asyncio.wait([task])
-            end = await turn.tidy(TurnCancelled() if task.cancelled() else task.result())
-            self._turn = self._work = None
-            self.emit(end)
-            await self.extensions.each(lambda extension: extension.after_turn(turn.message, end))
-            waiting.end(end)
+        source = message.source or self.options.source
+        return replace(message, text=well_formed(message.text), context=well_formed(message.context), source=source)
 
     def _watch_job(self, name: str, job: "Job") -> None:
         self.extension(Jobs).watch(name, job)
@@ -378,12 +347,3 @@ class Conversation:
         if (status := self.status) != self._status:
             self._status = status
             self.feed.publish(StatusChanged(status))
-
-
-def _as_message(message: UserMessage | str) -> UserMessage:
-    message = UserMessage(message) if isinstance(message, str) else message
-    if not message.text.strip() and not message.images:
-        raise UserError("The message is empty.")
-    if len(message.text) > MAX_MESSAGE_CHARACTERS:
-        raise UserError(f"A message holds at most {MAX_MESSAGE_CHARACTERS:,} characters. Name a file instead.")
-    return replace(message, text=well_formed(message.text), context=well_formed(message.context))
