@@ -134,6 +134,7 @@ NAMES = {
     "hermes_tui.gateways.mattermost.poster": {"Outlet": "Poster"},
     "hermes_tui.screens.chat.controller": {
         "Controller": "hermes_moved.chat:Controller",
+        "LONG_TURN_SECONDS": "hermes_tui.screens.chat.display:LONG_TURN_SECONDS",
         "ChatController.conversation": "session.conversation",
         "ChatController.shell_commands": "session.conversation._user_commands",
         "ChatController.switch": "hermes_moved.chat:switch",

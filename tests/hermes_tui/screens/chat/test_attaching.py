@@ -91,7 +91,7 @@ async def test_attaching_after_any_event_gives_the_same_view(seed, open_app, con
         await attach(first)
         watched = []
         for event, _ in told:
-            controller._draw(copied(event))
+            controller.display._draw(copied(event))
             watched.append(view(user))
         assert len({repr(each) for each in watched}) > 10
         for (event, snapshot), expected in zip(told, watched, strict=True):
