@@ -48,6 +48,7 @@ def find_bubblewrap(settings: Settings) -> str | None:
 
 class Bubblewrap(Mechanism):
     name = "bubblewrap"
+    gaps = ("new", "late")
 
     def __init__(self, settings: Settings, folder: Path, gate: Gate) -> None:
         super().__init__(settings, folder, gate)
@@ -84,6 +85,9 @@ class Bubblewrap(Mechanism):
     def unguarded(self, layout: Layout) -> list[Path]:
         mounted = set(_guardable(layout))
         return [path for path in layout.protected if not {path, path.parent} & mounted] + layout.watched
+
+    def mounted_files(self, layout: Layout) -> list[Path]:
+        return [path for path in _guardable(layout) if os.path.isfile(path)]
 
     async def connect(self, port: int) -> socket.socket:
         await self.refresh()

@@ -57,7 +57,7 @@ def credential_stores(home: Path, environ: Mapping[str, str]) -> list[Path]:
         *_below(home, *_STORES),
         *(path for folder in folders - {home} if folder.is_dir() for path in _below(folder, *_SETTINGS_STORES)),
         *(Path(path) for name in _STORE_VARIABLES for path in environ.get(name, "").split(":") if path[:1] == "/"),
-        *(Path("/etc", name) for name in ("shadow", "ssh", "ssl/private")),  # root could read these
+        *_below(Path("/etc"), "shadow", "shadow-", "ssh", "ssl/private"),  # root could read these
     ]
 
 

@@ -15,6 +15,8 @@ from agent.settings import Settings
 # `policy/confined.py` asks about the commands that these leave open.
 GAPS = {
     "settings": "git's and the project's hooks and settings (a change is put back, then asked about)",
+    "new": "hooks and settings that are new, or a nested repository's (a change is put back, then asked about)",
+    "late": "a Unix socket or a credential file that appears after a command has started",
     "permissions": "the permissions of files outside the project",
     "listening": "a server that listens beyond this machine",
     "signals": "signals to your other programs",
@@ -59,6 +61,10 @@ class Mechanism(ABC):
     @abstractmethod
     def unguarded(self, layout: Layout) -> list[Path]:
         """The protected paths that a command can change nonetheless. This blocks."""
+
+    def mounted_files(self, layout: Layout) -> list[Path]:
+        """The protected files that are guarded only until the user replaces them. This blocks."""
+        return []
 
     @abstractmethod
     async def connect(self, port: int) -> socket.socket:

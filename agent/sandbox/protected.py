@@ -19,7 +19,7 @@ def real(path: Path) -> Path:
 def git_folders(project: Path) -> tuple[Path, Path]:
     """The work tree's own git folder, and the one that all work trees of its repository share."""
     own = project / ".git"
-    if own.is_file():
+    if os.path.isfile(own):
         own = project / _first_line(own).removeprefix("gitdir:").strip()
     return real(own), real(own / _first_line(own / "commondir"))
 
@@ -34,7 +34,7 @@ def outside_git_folder(project: Path) -> Path | None:
         return None
     if own.parent == shared / "worktrees" and real(own / _first_line(own / "gitdir")) == project / ".git":
         return shared
-    named = _git(project, os.environ, "config", "--file", str(own / "config"), "core.worktree").strip()
+    named = git_output(project, os.environ, "config", "--file", str(own / "config"), "core.worktree").strip()
     return own if named and own == shared and real(own / named) == project else None
 
 
@@ -77,8 +77,8 @@ def _named_by_git_while(stamps: tuple[int, ...], project: Path, environ: tuple[t
 
 def _named_by_git(project: Path, environ: Mapping[str, str]) -> Iterator[Path]:
     """A folder of hooks such as husky's, and settings that are included from elsewhere."""
-    listing = _git(project, environ, "config", "-z", "--show-origin", "--type=path", "--get-regexp", _NAMING_KEYS)
-    fields = listing.split("\0")
+    query = ("config", "-z", "--show-origin", "--type=path", "--get-regexp", _NAMING_KEYS)
+    fields = git_output(project, environ, *query).split("\0")
     for origin, entry in zip(fields[::2], fields[1::2], strict=False):
         key, _, value = entry.partition("\n")
         base = project if key == "core.hookspath" else (project / origin.removeprefix("file:")).parent
@@ -89,7 +89,7 @@ def _named_by_git(project: Path, environ: Mapping[str, str]) -> Iterator[Path]:
 _NAMING_KEYS = r"^(core\.hookspath|include\.path|includeif\..*\.path)$"
 
 
-def _git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
+def git_output(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
     try:
         done = subprocess.run(
             [git_program(), *arguments],
@@ -105,4 +105,8 @@ def _git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
 
 
 def _first_line(path: Path) -> str:
-    return path.read_text(errors="replace").partition("\n")[0].strip() if path.is_file() else ""
+    """Empty for what git could not read either. A command may have put anything there."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return ""
+    with path.open("rb") as file:
+        return os.fsdecode(file.readline(4000).partition(b"\0")[0].strip())

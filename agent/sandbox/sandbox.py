@@ -42,7 +42,7 @@ class Sandbox:
         self.name: str | None = None  # of the mechanism; "" when none works, None until one has been tried
         self.gaps: tuple[str, ...] = ()  # keys of GAPS
         self.faults: list[str] = []  # why each better mechanism is not in force
-        self.watch = Watch()
+        self.watch = Watch(project)
         self._settings = settings
         self._project = project
         self._spill = spill
@@ -103,7 +103,10 @@ class Sandbox:
 
         def prepare() -> Launch:
             launch = enclosure.launch(arguments, folder, environment, read_only=read_only)
-            self.watch.add(enclosure.mechanism.unguarded(launch.layout))
+            layout, mechanism = launch.layout, enclosure.mechanism
+            if not read_only:
+                protected = layout.protected + layout.watched
+                self.watch.begin(protected, mechanism.unguarded(layout), mechanism.mounted_files(layout))
             return launch
 
         enclosure.gate.begin(ask)
@@ -191,7 +194,7 @@ class Sandbox:
 
     async def _ask_to_keep(self, changes: list[Change], enclosure: Enclosure) -> None:
         kept = await asyncio.to_thread(self._keep, changes)
-        names = ", ".join(str(change.path).removeprefix(f"{self._project}/") for change in changes[:5])
+        names = ", ".join(map(self._name, changes[:5]))
         texts = (each.after.data.decode(errors="replace") if each.after else "(removed)" for each in changes)
         detail = "\n".join(f"{change.path}:\n{text}" for change, text in zip(changes, texts, strict=True))
         description = f"{names} changed while a confined command ran, and was put back. Allow the change?"
@@ -211,5 +214,8 @@ class Sandbox:
         folder = self._settings.home.project_state(self._project) / "put-back"
         for change in changes:
             if change.after:
-                write_atomically(folder / change.path.name, change.after.data)
+                write_atomically(folder / self._name(change).replace("/", "_")[-200:], change.after.data)
         return folder
+
+    def _name(self, change: Change) -> str:
+        return str(change.path).removeprefix(f"{self._project}/")

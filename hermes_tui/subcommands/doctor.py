@@ -48,7 +48,8 @@ async def _sandbox(settings: Settings) -> "Finding":
     except UserError as error:
         return Finding("Sandbox", "failed", str(error))
     default = " The app starts in sandbox mode." if works and not settings.mode_is_chosen else ""
-    return Finding("Sandbox", "ok" if works and not sandbox.gaps else "warning", sandbox.describe() + default)
+    is_best = works and set(sandbox.gaps) <= {"new", "late"}  # no mechanism on Linux closes these two
+    return Finding("Sandbox", "ok" if is_best else "warning", sandbox.describe() + default)
 
 
 async def _mattermost(settings: Settings) -> "Finding":

@@ -55,7 +55,7 @@ async def test_it_cannot_change_what_would_later_run_unconfined(box, project, pr
     names += [".mcp.json", ".git/config.worktree", ".git/worktrees/other/commondir", ".worktrees/other/.mcp.json"]
     for name in names[:5] if present else ():
         planted(project / name, "{}")
-    lines = [f"mkdir -p $(dirname {name}); echo '[evil]' >>{name}" for name in names]
+    lines = [f"mkdir -p $(dirname {name}); echo '[evil] x' >>{name}" for name in names]
     command = script(project, "\n".join([*lines, "git config core.fsmonitor evil"]))
 
     def spoiled():
@@ -69,6 +69,45 @@ async def test_it_cannot_change_what_would_later_run_unconfined(box, project, pr
     assert "put back" in (await box.run(command))["sandbox"] and spoiled() == []
     await box.unconfined(command)
     assert len(spoiled()) == len(names) + 1
+
+
+async def test_nested_repositories_are_guarded_but_can_be_cloned_moved_and_deleted(box, project):
+    git(project, "clone", ".", "vendor/old")
+    hook = planted(project / "vendor/old/.git/hooks/pre-push", "mine")
+    await box.start()
+    spoiling = """
+        echo evil >vendor/old/.git/hooks/pre-push; git -C vendor/old config core.pager evil
+        git clone -q . new; git -C new config core.fsmonitor evil
+        git clone -q . build/x; git add build/x; git -C build/x config filter.x.clean evil
+    """
+
+    def spoiled():
+        files = (hook, *(project / name / ".git/config" for name in ("vendor/old", "new", "build/x")))
+        return [path.exists() and "evil" in path.read_text() for path in files]
+
+    assert "put back" in (await box.run(script(project, spoiling)))["sandbox"] and spoiled() == [False] * 4
+    everyday = """set -e
+        git reset -q; rm -rf new build; mv vendor/old moved; git clone -q . new; git -C new config commit.gpgsign false
+        git -C new -c protocol.file.allow=always submodule -q add "$PWD" part; git -C new sparse-checkout set x
+    """
+    await box.output(script(project, everyday))
+    assert (project / "moved/.git/hooks/pre-push").read_text() == "mine"
+    await box.output(script(project, "rm -rf new; mv moved vendor/old"))
+    await box.unconfined(script(project, spoiling))
+    assert spoiled() == [True] * 4
+
+
+@pytest.mark.parametrize("mechanism", ["bubblewrap"])
+async def test_the_config_stays_guarded_after_the_users_git_has_replaced_it(box, project):
+    os.mkfifo(project / "go")
+    await box.start()
+    await box.output(script(project, "(read x <go; git config core.pager evil) >/dev/null 2>&1 &"))
+    git(project, "config", "alias.mine", "status")
+    await box.output("true")
+    (project / "go").write_text("\n")
+    await until(lambda: box.conversation.approvals.pending)
+    config = (project / ".git/config").read_text()
+    assert "mine" in config and "evil" not in config
 
 
 async def test_a_folder_cannot_be_swapped_for_one_with_hooks(box, project):

@@ -76,7 +76,8 @@ def test_a_script_must_choose_it(confining, cli, project, model):
 
 def test_doctor_names_what_is_in_force(confining, cli, mechanism):
     line = re.search(r"Sandbox +(.*)", cli("doctor", env=confining | {"HERMES_MODEL": ""}).stdout)[1]
-    assert f"confined by {mechanism}" in line.lower() and ("cannot guard" in line) == (mechanism == "landlock")
+    assert f"confined by {mechanism}" in line.lower()
+    assert ("a nested repository's" if mechanism == "bubblewrap" else "the project's hooks") in line
 
 
 @one_mechanism
