@@ -174,7 +174,16 @@ class ApprovalRequested:
 
     @property
     def choices(self) -> tuple[Choice, ...]:
+        if self.is_about_network:  # one command makes many connections, so there is no "once"
+            return ("always", "session", "deny") if self.plain_yes == "always" else ("session", "always", "deny")
         return ("once", "session", "always", "deny") if self.rules else ("once", "deny")
+
+    @property
+    def plain_yes(self) -> Choice:
+        """What a yes alone means. A project needs the same hosts each day, but a local port changes hands."""
+        if not self.is_about_network:
+            return "once"
+        return "session" if self.command.startswith("localhost:") else "always"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, assert_never
@@ -97,7 +98,7 @@ class Policy:
             case Opaque(description, _, rule, read_only):
                 if mode == "plan" and not read_only:
                     return Verdict("deny", _PLAN)
-                if mode == "auto" or (rule and rule in granted()):
+                if mode == "auto" or (rule and _is_granted(rule, granted())):
                     return Verdict("allow", read_only=read_only)
                 return Verdict("ask", description, (rule,) if rule else (), read_only)
             case _:
@@ -137,7 +138,7 @@ class Policy:
         if mode == "plan" and (plainly_changes(action, self._places) or self._only_reads(action)):
             return None  # refused outright, or asked about when it reads outside the project
         for reason, rule in questions(action, action.confinement, self._places):
-            if not rule or rule not in granted():
+            if not rule or not _is_granted(rule, granted()):
                 return Verdict("ask", reason, (rule,) if rule else (), read_only=mode == "plan")
         return Verdict("allow", read_only=mode == "plan" or self._only_reads(action))
 
@@ -169,6 +170,11 @@ class Policy:
             return Verdict("allow", read_only=read_only)
         rules = tuple(dict.fromkeys(finding.rule for finding in open_points))
         return Verdict("ask", open_points[0].reason, rules if all(rules) else (), read_only)
+
+
+def _is_granted(rule: str, granted: frozenset[str]) -> bool:
+    """The user may have widened a host's rule to `*.example.com`."""
+    return rule in granted or any(fnmatchcase(rule, each) for each in granted if each.startswith("network: "))
 
 
 def _is_enough(confinement: Confinement, mode: Mode) -> bool:

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from agent.common.tasks import Tasks
 from agent.sandbox.sockets import is_loopback
 
+_ABOUT_A_HOST = "A confined command wants to reach a new host. A plain yes is remembered for this project."
+_ABOUT_A_PORT = "A confined command wants to reach a service on this machine. A plain yes lasts for this session."
+
 
 @dataclass(frozen=True)
 class Question:
@@ -33,9 +36,9 @@ class Gate:
         self._notes: dict[str, None] = {}
 
     def begin(self, ask: Ask) -> None:
-        """A command starts. A no lasts no longer, and a yes for the session."""
+        """A command starts. No answer is kept here past that: a yes has become a rule, which can be taken back."""
         self.ask = ask
-        self._answers = {name: answer for name, answer in self._answers.items() if not _is_no(answer)}
+        self._answers = {name: answer for name, answer in self._answers.items() if not answer.done()}
 
     def note(self, text: str) -> None:
         """Tell the model, with the next result."""
@@ -56,9 +59,7 @@ class Gate:
             return True
         name = f"localhost:{port}" if is_loopback(host) else _plain(host)
         if name not in self._answers:
-            what = "a service on this machine" if is_loopback(host) else "a host that is new to this project"
-            description = f"A confined command wants to reach {what}. After any yes, this session will not ask again."
-            question = Question(description, name, f"network: {name}")
+            question = Question(_ABOUT_A_PORT if is_loopback(host) else _ABOUT_A_HOST, name, f"network: {name}")
             self._answers[name] = self.questions.spawn(self._put(question))
         await asyncio.wait([answer := self._answers[name]])
         return not _is_no(answer)

@@ -45,6 +45,7 @@ class Approvals:
         """False when that request is no longer waiting."""
         if not self.pending or self.pending.request_id != request_id or not self._answer or self._answer.done():
             return False
+        choice = self.pending.plain_yes if choice == "once" else choice
         self._answer.set_result((choice, replace(remarks, reason=well_formed(remarks.reason.strip()))))
         return True
 

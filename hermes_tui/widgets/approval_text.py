@@ -57,13 +57,6 @@ def reason(request: ApprovalRequested) -> Content:
     return Content.assemble(("Destructive. ", "bold $error"), (warning, "$error"), why)
 
 
-def plain_yes(request: ApprovalRequested) -> str:
-    """The choice behind `y`. A project needs the same hosts each day, but a local port changes hands."""
-    if not request.is_about_network:
-        return "once"
-    return "session" if request.command.startswith("localhost:") else "always"
-
-
 def options(request: ApprovalRequested) -> list[Option]:
     if request.build_modes:
         usual, *others = request.build_modes
@@ -76,8 +69,8 @@ def options(request: ApprovalRequested) -> list[Option]:
     lasting = [Option("session", "Yes, for this session"), Option("always", "Yes, always in this project")]
     refusals = [Option("deny", "No"), Option("explain", "No, and tell it what to do instead")]
     editing = [Option("edit", "")] if request.rules and all(rule.isprintable() for rule in request.rules) else []
-    if request.is_about_network:  # one command makes many connections, so there is no "once"
-        return [*sorted(lasting, key=lambda option: option.name != plain_yes(request)), *refusals, *editing]
+    if request.is_about_network:
+        return [*sorted(lasting, key=lambda option: option.name != request.plain_yes), *refusals, *editing]
     return [Option("once", "Yes, once"), *(lasting if request.rules else ()), *refusals, *editing]
 
 

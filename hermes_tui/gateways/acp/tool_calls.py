@@ -112,8 +112,8 @@ def permission_options(request: ApprovalRequested) -> list[schema.PermissionOpti
     rules = f": {revealed(', '.join(request.rules))}"
     return [
         schema.PermissionOption(option_id=choice, name=name + rules * (kind == "allow_always"), kind=kind)
-        for choice, (name, kind) in _OPTIONS.items()
-        if choice in request.choices
+        for choice in request.choices
+        for name, kind in [_OPTIONS[choice]]
     ]
 
 

@@ -13,6 +13,7 @@ from hermes_tui.gateways.mattermost.posts import Post
 from hermes_tui.gateways.mattermost.transport import ApiError
 
 MAX_DIFF_CHARACTERS = 8000
+_HOW_LONG = {"once": "once", "session": "for this session", "always": "for this project"}
 _EMOJI: dict[str, Choice] = {
     **dict.fromkeys(("+1", "thumbsup", "white_check_mark"), "once"),
     **dict.fromkeys(("-1", "thumbsdown", "x"), "deny"),
@@ -55,7 +56,7 @@ class ChatApprovals:
     async def closed(self, answer: ApprovalAnswered) -> None:
         if self.post and answer.request_id == self._request_id:
             self.post, verdict = None, "Denied" if answer.choice == "deny" else "Approved"
-            verdict += " for this session" * (answer.choice == "session")
+            verdict += f" {_HOW_LONG[answer.choice]}" if answer.choice in ("session", "always") else ""
             name = self._answered_by or "the operator" * answer.by_user
             by = f" by {name}" if name else ": nobody answered"
             await self._poster.say(f"_{verdict}{by}._", "note")
@@ -101,7 +102,8 @@ def _wording(request: ApprovalRequested) -> list[str]:
     parts += [
         ":warning: **Destructive.** " * bool(request.warning or request.destructive)
         + f"`{one_line(request.explanation, 600).replace('`', '')}`",
-        "React with :+1: or reply `!approve` to allow it once; :-1: or `!deny REASON` refuses.",
+        f"React with :+1: or reply `!approve` to allow it {_HOW_LONG[request.plain_yes]}; "
+        ":-1: or `!deny REASON` refuses.",
     ]
     if request.rules:
         parts += [

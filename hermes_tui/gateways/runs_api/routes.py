@@ -63,9 +63,10 @@ class RunRoutes:
         if not run:
             raise ApiError(409, "The run has ended, so there is nothing to approve.", "approval_not_active")
         approvals = run.conversation.approvals if run.conversation else None
-        waiting_id = approvals.pending.request_id if approvals and approvals.pending else ""
-        if not (approvals and approvals.answer(request_id or waiting_id, choice, remarks)):
+        waiting = approvals and approvals.pending
+        if not (approvals and waiting and approvals.answer(request_id or waiting.request_id, choice, remarks)):
             raise ApiError(409, f"Run has no such pending approval: {run.id}", "approval_not_pending")
+        choice = waiting.plain_yes if choice == "once" else choice
         answer = {"object": "hermes.run.approval_response", "run_id": run.id, "choice": choice, "resolved": 1}
         return web.json_response(answer)
 

@@ -29,10 +29,11 @@ async def asked_about(box, site, model, home, project):
 async def test_an_editor(asked_about, box, project):
     async with editor_on_agent(box.environ, project) as editor:
         assert (await editor.new())["modes"]["currentModeId"] == "sandbox"
-        editor.permission = lambda params: "once"
+        editor.permission = lambda params: params["options"][0]["optionId"]
         await editor.prompt("go")
         [request] = editor.received("session/request_permission")
         assert asked_about in request["params"]["toolCall"]["title"]
+        assert [option["optionId"] for option in request["params"]["options"]] == ["session", "always", "deny"]
 
 
 async def test_the_runs_api(asked_about, box, project):
@@ -52,5 +53,5 @@ async def test_mattermost(asked_about, box, project):
     async with assembled(box.environ, project) as team:
         await team.start()
         root, request = await team.ask(f"{team.mention} go", kind="approval")
-        assert asked_about in request["message"]
+        assert asked_about in request["message"] and "to allow it for this session" in request["message"]
         assert (await team.ask("!approve", under=root))[1]["message"] == "Done."

@@ -46,7 +46,7 @@ async def test_a_new_host_is_asked_about_once_and_reached_through_the_users_prox
     await box.start({"sandbox": {"allowed_hosts": ["*.listed.test"]}}, env=theirs)
     result = await box.run(f"{CURL} http://refused.test; {CURL} http://refused.test/again")
     assert "refused.test" in result["sandbox"] and not proxy.requests
-    box.choices = ["always", "once"]
+    box.choices = ["once", "session"]
     await box.output(f"{CURL} http://kept.test & {CURL} http://kept.test & wait; {CURL} http://today.test")
     await box.output(f"{CURL} http://today.test http://a.listed.test http://mirror.test")
     assert box.asked == ["refused.test", "kept.test", "today.test"]
@@ -58,11 +58,17 @@ async def test_a_new_host_is_asked_about_once_and_reached_through_the_users_prox
     await box.run(f"{CURL} http://today.test")
     assert box.asked[3:] == ["today.test"]
 
+    await (policy := box.conversation.approvals.policy).remember(["network: *.wide.test"], forever=True)
+    await box.output(f"{CURL} http://kept.test http://a.wide.test")
+    await policy.forget(["network: kept.test"])
+    await box.run(f"{CURL} http://kept.test")
+    assert box.asked[4:] == ["kept.test"]
+
 
 async def test_a_second_request_cannot_ride_on_an_allowed_connection(box, site):
     proxy = site()
     await box.start({"sandbox": {"allowed_hosts": "ok.test"}}, env={"http_proxy": proxy.url})
-    send = "exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; printf '{}' >&3; cat <&3"
+    send = "exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}; env printf '{}' >&3; cat <&3"  # in one write
     both = r"GET http://ok.test/ HTTP/1.1\r\nHost: other.test\r\n\r\nGET http://other.test/ HTTP/1.1\r\n\r\n"
     assert (await box.run(send.format(both)))["output"].endswith("hello")
     assert [(line, head["Host"]) for line, head in proxy.requests] == [("GET http://ok.test/ HTTP/1.1", "ok.test")]
