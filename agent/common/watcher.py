@@ -9,12 +9,13 @@ from agent.common.programs import SYSTEM_FOLDERS
 class Watcher:
     """A small `sh` script that outlives us, with `path` as its `$0`.
 
-    It waits with `read -r _`, which succeeds when we call `dismiss`, and fails when we die without doing so.
+    It waits with `read -r _`, which succeeds when we call `dismiss`, and fails when we die without doing so. It
+    ignores the signals that a logout or a service manager sends to all of our processes at once.
     """
 
     def __init__(self, script: str, path: str | os.PathLike[str]) -> None:
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", script, path],
+            ["/bin/sh", "-c", f"trap '' HUP INT TERM\n{script}", path],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import subprocess
 import sys
@@ -95,6 +96,10 @@ class Enclosure:
         await self._stack.aclose()
 
     def _prepare(self, kind: type[Mechanism], folder: Path) -> None:
+        _sweep_abandoned()
+        self._stack.callback(os.close, held := os.open(folder, os.O_RDONLY))
+        fcntl.flock(held, fcntl.LOCK_EX)
+        (folder / "locked").touch()
         settings, home = self._settings, user_home(self._settings)
         self._copies = folder / "settings"
         self._copies.mkdir()
@@ -114,3 +119,13 @@ class Enclosure:
             f"GIT_CONFIG_KEY_{count}": f"includeIf.gitdir:{self._git_folder}.path",
             f"GIT_CONFIG_VALUE_{count}": str(self._copies / "gitconfig"),
         }
+
+
+def _sweep_abandoned() -> None:
+    """The folders of sessions whose sweeper was killed along with them. A live one holds its folder's lock."""
+    for folder in TMP.glob(f"{OUR_PREFIX}box-*"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:  # in use, gone, or another user's
+            stack.callback(os.close, held := os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
+            if os.fstat(held).st_uid == os.getuid() and (folder / "locked").exists():
+                fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                Watcher(_SWEEPER, folder).dismiss()

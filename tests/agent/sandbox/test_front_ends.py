@@ -1,8 +1,10 @@
 """The real command, with a real sandbox."""
 
+import contextlib
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import psutil
@@ -10,12 +12,14 @@ import pytest
 
 from agent.commands.sandbox import COMMANDS
 from agent.sandbox import bubblewrap
+from agent.sandbox.sandbox import Sandbox
+from agent.settings import load_settings
 from tests.conftest import COMMAND
 from tests.support.local import make_channel
 from tests.support.model import call, say
 from tests.support.templates import shelve
 from tests.support.terminal import Terminal
-from tests.support.waiting import blocking_until
+from tests.support.waiting import blocking_until, until
 
 one_mechanism = pytest.mark.parametrize("mechanism", ["bubblewrap"])
 
@@ -120,3 +124,22 @@ def test_sigkill_leaves_no_process_socket_or_mount(confining, cli, project, home
 
     blocking_until(lambda: not any(map(is_alive, started)))
     assert not os.path.exists(folder) and Path("/proc/self/mounts").read_text() == mounts
+
+
+@one_mechanism
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+async def test_a_signal_to_all_our_processes_leaves_no_folder_past_the_next_start(box, cli, project, model, number):
+    await box.start()
+    await box.output("echo kept >$TMPDIR/note")
+    model.play(call(("terminal", {"command": "touch up; sleep 60"})))
+    ours = psutil.Process(cli.start("-p", "go", "--mode", "sandbox", env=box.environ).pid)
+    await until((project / "up").exists)
+    folder = next(word for each in ours.children() for word in each.cmdline() if word.startswith("/tmp/hermes-tui-box"))
+    for process in (*ours.children(recursive=True), ours):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+    await until(lambda: ours.status() == psutil.STATUS_ZOMBIE and ours.num_threads() == 1)
+    if number == signal.SIGKILL:
+        assert await Sandbox(load_settings(box.environ), project, project, lambda: None).works()
+    await until(lambda: not os.path.exists(folder))
+    assert await box.output("cat $TMPDIR/note") == "kept"
