@@ -23,7 +23,7 @@ from agent.configuration.home import Home
 from agent.sandbox import seccomp
 from agent.sandbox.caches import Caches
 from agent.sandbox.gate import Gate
-from agent.sandbox.layout import TMP, Access, Layout
+from agent.sandbox.layout import TMP, Access, Layout, lineage
 from agent.sandbox.mechanisms import Mechanism, Unavailable, own_script
 from agent.sandbox.ports import Ports, Side
 from agent.sandbox.protected import real
@@ -69,6 +69,7 @@ class Bubblewrap(Mechanism):
         if not self._bwrap or not self._nsenter:
             raise Unavailable("`nsenter` is not installed" if self._bwrap else _NOT_INSTALLED)
         await asyncio.to_thread((self.folder / "filter").write_bytes, seccomp.in_namespaces())
+        await asyncio.to_thread((self.folder / "empty").mkdir)
         try:
             diagnosis = await self._hold(await asyncio.to_thread(self._layers, caches))
         except Unavailable:  # layers need bubblewrap 0.11, and a file system that can carry them
@@ -160,9 +161,10 @@ class Bubblewrap(Mechanism):
         places |= dict.fromkeys(_guardable(layout), "read")
         places |= {path: "hidden" for path in _host_sockets(layout) if layout.access(path) != "hidden"}
         # A mount point cannot be renamed, but the folders above it could be, and would take it along.
-        above = {parent for path, access in places.items() if access != "write" for parent in path.parents}
+        above = {parent for path, access in places.items() if access != "write" for parent in lineage(path)[1:]}
         places |= {parent: "write" for parent in above if layout.access(parent) == "write"}
         yield from ("--bind" if places.pop(Path("/"), "") == "write" else "--ro-bind", "/", "/", *_DEVICES.split())
+        holding = {parent for path, access in places.items() if access != "hidden" for parent in lineage(path)}
         emptied = []
         for path, access in replace(layout, places=places).in_order():
             if access != "hidden":
@@ -171,11 +173,11 @@ class Bubblewrap(Mechanism):
                 yield from ("--bind", str(self.temporary), str(TMP))
             elif layout.access(path.parent) == "hidden":
                 continue
-            elif path.is_dir():
+            elif path in holding:
                 yield from ("--tmpfs", str(path))
                 emptied += ["--remount-ro", str(path)]
             else:
-                yield from ("--ro-bind", os.devnull, str(path))
+                yield from ("--ro-bind", str(self.folder / "empty") if path.is_dir() else os.devnull, str(path))
         yield from emptied
 
 

@@ -16,7 +16,7 @@ from agent.sandbox import seccomp
 from agent.sandbox.caches import Caches
 from agent.sandbox.connections import Connections
 from agent.sandbox.gate import Gate
-from agent.sandbox.layout import Layout
+from agent.sandbox.layout import Layout, lineage
 from agent.sandbox.mechanisms import Mechanism, Unavailable, own_script
 from agent.settings import Settings
 
@@ -60,7 +60,7 @@ class Landlock(Mechanism):
         layout.add([Path("/dev")], "hidden")  # the user's terminals, and for root the disks
         layout.add([self.temporary, *(Path("/dev", name) for name in _DEVICES)], "write")
         scopes = _SIGNAL_SCOPE if self._version >= 6 else 0
-        numbers = (seccomp.CALLS["capset"], seccomp.CALLS["seccomp"], _EVERY_RIGHT, scopes)
+        numbers = (*(seccomp.CALLS[name] for name in ("prctl", "capset", "seccomp")), _EVERY_RIGHT, scopes)
         grants = [str(part) for grant in _grants(layout) for part in grant]
         return [*own_script("launcher.py"), str(self.folder), *map(str, numbers), *grants, "--", *arguments]
 
@@ -87,7 +87,7 @@ class Landlock(Mechanism):
 def _grants(layout: Layout) -> Iterator[tuple[int, str]]:
     yield _LIST, "/"  # else `ls ~` would fail. So the names in a hidden folder can be seen
     hidden = {str(path) for path, access in layout.places.items() if access == "hidden"}
-    holding = {str(parent) for path in hidden for parent in Path(path).parents}
+    holding = {str(parent) for path in layout.places if str(path) in hidden for parent in lineage(path)[1:]}
 
     def around_hidden(path: str) -> Iterator[tuple[int, str]]:
         if path in holding:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -30,9 +31,7 @@ class Layout:
     watched: list[Path] = field(default_factory=list)  # the same, but too many to guard at each command's start
 
     def access(self, path: Path) -> Access:
-        while path not in self.places and path != (parent := path.parent):
-            path = parent
-        return self.places.get(path, "read")
+        return next((self.places[place] for place in lineage(path) if place in self.places), "read")
 
     def add(self, paths: Iterable[Path], access: Access) -> None:
         self.places |= {real(path): access for path in paths if os.path.exists(path)}
@@ -44,6 +43,12 @@ class Layout:
 
     def in_order(self) -> list[tuple[Path, Access]]:
         return sorted(self.places.items(), key=lambda place: len(place[0].parts))
+
+
+@lru_cache(maxsize=1024)  # every command waits for hundreds of these
+def lineage(path: Path) -> tuple[Path, ...]:
+    """The path, then the folders above it."""
+    return (path, *path.parents)
 
 
 def secret_places(settings: Settings, project: Path) -> list[Path]:
@@ -66,7 +71,7 @@ def configured_paths(entries: Sequence[str], settings: Settings, project: Path) 
 def lay_out(settings: Settings, project: Path, *, hidden: Sequence[Path], read_only: bool) -> Layout:
     """`hidden` adds to the places that are always hidden."""
     layout, environ = Layout(project, user_home(settings)), settings.environ
-    layout.secrets = [path for path in (*secret_places(settings, project), *hidden) if os.path.exists(path)]
+    layout.secrets = [path for path in (*secret_places(settings, project), *hidden) if os.access(path, os.F_OK)]
     # Services keep their sockets in these.
     runtime = Path(environ.get("XDG_RUNTIME_DIR") or "/run")
     layout.add([Path("/run"), runtime, TMP, TMP / f"{OUR_PREFIX}{os.getuid()}", *layout.secrets], "hidden")

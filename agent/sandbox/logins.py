@@ -1,5 +1,6 @@
 """Where credentials lie, and how to keep the user's package mirrors without their logins. This blocks."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
@@ -57,7 +58,8 @@ def credential_stores(home: Path, environ: Mapping[str, str]) -> list[Path]:
         *_below(home, *_STORES),
         *(path for folder in folders - {home} if folder.is_dir() for path in _below(folder, *_SETTINGS_STORES)),
         *(Path(path) for name in _STORE_VARIABLES for path in environ.get(name, "").split(":") if path[:1] == "/"),
-        *_below(Path("/etc"), "shadow", "shadow-", "ssh", "ssl/private"),  # root could read these
+        *(path for path in _below(Path("/etc"), "shadow", "shadow-", "ssl/private") if os.access(path, os.R_OK)),
+        *(_below(Path("/etc"), "ssh") if os.getuid() == 0 else ()),  # only root can read its keys
     ]
 
 

@@ -13,7 +13,7 @@ _IN_GIT_FOLDER = ("config", "config.worktree", "commondir", "hooks")
 
 
 def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    return path if (resolved := os.path.realpath(path)) == str(path) else Path(resolved)  # a new Path is slow to use
 
 
 def git_folders(project: Path) -> tuple[Path, Path]:

@@ -76,11 +76,6 @@ class Sandbox:
     async def start(self) -> bool:
         """False where no mechanism works."""
         async with self._starting:
-            if self._enclosure:
-                try:
-                    await self._enclosure.mechanism.refresh()
-                except Unavailable:
-                    await self.close()
             if not self._enclosure and self.name != "":
                 self._enclosure = await self._open()
                 if self._enclosure:
@@ -98,6 +93,12 @@ class Sandbox:
         self, arguments: Sequence[str], folder: Path, environment: Mapping[str, str], ask: Ask, *, read_only: bool
     ) -> Launch:
         """Start the result, then call `started`."""
+        async with self._starting:
+            try:
+                if self._enclosure:
+                    await self._enclosure.mechanism.refresh()
+            except Unavailable:
+                await self.close()
         if not await self.start() or not (enclosure := self._enclosure):
             raise ToolError(f"The command was not run, since the sandbox has stopped working. {' '.join(self.faults)}")
 

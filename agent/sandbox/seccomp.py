@@ -6,11 +6,11 @@ import socket
 import struct
 
 # Each processor's name in the kernel's audit records, and its numbers for the calls (from the kernel's unistd headers).
-_NAMES = ("socket", "socketpair", "connect", "listen", "sendto", "sendmsg", "sendmmsg", "seccomp", "capset")
+_NAMES = ("socket", "socketpair", "connect", "listen", "sendto", "sendmsg", "sendmmsg", "seccomp", "capset", "prctl")
 _KEYRING = ("add_key", "request_key", "keyctl")
 _MACHINES = {
-    "x86_64": (0xC000003E, (41, 53, 42, 50, 44, 46, 307, 317, 126, 248, 249, 250)),
-    "aarch64": (0xC00000B7, (198, 199, 203, 201, 206, 211, 269, 277, 91, 217, 218, 219)),
+    "x86_64": (0xC000003E, (41, 53, 42, 50, 44, 46, 307, 317, 126, 157, 248, 249, 250)),
+    "aarch64": (0xC00000B7, (198, 199, 203, 201, 206, 211, 269, 277, 91, 167, 217, 218, 219)),
 }
 IS_KNOWN_MACHINE = os.uname().machine in _MACHINES
 _ARCHITECTURE, _NUMBERS = _MACHINES.get(os.uname().machine, _MACHINES["x86_64"])
