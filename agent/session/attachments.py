@@ -55,6 +55,8 @@ def _attach(text: str, cwd: Path) -> tuple[UserMessage, list[str]]:
                 texts.append(f"The file {name}:\n{fenced(_excerpt(path, lines))}")
             elif image := load_image(path):
                 images.append(image)
+            elif path.stat().st_size > MAX_FILE_BYTES:
+                raise UserError(f"It is over the limit of {MAX_FILE_BYTES:,} bytes. Attach a part, as in @{name}:1-200")
             else:
                 texts.append(f"The file {name}:\n{fenced(read_text(path, MAX_FILE_BYTES))}")
         except (UserError, ToolError, OSError) as error:

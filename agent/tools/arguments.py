@@ -33,7 +33,8 @@ def preview(call: ToolCall) -> str:
 def _target(arguments: Json) -> str:
     if isinstance(todos := arguments.get("todos"), list):
         begun = [todo for todo in todos if isinstance(todo, dict) and todo.get("status") == "in_progress"]
-        return str((begun and begun[0].get("content")) or counted(len(todos), "item"))
+        size = counted(len(todos), "update" if arguments.get("merge") else "item")
+        return str((begun and begun[0].get("content")) or size)
     if isinstance(patch := arguments.get("patch"), str) and (files := _PATCHED_FILE.findall(patch)):
         return ", ".join(dict.fromkeys(name.strip() for name in files))
     if isinstance(tasks := arguments.get("tasks"), list) and tasks:

@@ -6,8 +6,8 @@ from hermes_tui.rendering.lines import Span
 
 _LINE_CHARACTERS = 500
 _BANNER = re.compile(r"^[=_*#!-]{3,} (.*[^=_*#!-]) [=_*#!-]{3,}$")
-# Rules, brackets, and a test runner's row of dots with or without its file's name.
-_NOISE = re.compile(r"[\W_]*|(?:\S+ )?(?:[FEsx]*\.[.FEsx]*|[.FEsx]+ +\[ *\d+%\])")
+# Rules, brackets, progress bars, and a test runner's row of dots with or without its file's name.
+_NOISE = re.compile(r"[\W_]*|.*[━█]{8}.*|(?:\S+ )?(?:[FEsx]*\.[.FEsx]*|[.FEsx]+ +\[ *\d+%\])")
 _ERROR = re.compile(
     r"^\s*(?:E {2,}\S|(?:[\w.]*(?:Error|Exception)|panic|fatal|FATAL|ERROR)\b|npm (?:ERR!|error))"
     r"|\b(?:[Ee]rror(?:\[\w+\]| [A-Z]+\d+)?:|panicked at|command not found)"

@@ -7,14 +7,17 @@ from textual.geometry import Size
 
 from agent.common.text import one_line
 from hermes_tui.rendering.lines import Line, Span, Spans, clip
+from hermes_tui.terminal.keys import keymap_of
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.canvas import Canvas
+from hermes_tui.widgets.keys import key_name
 
 if TYPE_CHECKING:
     from agent.events import Event
 
 FLASH_SECONDS = 2.0
 _SLOW_SECONDS = 20
+_LONG_COMMAND_SECONDS = 10
 _WAITING, _WRITING = "Waiting for the model", "Writing"
 _MOST_WAITING = 3
 _ROOMY_ROWS = 32  # from this height on, a blank row parts it from the transcript
@@ -155,6 +158,9 @@ class Activity(Canvas):
             doing = f"Retrying in {math.ceil(wait)}s"
         elif doing == _WAITING and step > _SLOW_SECONDS:
             details += " · a slow model can take minutes"
+        elif doing == "Running terminal" and step > _LONG_COMMAND_SECONDS and self._turn_began is not None:
+            key = keymap_of(self.app).get("chat.background", "ctrl+x").partition(",")[0]
+            details += f" · {key_name(key)} backgrounds"
         details += " · Esc stops" if self._turn_began is not None or self._tools else ""
         # Text that streams is movement enough, and each frame of a spinner costs CPU.
         sign = "●" if doing == _WRITING else clock.spinner()

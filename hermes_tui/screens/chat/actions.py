@@ -79,10 +79,15 @@ async def _cancel(chat: KeyHost, argument: str) -> None:
     elif _pressed_twice(chat, "cancel"):
         chat.screen.app.exit()
         return
-    elif not await _stop_work(chat) and (text := chat.screen.prompt.text):
+    elif text := chat.screen.prompt.text:  # a change of mind about a steer must not stop the turn
         if (registry.parse(text) or ("", ""))[0] != "btw":
             chat.screen.prompt.remember(text)  # Up brings it back
         chat.screen.prompt.text = ""
+        if chat.status.busy:  # so a second press stops the turn, and does not quit
+            del chat.last_pressed["cancel"]
+            return
+    else:
+        await _stop_work(chat)
     chat.last_pressed["cancel"] = clock.now()
     chat.screen.activity.flash(f"Press Ctrl+C again to quit{_and_stop_work(chat)}")
 

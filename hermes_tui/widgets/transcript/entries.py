@@ -23,7 +23,8 @@ def fold_hint(hidden: int, margin: Spans, noun: str = "line") -> Piece:
     return Piece("clipped", f"… {counted(hidden, f'more {noun}')}", "muted", margin)
 
 
-def _typed(sign: str) -> Piece:
+def typed(sign: str) -> Piece:
+    """The look of what the user typed."""
     return Piece("plain", margin=_TYPED_MARGIN, marker=(Span(f"{sign} ", "user accent bold"),), fill="user")
 
 
@@ -96,13 +97,20 @@ class Said(Entry):
     def build(self) -> Iterable[Piece]:
         text = self.text.strip("\n")
         if not self.foldable or self.expanded:
-            yield from plain_pieces(shown(text), _typed("❯"))
+            yield from plain_pieces(shown(text), typed("❯"))
             return
         start = "\n".join(text[:_USER_CHARACTERS].split("\n")[:_USER_LINES])
-        yield from plain_pieces(shown(start), _typed("❯"))
+        yield from plain_pieces(shown(start), typed("❯"))
         if rest := text[len(start) :]:
             hidden = (rest.count("\n"), "line") if rest[0] == "\n" else (len(rest), "character")
             yield fold_hint(hidden[0], _TYPED_MARGIN, hidden[1])._replace(fill="user")
+
+
+class Asked(Entry):
+    """A slash command, above its answer, which would else pass for the model's words."""
+
+    def build(self) -> Iterable[Piece]:
+        yield from plain_pieces(one_line(self.text, 200), typed("❯"))
 
 
 class Shell(Entry):
@@ -112,7 +120,7 @@ class Shell(Entry):
 
     def build(self) -> Iterable[Piece]:
         command, *output = shown(self.text).strip("\n").split("\n")
-        yield from plain_pieces(command.removeprefix("$ "), _typed("$"))
+        yield from plain_pieces(command.removeprefix("$ "), typed("$"))
         if not self.expanded and len(output) > _SHELL_LINES + 1:
             yield fold_hint(len(output) - _SHELL_LINES, BAR)
             output = output[-_SHELL_LINES:]

@@ -8,10 +8,11 @@ from typing import TypeGuard, assert_never
 from agent import events
 from agent.common.text import one_line
 from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
+from agent.session.user_shell import SHELL_CALL
 from hermes_tui.rendering.lines import Spans
 from hermes_tui.widgets.sub_agents import sub_agent_index, sub_agent_labels
 from hermes_tui.widgets.transcript.entries import Entry, Hints, Note, Reasoning, Reply, Said, Shell
-from hermes_tui.widgets.transcript.tool_call import ToolEntry
+from hermes_tui.widgets.transcript.tool_call import ToolEntry, UserCommand
 from hermes_tui.widgets.transcript.viewport import Viewport
 
 Delta = events.TextDelta | events.ReasoningDelta | events.ToolOutput
@@ -29,7 +30,7 @@ class Script:
 
     def add(self, entry: Entry) -> None:
         entries = self._viewport.entries
-        if entries and isinstance(entry, ToolEntry) and isinstance(entries[-1], ToolEntry):
+        if entries and type(entry) is ToolEntry and type(entries[-1]) is ToolEntry:
             entry.spaced, entry.above = False, entries[-1]
         elif not entries and isinstance(entry, Note) and self._hints():
             self._viewport.add(Hints(self._hints()))
@@ -138,7 +139,8 @@ class Script:
         if (known := self.calls.get(call_id)) and known.state == "running" and not parent_id:
             return  # it came with the history
         parent = self.calls.get(parent_id) if parent_id else None
-        call = self.calls[call_id] = ToolEntry(name, preview, parent)
+        kind = UserCommand if call_id.startswith(SHELL_CALL) else ToolEntry
+        call = self.calls[call_id] = kind(name, preview, parent)
         if parent:
             call.made_by = sub_agent_index(call_id, parent_id or "")
             call.expand(parent.expanded)
@@ -172,6 +174,6 @@ def _spoken(message: UserMessage) -> Entry:
             return Note("Compacted the conversation", "≡", details=message.text)
         case "notice":
             # Several notices may share a message, each in the brackets that mark it for the model.
-            first, _, rest = message.text.strip().partition("\n\n")
+            first, _, rest = message.text.strip().partition("\n")
             title = one_line(first.removeprefix("[").removesuffix("]") if first.endswith("]") else first, 200)
             return Note(title, details=message.text if rest or len(first) > len(title) + 2 else "")

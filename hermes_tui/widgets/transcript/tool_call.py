@@ -19,7 +19,7 @@ from hermes_tui.rendering.lines import Span, Spans
 from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
 from hermes_tui.widgets.clock import elapsed
 from hermes_tui.widgets.sub_agents import SubAgentLabel
-from hermes_tui.widgets.transcript.entries import BAR, Entry, fold_hint
+from hermes_tui.widgets.transcript.entries import BAR, Entry, fold_hint, typed
 
 _LIVE_CHARACTERS = 16_000
 _LIVE_LINES = 5
@@ -81,7 +81,7 @@ class ToolEntry(Entry):
 
     def searchable(self) -> str:
         children = [child.searchable() for child in self.children]
-        diff = [text[1:] for _, text in without_lone_name(diff_rows(self._diff))] if self._diff else []
+        diff = [text[1:] for _, text in self._named(diff_rows(self._diff))] if self._diff else []
         output = [self.text] if self._name in _ENDS_MATTER or not diff else []
         return "\n".join([f"{self._name}  {self._preview()}", *children, *output, *diff])
 
@@ -107,7 +107,7 @@ class ToolEntry(Entry):
 
     def _changes(self, rows: list[tuple[str, str]]) -> Iterable[Piece]:
         name, _ = next(rows_by_file(rows))
-        rows = without_lone_name(rows)
+        rows = self._named(rows)
         kept = rows = rows if self.expanded else near_changes(rows)
         is_new_file = self._diff.startswith("--- /dev/null") and sum(not number for number, _ in rows) <= 1
         limit = _FOLDED_FILE_LINES if is_new_file else _FOLDED_DIFF_LINES
@@ -118,6 +118,10 @@ class ToolEntry(Entry):
         yield from diff_pieces(kept, GUTTER, name)
         if len(kept) < len(rows):
             yield fold_hint(len(rows) - len(kept), GUTTER)
+
+    def _named(self, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        """An edit's title names its file, but a command's does not."""
+        return rows if self._name in _ENDS_MATTER else without_lone_name(rows)
 
     def _is_summary(self, lines: list[str]) -> bool:
         is_short = len(lines) == 1 and len(lines[0]) <= _SUMMARY_CHARACTERS
@@ -164,6 +168,17 @@ class ToolEntry(Entry):
             more = (Span(f"  … {counted(len(said) - len(kept), 'more line')}", "muted"),)
             for number, (text, style, _) in enumerate(kept, 1):
                 yield Piece("clipped", text, style, BAR, suffix=more if number == len(kept) < len(said) else ())
+
+
+class UserCommand(ToolEntry):
+    """A `!` command as it runs. It looks typed, as it will when the session is opened again."""
+
+    def _title(self, facts: list[Span]) -> Iterable[Piece]:
+        state = " · interrupted" if self.state == "interrupted" else ""
+        yield from plain_pieces(one_line(self._preview(), 400) + state, typed("$"))
+
+    def searchable(self) -> str:
+        return f"{self._preview()}\n{self.text}"
 
 
 def _as_a_terminal_shows(output: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from textual.geometry import Size
 
 from hermes_tui.rendering.lines import Line, Spans, wrap
-from hermes_tui.widgets.transcript.entries import Reply, Said
+from hermes_tui.widgets.transcript.entries import Asked, Reply, Said
 from hermes_tui.widgets.transcript.pager import Pager
 from hermes_tui.widgets.transcript.search import TranscriptSearch
 from hermes_tui.widgets.transcript.viewport import Position
@@ -82,7 +82,9 @@ class Transcript(Pager):
         self._script.load(messages, previews)
         self.redraw()
 
-    def add_markdown(self, text: str) -> None:
+    def add_markdown(self, text: str, *, asked: str = "") -> None:
+        if asked:
+            self._script.add(Asked(asked))
         self._script.add(Reply(text))
         self.redraw()
 

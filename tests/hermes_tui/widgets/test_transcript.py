@@ -73,6 +73,21 @@ async def test_a_new_file_shows_its_start_and_an_edit_only_what_is_near_its_chan
         assert "line 23" in painted(view)
 
 
+async def test_a_command_names_the_file_that_it_changed_and_its_progress_bars_are_folded_away():
+    async with hosted(view := Transcript()):
+        run_tool(view, "1", "Fetching\n  ━━━━━━━━━━ 1.3/1.3 MB\nDone", diff=unified_diff("a.py", "x\n", "y\n"))
+        assert painted(view).splitlines()[1:4] == ["  │ Fetching", "  │ Done  … 1 more line", "  a.py"]
+
+
+async def test_the_users_command_looks_the_same_live_as_when_it_is_loaded():
+    async with hosted(view := Transcript()):
+        view.show(events.ToolStarted("user-shell-1", "terminal", "ls", {}))
+        view.show(events.ToolCompleted(ToolMessage("user-shell-1", "terminal", "", "ok", "a.txt")))
+        live = painted(view)
+        view.load([UserMessage("$ ls\na.txt", origin="shell")], str)
+        assert live == painted(view) == "$ ls\n  │ a.txt"
+
+
 async def test_a_diff_has_each_files_syntax_colours_and_each_changed_word_marked():
     code = unified_diff("a.py", "return round(total, digits)\n", "return cents(total)\n")
     async with hosted(view := DiffView(code + unified_diff("b.txt", None, "import duty\n"))) as pilot:
@@ -111,6 +126,7 @@ async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
         (events.UserSpoke(UserMessage("$ ls\na.txt", origin="shell")), "$ ls\n  │ a.txt"),
         (events.UserSpoke(UserMessage("A job ended", origin="notice")), "· A job ended"),
         (events.UserSpoke(UserMessage("[Build it.]\n\n[Surroundings]\nDate", origin="notice")), "· Build it. ▸"),
+        (events.UserSpoke(UserMessage("[A job ended:]\n```\n===\n```", origin="notice")), "· A job ended: ▸"),
     ],
 )
 async def test_what_follows_a_partial_reply_leaves_it_standing(event, line):

@@ -348,6 +348,25 @@ async def test_shell_commands_reach_the_model_unless_doubled(open_app, model):
     assert b"shared-42" in model.requests[0].raw and b"private" not in model.requests[0].raw
 
 
+async def test_ctrl_c_clears_a_steer_before_it_stops_the_turn_and_a_long_command_offers_ctrl_x(
+    open_app, model, monkeypatch
+):
+    model.play(call(("terminal", {"command": WAITS})))
+    async with open_app(mode="auto") as user:
+        await user.submit("go")
+        await user.see("Running terminal")
+        assert "Ctrl+X" not in user.text
+        monkeypatch.setattr(clock, "now", lambda now=clock.now: now() + 11)
+        await user.see("Ctrl+X backgrounds")
+        user.type("on second thoughts")
+        await user.press("ctrl+c")
+        await user.see("Enter steers the agent")
+        assert user.conversation.busy
+        await user.press("ctrl+c")
+        await user.see("Interrupted", "Ctrl+C again")
+        assert not user.app._exit
+
+
 async def test_history_survives_a_restart_and_ctrl_c_twice_quits(open_app):
     async with open_app() as user:
         await user.turn("remember me")
