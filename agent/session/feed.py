@@ -74,7 +74,10 @@ class Feed:
                 self._output[event.call_id] = (self._output[event.call_id] + event.text)[-MAX_WAITING_OUTPUT:]
         elif isinstance(event, events.ApprovalAnswered | events.QuestionAnswered):
             self._events = [kept for kept in self._events if getattr(kept, "request_id", "") != event.request_id]
-        elif not isinstance(event, events.StatusChanged | events.Rewound):
+        elif isinstance(event, events.StatusChanged):
+            if not event.status.busy:  # a compaction that failed has no event for its end
+                self._events = [kept for kept in self._events if not isinstance(kept, events.CompactionStarted)]
+        elif not isinstance(event, events.Rewound):
             if isinstance(event, events.ToolStarted):
                 self._output[event.call_id] = ""
             elif isinstance(event, events.ToolCompleted):

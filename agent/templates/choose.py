@@ -1,12 +1,14 @@
 """Which template seeds a new session, and why."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent.common.text import one_line
+from agent.configuration.home import project_identity
 from agent.templates.library import Shelf
 from agent.templates.render import cost
 from agent.templates.template import TaskType, Template
@@ -39,11 +41,18 @@ def requested(shelf: Shelf, name: str, task_type: TaskType | None) -> Seed | Non
 
 def best(shelf: Shelf, project: Path, first_message: str) -> Seed | None:
     """The best match for the message, else the project's newest. Never one that was made in another project."""
-    own = [template for template in shelf.templates if template.project == str(project)]
+    here = project_identity(project)
+    own = [template for template in shelf.templates if template.project and _made_in(template) == here]
     unplaced = [template for template in shelf.templates if not template.project]
     if match := _best_match([*own, *unplaced], first_message):
         return match
     return Seed(own[0], "the newest made in this project") if own else None
+
+
+def _made_in(template: Template) -> Path:
+    """A project and its worktrees share their templates, also after a worktree has been removed."""
+    folder = Path(template.project)
+    return project_identity(folder) if os.path.exists(folder) or folder.parent.name == ".worktrees" else folder
 
 
 def _best_match(templates: Sequence[Template], message: str) -> Seed | None:

@@ -7,7 +7,7 @@ from itertools import accumulate, groupby, pairwise
 
 from agent.common.text import counted
 from hermes_tui.rendering.highlight import ends_inside_a_token, highlight, language_of
-from hermes_tui.rendering.lines import Line, Span, Spans, restyle, split_lines, wrap
+from hermes_tui.rendering.lines import Line, Span, Spans, clip, restyle, split_lines, wrap
 from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Piece, shown
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
@@ -86,14 +86,18 @@ def count_spans(added: int, removed: int) -> list[Span]:
     return [Span(f"+{added:,}", "success")] * bool(added) + [Span(f"−{removed:,}", "error")] * bool(removed)
 
 
-def diff_pieces(rows: list[tuple[str, str]], margin: Spans = (), name: str = "") -> Iterator[Piece]:
+def diff_pieces(
+    rows: list[tuple[str, str]], margin: Spans = (), name: str = "", *, brief: bool = False
+) -> Iterator[Piece]:
     """`name` is the file's, where the rows do not give it."""
     digits = max((len(number) for number, _ in rows), default=0)
     for path, part in rows_by_file(rows, name):
         for start in range(0, len(part), MAX_LINES):
             numbers, texts = zip(*part[start : start + MAX_LINES], strict=True)
             aligned = tuple(number.rjust(digits) for number in numbers)
-            yield Piece("diff", "\n".join(texts), margin=margin, numbers=aligned, language=language_of(path))
+            yield Piece(
+                "diff", "\n".join(texts), margin=margin, numbers=aligned, language=language_of(path), brief=brief
+            )
 
 
 def diff_lines(piece: Piece, width: int) -> Iterator[Line]:
@@ -111,7 +115,8 @@ def diff_lines(piece: Piece, width: int) -> Iterator[Line]:
             spans = restyle(spans, part.start, part.stop, f"{fill}-word")
         first = (Span(f"{number} ", f"{fill} muted"), Span(f"{sign if fill else ' '} ", f"{fill} {colour}"))
         rest = (Span(" " * (len(number) + 3), fill),)
-        for line in wrap(spans, width - len(number) - 3):
+        room = width - len(number) - 3
+        for line in wrap(clip(spans, room) if piece.brief and sign == " " else spans, room):
             yield Line(line.spans, rest if line.wrapped else first, fill, line.wrapped)
 
 

@@ -26,6 +26,7 @@ class Piece(NamedTuple):
     alignments: str = ""  # of a table: `<`, `^` or `>` for each column
     widest: tuple[str, ...] = ()  # of a table: each column's longest cell in the pieces above; empty in the first
     numbers: tuple[str, ...] = ()  # of a diff: each line's number
+    brief: bool = False  # of a diff: an unchanged line is cut at the edge
 
 
 BLANK = Piece("plain")

@@ -79,6 +79,8 @@ class Activity(Canvas):
                 self.do(f"Running a {event.moment} hook")
             case events.CompactionStarted():
                 self.do("Compacting")
+            case events.Compacted():
+                self.rest()
             case events.ApprovalRequested() | events.QuestionAsked():
                 self._needs_user = True
             case events.ApprovalAnswered() | events.QuestionAnswered():

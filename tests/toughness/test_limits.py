@@ -88,9 +88,9 @@ async def test_messages_and_attachments(agent, project, model):
     message = await with_attachments(" ".join(f"@{file.name}" for file in files), agent.conversation)
     await agent.turn(say("ok"))
     assert (message.context.count("short"), message.images) == (18, ())
-    assert [told in notice for told, notice in zip(("first 20", "100,000", "5 MB"), agent.notices, strict=True)] == [
-        1
-    ] * 3
+    assert [
+        told in notice for told, notice in zip(("first 20", "@long:1-200", "5 MB"), agent.notices, strict=True)
+    ] == [1] * 3
 
 
 @slow

@@ -115,7 +115,7 @@ class ToolEntry(Entry):
             kept = rows[:limit]
             while len(kept) > 1 and not kept[-1][1][1:].strip():
                 kept.pop()
-        yield from diff_pieces(kept, GUTTER, name)
+        yield from diff_pieces(kept, GUTTER, name, brief=not self.expanded)
         if len(kept) < len(rows):
             yield fold_hint(len(rows) - len(kept), GUTTER)
 

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from agent.commands.templates import COMMANDS
@@ -54,6 +56,20 @@ async def test_the_options_choose(runtime, home, project, model, options, expect
     assert [name for name in ("own", "far") if f"make {name}" in model.requests[0].system] == [
         *filter(None, [expected])
     ]
+
+
+@pytest.mark.parametrize(
+    ("made_in", "used_in", "seeded"),
+    [(".", "../tree", True), ("../tree", ".", True), (".worktrees/gone", ".", True), ("gone", ".", False)],
+)
+async def test_a_project_and_its_worktrees_share_templates(runtime, home, project, model, made_in, used_in, seeded):
+    script = (
+        "git init -q && git -c user.name=a -c user.email=a@b commit -qm a --allow-empty && git worktree add ../tree"
+    )
+    subprocess.run(script, shell=True, cwd=project, check=True, capture_output=True)
+    shelve(home, "own", command="make own", project=str((project / made_in).resolve()))
+    await notices_of_a_turn(await runtime.start(Options((project / used_in).resolve())))
+    assert ("make own" in model.requests[0].system) == seeded
 
 
 @pytest.mark.parametrize(

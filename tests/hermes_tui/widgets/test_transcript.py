@@ -79,6 +79,15 @@ async def test_a_command_names_the_file_that_it_changed_and_its_progress_bars_ar
         assert painted(view).splitlines()[1:4] == ["  │ Fetching", "  │ Done  … 1 more line", "  a.py"]
 
 
+async def test_a_folded_diff_gives_a_long_unchanged_line_one_row():
+    long = "word " * 30
+    async with hosted(view := Transcript()):
+        run_tool(view, "1", "", "patch", diff=unified_diff("a", f"{long}kept\n", f"{long}kept\n{long}added\n"))
+        assert "kept" not in painted(view) and "added" in painted(view)
+        view.unfold("1")
+        assert "kept" in painted(view)
+
+
 async def test_the_users_command_looks_the_same_live_as_when_it_is_loaded():
     async with hosted(view := Transcript()):
         view.show(events.ToolStarted("user-shell-1", "terminal", "ls", {}))

@@ -97,3 +97,15 @@ async def test_attaching_after_any_event_gives_the_same_view(seed, open_app, con
         for (event, snapshot), expected in zip(told, watched, strict=True):
             await attach(snapshot)
             assert view(user) == expected, event
+
+
+@pytest.mark.parametrize("reply", [say("A summary."), fail(401)], ids=["done", "failed"])
+async def test_a_compaction_that_is_over_does_not_seem_to_run_on_a_later_screen(open_app, model, reply):
+    async with open_app() as user:
+        await user.turn("word " * 3000)
+        await user.turn("more")
+        model.play(reply)
+        await user.submit("/compact")
+        await user.wait(lambda: len(model.requests) == 3 and not user.conversation.busy)
+        await user.chat.controller.attach(user.chat.controller.session)
+        assert user.chat.activity.doing == ""
