@@ -13,7 +13,7 @@ def spoken_messages(conversation: Conversation) -> list[tuple[int, UserMessage]]
 
 
 async def message_from(blocks: Sequence[object], conversation: Conversation) -> UserMessage:
-    from hermes_tui.gateways.acp.prompts import embedded, typed_text
+    from hermes_tui.gateways.acp.session import embedded, typed_text
 
     images, texts = await asyncio.to_thread(embedded, blocks)
     linked = await with_attachments(typed_text(blocks), conversation)

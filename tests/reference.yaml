@@ -172,4 +172,4 @@ limits:
     A request to the runs API: "{hermes_tui.gateways.runs_api.guards:MAX_BODY_BYTES|size}"
     A message from an editor: "{hermes_tui.gateways.acp.stdio:MAX_LINE_BYTES|size}"
     Chat turns that wait: "{hermes_tui.gateways.mattermost.dispatcher:MAX_WAITING}"
-    Files in a chat answer: "{hermes_tui.gateways.mattermost.uploads:MAX_FILES_OUT}"
+    Files in a chat answer: "{hermes_tui.gateways.mattermost.attachments:MAX_FILES_OUT}"

@@ -1,4 +1,4 @@
-"""Emphasis, code and links inside a paragraph, heading or table cell."""
+"""Emphasis, code, links and mathematics inside a paragraph, heading or table cell."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,11 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from agent.common.text import printable
-from hermes_tui.rendering import maths
 from hermes_tui.rendering.lines import Span, Spans, text_of
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
 _MARKUP = re.compile(r"[*`\[\\&<~]|\b_")
@@ -18,6 +18,16 @@ _ADDRESS = re.compile(r"(https?://[!#-;=?-~]*[A-Za-z0-9/=#_-])")
 # CommonMark does not see bold that ends in punctuation with no space after it, as is usual in Chinese and Japanese.
 _MISSED_BOLD = re.compile(r"\*\*([^*\s](?:[^*]*[^*\s])?)\*\*")
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
+_ENVIRONMENT = re.compile(r"\\begin(\{\w{1,30}\*?\})")
+_INLINE = re.compile(
+    r"""\$\$[^$`]{1,1000}\$\$
+    | \$(?![\s*])[^$`]{1,500}(?<!\s)\$(?![A-Za-z0-9{(])  # not the stretch between two prices or two variables
+    | \\\([^`]{1,500}?\\\)
+    | \\\[(?=[^]]{0,500}[=^_+\\].{0,500}\\\])[^`]{1,500}?\\\]  # not brackets that are merely escaped
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_OPERATOR = re.compile(r"(?<=[A-Za-z0-9)\]])\*{1,2}(?=[A-Za-z0-9(])")
 
 
 def is_safe_link(address: str) -> bool:
@@ -31,7 +41,7 @@ def _parser() -> "MarkdownIt":
 
     rules = ["backticks", "emphasis", "strikethrough", "link", "image", "autolink", "escape", "entity"]
     parser = MarkdownIt("zero").enable(rules)
-    parser.inline.ruler.before("escape", "maths", maths.inline_rule)
+    parser.inline.ruler.before("escape", "maths", inline_rule)
     return parser
 
 
@@ -91,3 +101,27 @@ def _with_addresses(text: str, style: str) -> Iterator[Span]:
     for number, part in enumerate(_ADDRESS.split(text)):
         if part:
             yield Span(part, f"{style} link", part) if number % 2 else Span(part, style)
+
+
+def block_closer(line: str) -> str:
+    """What ends the block of mathematics that this line starts or ends by opening. Empty if it opens none."""
+    line = line.strip()
+    if line.count("$$") % 2 and (line.startswith("$$") or line.endswith("$$")):
+        return "$$"
+    if (line.startswith("\\[") or line.endswith(" \\[")) and "\\]" not in line:
+        return "\\]"
+    environment = _ENVIRONMENT.match(line)
+    return f"\\end{environment[1]}" if environment else ""
+
+
+def inline_rule(state: "StateInline", silent: bool) -> bool:
+    """For markdown-it. It also keeps the stars of `2*x*y` and `x**2 + y**2`, unless they end an emphasis."""
+    found = _INLINE.match(state.src, state.pos, state.posMax)
+    if not found and (operator := _OPERATOR.match(state.src, state.pos, state.posMax)):
+        stars = (mark for mark in state.delimiters if chr(mark.marker) == "*" and (mark.open or mark.close))
+        runs = round(sum(1 / mark.length for mark in stars))  # each star of a run is a mark of its own
+        found = None if runs % 2 else operator
+    if found:
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+    return bool(found)

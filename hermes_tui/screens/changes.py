@@ -17,10 +17,10 @@ from agent.common.text import counted, one_line, printable
 from agent.errors import UserError
 from agent.handle.base import SessionHandle
 from hermes_tui.rendering.diffs import changed_lines, diff_rows
+from hermes_tui.screens.confirm import RevertScreen
 from hermes_tui.screens.dialog import Dialog
-from hermes_tui.screens.restore import RevertScreen
 from hermes_tui.widgets.choice_list import ChoiceList
-from hermes_tui.widgets.diff_review import DiffReview
+from hermes_tui.widgets.diff_view import DiffReview
 from hermes_tui.widgets.keys import hints
 
 _SIDE_BY_SIDE_COLUMNS = 100

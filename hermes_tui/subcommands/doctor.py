@@ -54,7 +54,7 @@ async def _sandbox(settings: Settings) -> "Finding":
 
 async def _mattermost(settings: Settings) -> "Finding":
     from agent.onboarding.doctor import Finding
-    from hermes_tui.gateways.mattermost.health import check
+    from hermes_tui.gateways.mattermost.client import check
 
     try:
         return Finding("Mattermost", "ok", await check(settings))

@@ -14,8 +14,7 @@ from agent.common.text import revealed
 from agent.events import NO_REMARKS, ApprovalRequested, Choice, Remarks
 from hermes_tui.terminal.app import TerminalApp
 from hermes_tui.widgets import approval_text
-from hermes_tui.widgets.approval_choices import Choices, RuleField, choice_row
-from hermes_tui.widgets.approval_text import Option
+from hermes_tui.widgets.approval_text import Choices, Option, RuleField, choice_row
 from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.keys import bindings_of, keys_for
 

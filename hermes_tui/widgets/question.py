@@ -8,7 +8,7 @@ from textual.widgets import Static
 
 from agent.common.text import one_line, printable
 from agent.events import QuestionAsked
-from hermes_tui.widgets.approval_choices import choice_row
+from hermes_tui.widgets.approval_text import choice_row
 
 
 class Host(Protocol):

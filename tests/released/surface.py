@@ -91,7 +91,7 @@ def flags():
 
 def routes():
     """From the API's own description, which another test holds to the routes that are served."""
-    from hermes_tui.gateways.runs_api.discovery import description
+    from hermes_tui.gateways.runs_api.server import description
 
     paths = description()["paths"]
     return sorted(f"{verb.upper()} {path}" for path in paths for verb in paths[path] if verb != "parameters")

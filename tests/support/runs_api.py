@@ -8,7 +8,7 @@ import httpx
 from httpx_sse import aconnect_sse
 from jsonschema import Draft202012Validator
 
-from hermes_tui.gateways.runs_api.discovery import description
+from hermes_tui.gateways.runs_api.server import description
 
 KEY = "a-key-for-the-tests-0123"
 FINAL = ("run.completed", "run.failed", "run.cancelled")

@@ -19,9 +19,8 @@ from agent.runtime import Runtime
 from agent.store.sessions import UnknownSession
 from hermes_tui import __version__
 from hermes_tui.gateways.acp import choices
-from hermes_tui.gateways.acp.prompts import mcp_config
 from hermes_tui.gateways.acp.relay import Relay
-from hermes_tui.gateways.acp.session import EditorSession
+from hermes_tui.gateways.acp.session import EditorSession, mcp_config
 from hermes_tui.gateways.acp.updates import Updates
 
 PAGE = 100

@@ -1,19 +1,25 @@
-"""The files that come with a post."""
+"""The files that come with a post, and those that go out with an answer."""
 
 import asyncio
+import os
 import re
 import shutil
 from pathlib import Path
 
 from agent.common.files import read_text, write_atomically
-from agent.common.text import fenced
+from agent.common.text import fenced, one_line
+from agent.configuration.home import project_root
 from agent.errors import UserError
 from agent.messages import Image
+from agent.policy.places import Places, real
 from agent.tools.images import load_image
+from hermes_tui.gateways.mattermost.code_spans import outside_code
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.posts import Post
 
 MAX_INLINE_BYTES = 100_000
+MAX_FILES_OUT = 20
+_MEDIA = re.compile(r"^[ \t]*`?MEDIA:[ \t]*(\S[^\n]{0,1000})$|!\[[^\]\n]{0,200}\]\(([^\s():]{1,1000})\)", re.MULTILINE)
 
 
 def _folder(bot: Context) -> Path:
@@ -59,3 +65,40 @@ def remove_expired(bot: Context) -> None:
     for folder in _folder(bot).glob("*/"):
         if folder.stat().st_mtime < bot.archive.oldest_kept:
             shutil.rmtree(folder)
+
+
+async def attach(bot: Context, channel: str, answer: str) -> tuple[str, list[str]]:
+    """Upload the files that an answer names by `MEDIA:path` or as a local image. Gives the text left, and their ids."""
+    file_ids: dict[str, str] = {}
+    pieces, position = [], 0
+    for found in await asyncio.to_thread(_files_named, answer):
+        name, note = (found[1] or found[2]).strip("`\"' \t\r"), ""
+        try:
+            if name not in file_ids:
+                if len(file_ids) == MAX_FILES_OUT:
+                    raise UserError(f"an answer has at most {MAX_FILES_OUT} files")
+                file_ids[name] = await bot.client.upload(channel, *await asyncio.to_thread(_read_to_send, bot, name))
+        except (UserError, OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            note = f"_Not attached: `{one_line(name, 200).replace('`', '')}` ({reason})._"
+        pieces += [answer[position : found.start()], note]
+        position = found.end()
+    return "".join([*pieces, answer[position:]]), list(file_ids.values())
+
+
+def _files_named(answer: str) -> list[re.Match[str]]:
+    """Not in code: an answer that shows a README must not attach its pictures."""
+    by_place = {found.start(2) if found[2] else found.end(): found for found in _MEDIA.finditer(answer)}
+    return [by_place[place] for place in outside_code(answer, list(by_place))]
+
+
+def _read_to_send(bot: Context, name: str) -> tuple[str, bytes]:
+    """Nobody approves an attachment, so it must be a file that the agent may read without asking."""
+    cwd = bot.options.cwd
+    path, places = real(cwd / os.path.expanduser(name)), Places(bot.runtime.settings.home, project_root(cwd))
+    if places.objection_to_reading(path) or not path.is_relative_to(places.project):
+        raise UserError("only files in the working folder can be sent")
+    if not path.is_file():
+        raise UserError("there is no such file")
+    bot.settings.check_file_size(path.stat().st_size)
+    return path.name, path.read_bytes()

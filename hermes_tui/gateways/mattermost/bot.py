@@ -13,11 +13,10 @@ from agent.rooms.archive import Archive
 from agent.runtime import Runtime
 from agent.store.locks import lock_file
 from hermes_tui.gateways.mattermost.attachments import remove_expired
-from hermes_tui.gateways.mattermost.client import Client
+from hermes_tui.gateways.mattermost.client import Client, sign_in
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.directory import Directory
 from hermes_tui.gateways.mattermost.dispatcher import Dispatcher
-from hermes_tui.gateways.mattermost.health import sign_in
 from hermes_tui.gateways.mattermost.intake import Intake
 from hermes_tui.gateways.mattermost.ledger import Ledger
 from hermes_tui.gateways.mattermost.settings import BotSettings

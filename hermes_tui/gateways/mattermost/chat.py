@@ -1,9 +1,11 @@
-"""The bot's side of one open conversation: it hands over messages, and turns events into posts."""
+"""The bot's side of its open conversations: it hands over messages, and turns events into posts."""
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import assert_never
 
 from agent import events
@@ -12,6 +14,7 @@ from agent.common.text import clipped
 from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.extension import Extension
+from agent.handle.pool import ConversationPool
 from agent.messages import OPERATOR, UserMessage
 from agent.rooms.keys import SessionKey
 from hermes_tui.gateways.mattermost.approvals import ChatApprovals
@@ -23,6 +26,8 @@ from hermes_tui.gateways.mattermost.progress import Progress
 
 CLOSING_SECONDS = 3
 MAX_REASONING_CHARACTERS = 3000
+IDLE_SECONDS = 2  # an open conversation locks the runs API out of its session
+JOB_SECONDS = 3600
 log = logging.getLogger(__name__)
 
 
@@ -172,3 +177,25 @@ class Chat(Extension):
     def _without_secrets(self, text: str) -> str:
         settings = self.conversation.settings
         return redact(text, {self._bot.settings.token, *known_secrets(settings.environ, settings.dotenv)})[0]
+
+
+class Chats:
+    def __init__(self, bot: Context, deliveries: Deliveries) -> None:
+        self._bot = bot
+        self._deliveries = deliveries
+        self._pool = ConversationPool(bot.runtime, idle_seconds=IDLE_SECONDS, job_seconds=JOB_SECONDS)
+
+    def __iter__(self) -> Iterator[Chat]:
+        return (conversation.extension(Chat) for conversation in self._pool.conversations)
+
+    @asynccontextmanager
+    async def use(self, key: SessionKey) -> AsyncIterator[Chat]:
+        """Users of one chat take turns, in order of arrival."""
+        options = replace(self._bot.options, extensions=(partial(Chat, self._bot, self._deliveries, key),))
+        async with self._pool.use(key.id, options) as conversation:
+            yield conversation.extension(Chat)
+
+    async def close(self) -> None:
+        # All at once: a turn that waits for a slot must not get the one that another gives up.
+        await asyncio.gather(*(chat.conversation.close() for chat in self), return_exceptions=True)
+        await self._pool.close()

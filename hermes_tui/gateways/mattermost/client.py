@@ -1,4 +1,4 @@
-"""The REST calls that the bot makes."""
+"""The REST calls that the bot makes, and the check that its address and token work."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,8 +6,12 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
+from agent.common.text import one_line
+from agent.errors import UserError
 from agent.messages import Json
+from agent.settings import Settings
 from hermes_tui.gateways.mattermost.posts import KEY_PROP, Post, posts_in
+from hermes_tui.gateways.mattermost.settings import read_bot_settings
 from hermes_tui.gateways.mattermost.transport import ApiError, Transport, back_off
 
 PAGE = 200  # the server's cap
@@ -136,3 +140,30 @@ class Client:
     async def upload(self, channel_id: str, name: str, data: bytes) -> str:
         uploaded = await self._json("POST", "/files", params={"channel_id": channel_id, "filename": name}, data=data)
         return str(uploaded["file_infos"][0]["id"])
+
+
+async def sign_in(client: Client, url: str) -> Json:
+    """The bot's own user record. The socket cannot test a token: it accepts a bad one, and closes later."""
+    advice = "Set MATTERMOST_URL to the address that you open in a browser, without a team or a channel."
+    try:
+        me = await client.user("me", attempts=2)
+    except ApiError as error:
+        if error.status == 401:
+            raise UserError(
+                f"{url} refused the token: {error}. Set MATTERMOST_TOKEN to the bot's access token "
+                "(not the token's id), and check that the bot is enabled."
+            ) from error
+        problem = f"Cannot reach Mattermost at {url}" if error.passing else f"{url} is not a Mattermost server"
+        raise UserError(f"{problem}: {error}. {advice}") from error
+    if not isinstance(me, dict) or not {"id", "username"} <= me.keys():
+        raise UserError(f"{url} is not a Mattermost server: its answer names no user. {advice}")
+    return me
+
+
+async def check(settings: Settings) -> str:
+    """A line about the account. Raises `UserError` for a wrong address or token."""
+    bot = read_bot_settings(settings)
+    transport = Transport(bot)
+    async with transport.session:
+        me = await sign_in(Client(transport), bot.url)
+    return " ".join([f"Signed in to {bot.url} as @{one_line(me['username'])}.", *bot.warnings()])

@@ -6,10 +6,10 @@ import logging
 from agent.errors import UserError
 from agent.rooms.keys import SessionKey, parse_key
 from agent.rooms.outbox import Letter, Outbox
+from hermes_tui.gateways.mattermost.attachments import attach
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.poster import Poster
 from hermes_tui.gateways.mattermost.transport import ApiError
-from hermes_tui.gateways.mattermost.uploads import attach
 
 POLL_SECONDS = 1  # another process has no way to tell us of a letter
 log = logging.getLogger(__name__)

@@ -6,16 +6,19 @@ An ambient channel needs a mention even if it is also listed as free-response.
 
 import asyncio
 import logging
+import re
 
 from agent.handle.submit import starts_with_a_path
 from agent.rooms.keys import Kind, SessionKey
+from hermes_tui.gateways.mattermost.code_spans import outside_code
 from hermes_tui.gateways.mattermost.commands import NAMES, is_command
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call
-from hermes_tui.gateways.mattermost.mentions import command_in, mentions, without_leading_mention
 from hermes_tui.gateways.mattermost.posts import Post
 
 _KINDS: dict[str, Kind] = {"D": "dm", "G": "group", "P": "group"}
+_WORD = re.compile(r"[\w:.@-]+")
+_COMMAND = re.compile(r"[!/]([A-Za-z][\w.-]*)(?:\s+(.*))?", re.DOTALL)
 log = logging.getLogger(__name__)
 
 
@@ -82,3 +85,31 @@ async def _is_called_by_person(bot: Context, post: Post, kind: Kind, commands: b
             return False
     person = await bot.directory.person(post.user_id)
     return not (person and person.is_bot)
+
+
+def mentions(text: str, username: str) -> bool:
+    """Whether the text names this user outside code. The event's own `mentions` also counts `@all` and more."""
+    name = f"@{username.lower()}"
+    if name not in text.lower():
+        return False
+    words = [word for word in _WORD.finditer(text) if _names(word[0].lower(), name)]
+    return bool(outside_code(text, [word.end() for word in words]))
+
+
+def _names(word: str, name: str) -> bool:
+    if len(word) > 1 and word[0] == word[-1] == ":":
+        return False  # an emoji
+    word = word.lstrip(":.-_")
+    if word.startswith("@"):
+        return word.startswith(name) and not word.removeprefix(name).strip(":.-_")
+    return name in re.split("[:.-]", word)
+
+
+def without_leading_mention(text: str, username: str) -> str:
+    return re.sub(rf"^@{re.escape(username)}(?:[:,]?\s+|[:,]?$)", "", text.strip(), flags=re.IGNORECASE)
+
+
+def command_in(text: str, username: str) -> tuple[str, str] | None:
+    """The name and the rest of `!name …`, ` /name …` or `@bot /name …`. Clients swallow a slash that comes first."""
+    found = _COMMAND.fullmatch(without_leading_mention(text, username))
+    return (found[1].lower(), found[2] or "") if found else None

@@ -14,7 +14,7 @@ from agent.errors import UserError
 from agent.events import Choice
 from agent.messages import AssistantMessage, Image, Json, UserMessage
 from agent.tools.images import decode_image
-from hermes_tui.gateways.runs_api.errors import ApiError, bad_field
+from hermes_tui.gateways.runs_api.guards import ApiError, bad_field
 
 MAX_NAME_CHARACTERS = 256
 MAX_MESSAGES = 10_000

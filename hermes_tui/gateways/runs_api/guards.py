@@ -1,4 +1,4 @@
-"""What every request passes before its route: the origin check, the key, and the one shape of errors."""
+"""What every request passes before its route: the origin check, the key, and errors in OpenAI's shape."""
 
 import hmac
 import logging
@@ -7,9 +7,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from agent.errors import UserError
-from hermes_tui.gateways.runs_api.errors import ApiError
 from hermes_tui.gateways.runs_api.settings import ApiSettings
 
+_TYPES = {429: "rate_limit_error", 500: "server_error", 502: "server_error"}
 MAX_BODY_BYTES = 10_000_000
 _OPEN_PATHS = ("/health", "/v1/health")
 _CORS = {
@@ -20,6 +20,31 @@ _CORS = {
     "Vary": "Origin",
 }
 logger = logging.getLogger(__name__)
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, code: str | None = None, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.param = param
+
+    def response(self) -> web.Response:
+        kind = _TYPES.get(self.status, "invalid_request_error")
+        error = {"message": str(self), "type": kind, "param": self.param, "code": self.code}
+        headers = {"Retry-After": "1"} if self.status in (429, 503) else {}
+        if self.status == 401:
+            del error["param"]
+            headers["WWW-Authenticate"] = "Bearer"
+        return web.json_response({"error": error}, status=self.status, headers=headers)
+
+
+def bad_field(name: str, problem: str, code: str | None = None) -> ApiError:
+    return ApiError(400, f"'{name}' {problem}.", code, name)
+
+
+def run_not_found(run_id: str) -> ApiError:
+    return ApiError(404, f"Run not found: {run_id}", "run_not_found")
 
 
 def guarded_application(api: ApiSettings) -> web.Application:

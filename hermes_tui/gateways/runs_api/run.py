@@ -6,8 +6,7 @@ import time
 from agent import events
 from agent.conversation import Conversation
 from agent.messages import OPERATOR, Json
-from hermes_tui.gateways.runs_api.archive import Handover, Record
-from hermes_tui.gateways.runs_api.feed import Feed
+from hermes_tui.gateways.runs_api.archive import Feed, Handover, Record
 
 MAX_OUTPUT_CHARACTERS = 100_000  # of one call's `tool.output` events
 

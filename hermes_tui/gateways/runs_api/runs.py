@@ -13,10 +13,9 @@ from agent.handle.pool import ConversationPool
 from agent.options import Options
 from agent.runtime import Runtime
 from agent.session.broadcast import Subscription
-from hermes_tui.gateways.runs_api.archive import Archive, Handover, Record
+from hermes_tui.gateways.runs_api.archive import Archive, Feed, Handover, Record
 from hermes_tui.gateways.runs_api.bodies import Order
-from hermes_tui.gateways.runs_api.errors import ApiError, run_not_found
-from hermes_tui.gateways.runs_api.feed import Feed
+from hermes_tui.gateways.runs_api.guards import ApiError, run_not_found
 from hermes_tui.gateways.runs_api.run import Run
 from hermes_tui.gateways.runs_api.settings import DEFAULT_MODEL_NAME, ApiSettings
 from hermes_tui.gateways.runs_api.turns import prepare, take_turn

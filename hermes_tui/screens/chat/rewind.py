@@ -52,7 +52,7 @@ def _places(chat: Chat, history: Sequence[Message]) -> dict[int, UserMessage]:
 
 
 async def _go_back(chat: Chat, position: int, message: UserMessage) -> None:
-    from hermes_tui.screens.restore import RestoreScreen
+    from hermes_tui.screens.confirm import RestoreScreen
 
     plan = await chat.session.preview_restore(position)
     dialog = RestoreScreen(plan) if plan.paths or plan.kept or plan.unsure else None

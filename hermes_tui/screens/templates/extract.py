@@ -20,8 +20,7 @@ from agent.templates.service import Templates
 from agent.templates.template import MAX_EXAMPLES, TYPES, task_type
 from hermes_tui.screens.dialog import Dialog
 from hermes_tui.screens.templates.edit import DIALOG_STYLES
-from hermes_tui.screens.templates.rows import call_row
-from hermes_tui.screens.templates.type_picker import TypePicker
+from hermes_tui.screens.templates.rows import TypePicker, call_row
 from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.keys import hints
 

@@ -21,8 +21,7 @@ from agent.store.sessions import Session
 from agent.templates.catalog import SessionRow
 from agent.templates.service import Templates
 from agent.templates.template import TYPES, Template
-from hermes_tui.screens.templates.rows import MUTED, session_row, template_row
-from hermes_tui.screens.templates.type_picker import TypePicker
+from hermes_tui.screens.templates.rows import MUTED, TypePicker, session_row, template_row
 from hermes_tui.widgets.choice_list import AfterSearch, ChoiceList
 from hermes_tui.widgets.keys import hints
 

@@ -1,10 +1,15 @@
-"""How sessions, templates and calls read in a list."""
+"""How sessions, templates, calls and the choice of a type are shown."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from textual.binding import Binding
 from textual.content import Content
+from textual.message import Message
+from textual.reactive import reactive
+from textual.widget import Widget
 
 from agent.common.text import counted, one_line
 from agent.templates.catalog import SessionRow
@@ -63,3 +68,31 @@ def _date(timestamp: float) -> str:
 
 def _folder(project: str) -> str:
     return one_line(Path(project).name, 60) or "no project"
+
+
+class TypePicker(Widget, can_focus=True):
+    DEFAULT_CSS = """
+    TypePicker { height: 1; text-wrap: nowrap; }
+    """
+    BINDINGS = [
+        Binding("right,space", "step(1)", "Next type", id="extract.next_type"),
+        Binding("left", "step(-1)", "Previous type", id="extract.previous_type"),
+    ]
+    value = reactive("")
+
+    class Changed(Message):
+        """The user chose another type."""
+
+    def __init__(self, choices: Sequence[str]) -> None:
+        super().__init__()
+        self._choices = choices
+        self.value = choices[0]
+
+    def render(self) -> Content:
+        words = [(word, "bold $accent" if word == self.value else "$text-muted") for word in self._choices]
+        row = Content("  ").join(Content.styled(*word) for word in words)
+        return row if row.cell_length <= self.size.width else Content.styled(f"‹ {self.value} ›", "$accent")
+
+    def action_step(self, step: int) -> None:
+        self.value = self._choices[(self._choices.index(self.value) + step) % len(self._choices)]
+        self.post_message(self.Changed())

@@ -12,8 +12,7 @@ from agent.common.text import one_line
 from hermes_tui.rendering.diffs import count_spans
 from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of, wrap
 from hermes_tui.widgets import clock
-from hermes_tui.widgets.sidebar.calls import MOST_DETAIL, Call, Row, end_of, spread
-from hermes_tui.widgets.sidebar.files import ChangedFile
+from hermes_tui.widgets.sidebar.calls import MOST_DETAIL, Call, ChangedFile, Row, end_of, spread
 from hermes_tui.widgets.sub_agents import sub_agent_index, sub_agent_labels
 
 _ShownElsewhere = (

@@ -14,8 +14,7 @@ from hermes_tui.rendering.inline import is_safe_link
 from hermes_tui.rendering.lines import Line, Span, cut, index_at, width_of
 from hermes_tui.widgets.canvas import Canvas, with_edge
 from hermes_tui.widgets.transcript.search import TranscriptSearch
-from hermes_tui.widgets.transcript.selection import Point, Selection
-from hermes_tui.widgets.transcript.viewport import Placed, Position, Viewport
+from hermes_tui.widgets.transcript.viewport import Placed, Point, Position, Selection, Viewport
 
 _WHEEL_LINES = 3
 _THUMB, _NO_THUMB = Span("▐", "rule"), Span(" ")

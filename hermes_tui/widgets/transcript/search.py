@@ -7,8 +7,7 @@ from itertools import accumulate, islice, takewhile
 
 from hermes_tui.rendering.layout import lay_out
 from hermes_tui.rendering.lines import restyle
-from hermes_tui.widgets.transcript.selection import Point
-from hermes_tui.widgets.transcript.viewport import Placed, Position, Viewport
+from hermes_tui.widgets.transcript.viewport import Placed, Point, Position, Viewport
 
 
 class TranscriptSearch:

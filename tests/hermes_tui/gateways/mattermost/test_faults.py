@@ -12,7 +12,7 @@ from agent.errors import UserError
 from agent.settings import load_settings
 from hermes_tui.gateways.mattermost import dispatcher as desk
 from hermes_tui.gateways.mattermost import intake, websocket
-from hermes_tui.gateways.mattermost.health import check
+from hermes_tui.gateways.mattermost.client import check
 from tests.support.mattermost.people import until
 from tests.support.model import Gate, call, say
 

@@ -3,9 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hermes_tui.gateways.mattermost.mentions import command_in, mentions
-from hermes_tui.gateways.mattermost.pings import without_pings
-from hermes_tui.gateways.mattermost.splitting import as_posts
+from hermes_tui.gateways.mattermost.routing import command_in, mentions
+from hermes_tui.gateways.mattermost.splitting import as_posts, without_pings
 from tests.support.mattermost.notifications import EVERYBODY, mentioned
 
 CALLS = [

@@ -7,9 +7,8 @@ import psutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermes_tui.gateways.runs_api import feed
-from hermes_tui.gateways.runs_api.archive import Archive, Record
-from hermes_tui.gateways.runs_api.feed import Feed
+from hermes_tui.gateways.runs_api import archive
+from hermes_tui.gateways.runs_api.archive import Archive, Feed, Record
 from hermes_tui.gateways.runs_api.run import MAX_OUTPUT_CHARACTERS
 from tests.support.model import Gate, call, say
 from tests.support.runs_api import KEY, only, text

@@ -8,7 +8,7 @@ from agent.checkpoints.preview import RestorePreview
 from agent.commands import registry
 from agent.common.diffs import by_file, unified_diff
 from hermes_tui.screens.chat.help import GROUPS
-from hermes_tui.screens.restore import RestoreScreen, RevertScreen
+from hermes_tui.screens.confirm import RestoreScreen, RevertScreen
 from tests.support.model import Gate, call, say
 
 LINES = "".join(f"line {number}\n" for number in range(1, 61))
