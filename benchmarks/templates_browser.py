@@ -28,7 +28,7 @@ from agent.runtime import Runtime
 from agent.settings import load_settings
 from agent.store.rows import INSERT_MESSAGE, to_row
 from agent.store.sessions import INSERT_SESSION, Session
-from agent.templates.listing import aligned
+from agent.templates.render import aligned
 from agent.templates.service import Templates
 from tests.support.model import ScriptedModel, say
 

@@ -3,13 +3,12 @@
 import contextlib
 import os
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-from agent.checkpoints.disk import Reader
-from agent.checkpoints.owners import Owners
-from agent.checkpoints.scanner import Scanner
-from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Shadow, Transaction
+from agent.checkpoints.disk import Reader, Scanner
+from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Change, Origin, Shadow, State, Transaction
 from agent.common.watcher import Watcher
 from agent.configuration.home import Home
 from agent.errors import UserError
@@ -161,3 +160,36 @@ class Recorder:
             return False  # the machine went down with us
         # Bringing a deleted file back overwrites nothing, whoever deleted it.
         return not os.path.lexists(path) or os.lstat(path).st_ctime_ns < self._death_mark.stat().st_mtime_ns
+
+
+class Owners:
+    """Tells a command's changes from those that other sessions made in the same folder while it ran."""
+
+    def __init__(self, store: Transaction, baseline: Baseline, is_running: Callable[[str], bool]) -> None:
+        """`is_running` says whether the session with that id is in a call now, and not one that was killed in it."""
+        self._named = set(baseline.named)
+        self._under_way = store.others_baselines(is_running)
+        self._ended: dict[str, list[Change]] = defaultdict(list)
+        for change in store.others_changes_after(baseline.last_change) if baseline.last_change is not None else ():
+            self._ended[change.path].append(change)
+
+    def ours(self, path: str, before: State, after: State) -> Iterator[tuple[State, State, Origin]]:
+        """The steps from `before` to `after` that no other session's file tool took."""
+        if path in self._named:
+            yield before, after, "named"
+            return
+        theirs = [(change.before, change.after) for change in self._ended[path] if change.origin == "named"]
+        theirs += [(other.files[path][0], after) for other in self._under_way if path in other.named]
+        origin: Origin = "unsure" if self._may_be_their_command(path, after) else "scanned"
+        for their_before, their_after in theirs:
+            if before not in (their_before, their_after):
+                yield before, their_before, origin
+            before = their_after
+        if before != after:
+            yield before, after, origin
+
+    def _may_be_their_command(self, path: str, after: State) -> bool:
+        if any(change.origin != "named" for change in self._ended[path]):
+            return True
+        # A command that began after this change has it in its baseline already.
+        return any(other.whole and other.files.get(path, (ABSENT, ""))[0] != after for other in self._under_way)

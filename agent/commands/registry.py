@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from agent.commands import (
     agents,
-    context,
     hooks,
     jobs,
     learning,
@@ -30,7 +29,6 @@ _LINE = re.compile(r"\s*/([\w][\w.:-]*)(?:\s+(.*))?", re.DOTALL)
 HELP = Command("help", "List the commands", action="help")
 BUILT_IN: tuple[Command, ...] = (
     *conversation_commands.COMMANDS,
-    *context.COMMANDS,
     *session.COMMANDS,
     *rewind.COMMANDS,
     *worktree.COMMANDS,

@@ -33,7 +33,7 @@ async def _templates(conversation: Conversation, argument: str) -> Result:
 
 
 async def _listing(conversation: Conversation, kind: str) -> str:
-    from agent.templates.listing import listing
+    from agent.templates.render import listing
 
     service = _service(conversation)
     shelf = await service.shelf()

@@ -1,7 +1,8 @@
-"""The text that a template adds to the system prompt."""
+"""A template as text: what it adds to the system prompt, and its row in a listing."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from agent.common.plain_text import plain_text
@@ -63,3 +64,17 @@ def _result(example: Example) -> str:
     # A check gives its verdict last.
     gist = text.rpartition("\n")[2] if command_of(example.tool_name, example.arguments) else text
     return f"result: {one_line(gist, GIST_CHARACTERS)}"
+
+
+def listing(templates: Sequence[Template], uses: Mapping[str, int]) -> str:
+    rows = [("NAME", "TYPE", "EXAMPLES", "USES", "PROJECT", "DESCRIPTION")]
+    for template in templates:
+        counts = str(len(template.examples)), str(uses[template.name])
+        project = one_line(Path(template.project).name, 30) or "-"
+        rows.append((template.name, template.task_type, *counts, project, one_line(template.description, 60)))
+    return aligned(rows)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

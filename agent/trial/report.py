@@ -4,12 +4,16 @@ Tokens are input plus output, cached ones included. A run that reaches a limit s
 observation, so the intervals speak of these tasks only, and they are not widened for making several comparisons.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
+from agent.common.files import read_text
 from agent.common.text import counted
+from agent.errors import UserError
 from agent.messages import Json
-from agent.templates.listing import aligned
+from agent.templates.render import aligned
 from agent.trial.statistics import Estimate, mean, paired_proportions, proportion
 
 CONTROL = ""  # the arm with no template
@@ -93,3 +97,26 @@ def _measures(pairs: Sequence[tuple[Run, Run]]) -> dict[str, Measure]:
 def _cell(estimate: Estimate, style: str) -> str:
     interval = "too few runs" if estimate.low is None else f"{estimate.low:{style}}, {estimate.high:{style}}"
     return f"{estimate.value:{style}} [{interval}]"
+
+
+def read_results(path: Path) -> list[Run]:
+    _append(path, "")  # an unwritable file should fail now, and not after the first run
+    runs = []
+    for number, line in enumerate(read_text(path, 64 * 1024 * 1024).split("\n"), 1):
+        try:
+            runs += [Run(**json.loads(line))] if line.strip() else []
+        except (ValueError, TypeError, RecursionError) as error:
+            raise UserError(f"{path}, line {number}: not a run of a trial. Mend it, or name another file.") from error
+    return runs
+
+
+def append_result(path: Path, run: Run) -> None:
+    _append(path, json.dumps(asdict(run)) + "\n")
+
+
+def _append(path: Path, text: str) -> None:
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error

@@ -19,8 +19,7 @@ from agent.runtime import Runtime
 from agent.settings import load_settings
 from agent.templates.library import Library
 from agent.templates.service import Templates
-from agent.trial.report import CONTROL, compare
-from agent.trial.results import append_result, read_results
+from agent.trial.report import CONTROL, append_result, compare, read_results
 from agent.trial.runner import Runner, Step, transcript
 from agent.trial.tasks import Task
 

@@ -9,8 +9,7 @@ from agent.configuration.home import project_root
 from agent.settings import Settings
 from agent.store import Store
 from agent.templates.extract import DEFAULT_EXAMPLES, DEFAULT_WINDOW, saved_message
-from agent.templates.listing import listing
-from agent.templates.render import cost, render
+from agent.templates.render import cost, listing, render
 from agent.templates.service import Templates
 from agent.templates.template import TYPES, task_type
 from hermes_tui.console import note

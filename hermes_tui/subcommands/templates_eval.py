@@ -18,8 +18,7 @@ from agent.runtime import Runtime
 from agent.settings import Settings
 from agent.templates.library import Library
 from agent.tools.workspace import Workspace
-from agent.trial.report import Run, compare
-from agent.trial.results import append_result, read_results
+from agent.trial.report import Run, append_result, compare, read_results
 from agent.trial.runner import Runner, Step, schedule
 from agent.trial.tasks import read_tasks
 from hermes_tui.console import progress_printer

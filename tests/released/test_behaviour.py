@@ -18,7 +18,7 @@ from agent.store.export import session_json, session_markdown
         ("agent.side_question", "agent.messages", "NOTHING_RUN"),
         ("agent.tools.mcp.link", "agent.tools.mcp.listing", "MAX_TOOLS"),
         ("agent.tools.mcp.link", "agent.tools.mcp.transport", "MAX_EVENT_BYTES"),
-        ("agent.tools.runner", "agent.tools.running_call", "LATEST_OUTPUT_CHARACTERS"),
+        ("agent.tools.runner", "agent.tools.runner", "LATEST_OUTPUT_CHARACTERS"),
     ],
 )
 def test_a_constant_set_through_its_old_path_reaches_the_code_that_uses_it(old, new, name):

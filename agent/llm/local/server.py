@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,6 @@ from agent.errors import UserError
 from agent.llm.local import hub
 from agent.llm.local.engines import Engine, Launch, channel, choose_engine, engines_folder
 from agent.llm.local.gguf import Header, read_header
-from agent.llm.local.process import tethered
 from agent.llm.local.progress import Download, Progress, Report
 from agent.settings import Settings
 from agent.store.locks import lock_file
@@ -26,6 +25,9 @@ from agent.store.locks import lock_file
 __all__ = ["Download", "Progress", "downloads", "local_model"]
 
 DEFAULT_WINDOW = 16_384
+# The engine's process group holds a shell that waits on a pipe from us, and kills the group when the pipe closes.
+# The system closes it however we end, so stopping and `kill -9` take the same path.
+_TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" 3<&- </dev/null'
 
 
 async def downloads(settings: Settings, gguf: str) -> list[Download]:
@@ -138,3 +140,25 @@ def _window(settings: Settings, header: Header) -> int:
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+@asynccontextmanager
+async def tethered(
+    command: Sequence[str], environ: Mapping[str, str], log: Path
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    theirs, ours = os.pipe()
+    with open(ours, "wb") as tether:  # noqa: ASYNC230 (a pipe)
+        with open(theirs, "rb") as stdin, await asyncio.to_thread(log.open, "wb") as output:  # noqa: ASYNC230
+            process = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _TETHER, "sh", *command),
+                stdin=stdin,
+                stdout=output,
+                stderr=output,
+                env=environ,
+                start_new_session=True,
+            )
+        try:
+            yield process
+        finally:
+            tether.close()
+            await process.wait()

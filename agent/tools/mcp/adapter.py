@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from hashlib import sha256
 
@@ -10,15 +10,40 @@ from agent.common import safe_json
 from agent.common.text import clipped
 from agent.messages import Image, Json
 from agent.policy.actions import Opaque
-from agent.tools.base import Tool, ToolContext, ToolResult
+from agent.tools.base import Tool, ToolContext, ToolResult, parameters
 from agent.tools.images import MAX_IMAGE_BYTES
-from agent.tools.mcp import resources
 from agent.tools.mcp.server import Server
 
+Ask = Callable[[Json, Callable[[str], None]], Awaitable[Json]]  # from arguments, and a sink for progress, to a result
+_SHOWN = ("uri", "uriTemplate", "name", "description", "mimeType")
 MAX_NAME = 64
 MAX_DESCRIPTION = 2000
 MAX_IMAGES = 8
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def abilities(server: Server) -> list[tuple[Json, Ask]]:
+    async def list_resources(arguments: Json, output: Callable[[str], None]) -> Json:
+        cursor = arguments.get("cursor") or None
+        page = await server.ask(lambda client: client.list_resources(cursor=cursor))
+        entries = [*page["resources"], *(() if cursor else server.templates)]
+        listed: Json = {"resources": [{key: each[key] for key in _SHOWN if key in each} for each in entries]}
+        if page.get("nextCursor"):
+            listed["next_cursor"] = page["nextCursor"]
+        return {"content": [{"type": "text", "text": json.dumps(listed, ensure_ascii=False)}]}
+
+    async def read_resource(arguments: Json, output: Callable[[str], None]) -> Json:
+        result = await server.ask(lambda client: client.read_resource(arguments["uri"]))
+        return {"content": [{"type": "resource", "resource": each} for each in result["contents"]]}
+
+    def tool(name: str, description: str, schema: Json) -> Json:
+        return {"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": True}}
+
+    text = {"type": "string"}
+    return [
+        (tool("list_resources", "List this server's resources.", parameters(cursor=text)), list_resources),
+        (tool("read_resource", "Read one of this server's resources.", parameters("uri", uri=text)), read_resource),
+    ]
 
 
 def name_start(server: str) -> str:
@@ -61,15 +86,15 @@ def _plain(name: str) -> str:
     return re.sub("[^A-Za-z0-9_]", "_", name)
 
 
-def _abilities(server: Server) -> Iterator[tuple[Json, resources.Ask]]:
+def _abilities(server: Server) -> Iterator[tuple[Json, Ask]]:
     for listed in server.tools:
         yield listed, partial(server.call, listed["name"])
-    for listed, ask in resources.abilities(server) if server.has_resources else ():
+    for listed, ask in abilities(server) if server.has_resources else ():
         if server.spec.offers(listed["name"]) and all(own["name"] != listed["name"] for own in server.tools):
             yield listed, ask
 
 
-def _tool(name: str, server: Server, listed: Json, ask: resources.Ask) -> Tool:
+def _tool(name: str, server: Server, listed: Json, ask: Ask) -> Tool:
     read_only = safe_json.at(listed, "annotations", "readOnlyHint") is True  # the server's claim: it never spares a yes
 
     async def run(arguments: Json, context: ToolContext) -> ToolResult:

@@ -16,9 +16,8 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     urls, limit = list(dict.fromkeys(arguments["urls"])), arguments.get("char_limit", CHAR_LIMIT)
     if not 0 < len(urls) <= MAX_URLS or limit < 1:
         raise ToolError(f"Give 1 to {MAX_URLS} urls, and a char_limit above 0.")
-    await asyncio.to_thread(importlib.import_module, "agent.tools.web.text")
-    from agent.tools.web.fetch import Fetcher
-    from agent.tools.web.text import readable
+    await asyncio.to_thread(importlib.import_module, "agent.tools.web.fetch")
+    from agent.tools.web.fetch import Fetcher, readable
 
     fetcher, denials = Fetcher(context.permit), []
 

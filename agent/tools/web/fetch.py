@@ -1,8 +1,12 @@
-"""Fetching from the web within limits. An address that is not public needs a yes, at every redirect."""
+"""Fetches a page within limits, as text. An address that is not public needs a yes, at every redirect."""
 
 import asyncio
 import ipaddress
+import json
+import re
+import signal
 import socket
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +14,7 @@ from typing import Any
 import httpx2
 
 from agent.common.proxies import ProxyTransport, proxy_for
+from agent.common.text import one_line
 from agent.errors import ToolError
 from agent.llm.network import is_local
 from agent.policy.actions import Action, Opaque
@@ -19,6 +24,7 @@ MAX_REDIRECTS = 8
 SECONDS = 30
 _HEADERS = {"user-agent": "Mozilla/5.0 (compatible; hermes-tui)", "accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")  # NAT64: the last four bytes are the real address
+CONVERT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -129,3 +135,36 @@ async def _get(url: httpx2.URL, addresses: list[str]) -> tuple[httpx2.Response, 
         except Unreachable:
             continue
     return await send("GET", url.copy_with(host=last), proxied=False, **pinned)
+
+
+async def readable(page: Page) -> tuple[str, str]:
+    if "html" in page.media_type or (not page.media_type and page.body.lstrip().startswith(b"<")):
+        return await _converted(page)
+    try:
+        text = page.body.decode(page.charset or "utf-8", "replace")
+    except (LookupError, ValueError):
+        text = page.body.decode(errors="replace")
+    if "\0" in text or re.match("(image|audio|video|font)/(?!svg)|application/pdf", page.media_type):
+        raise ToolError(f"This is not text but {page.media_type or 'binary data'}. Download it with terminal.")
+    return "", text.removeprefix("\ufeff")
+
+
+async def _converted(page: Page) -> tuple[str, str]:
+    """In a process, which can be stopped: broken HTML can keep the parser busy for hours."""
+    program = (sys.executable, "-E", "-P", "-m", "agent.tools.web.markdown", str(CONVERT_SECONDS))
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(*program, stdin=pipe, stdout=pipe, stderr=pipe)
+    try:
+        output, errors = await process.communicate(
+            b"%s\n%s" % (json.dumps([page.url, page.charset]).encode(), page.body)
+        )
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    if process.returncode == -signal.SIGALRM:
+        raise ToolError(f"The page's HTML could not be read in {CONVERT_SECONDS} s.")
+    if process.returncode:
+        raise ToolError(f"The page's HTML could not be read: {one_line(errors[-200:].decode(errors='replace'), 200)}")
+    title, text = json.loads(output)
+    return one_line(title, 200), text

@@ -1,6 +1,6 @@
 """A run's events, and the archive that keeps finished runs and the older events of long ones out of memory.
 
-It is a nameless temporary database, which SQLite removes when the process ends in any way.
+The archive is a nameless temporary database, which SQLite removes when the process ends in any way.
 """
 
 import asyncio

@@ -18,8 +18,7 @@ from textual.widgets.option_list import Option
 from agent.common.text import one_line, printable
 from agent.errors import UserError
 from agent.store.sessions import Session
-from agent.templates.catalog import SessionRow
-from agent.templates.service import Templates
+from agent.templates.service import SessionRow, Templates
 from agent.templates.template import TYPES, Template
 from hermes_tui.screens.templates.rows import MUTED, TypePicker, session_row, template_row
 from hermes_tui.widgets.choice_list import AfterSearch, ChoiceList

@@ -12,9 +12,9 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from agent.common.text import counted, one_line
-from agent.templates.catalog import SessionRow
 from agent.templates.commands import LOOP
 from agent.templates.extract import Candidate
+from agent.templates.service import SessionRow
 from agent.templates.template import Example, Template
 
 MUTED = "$text-muted"

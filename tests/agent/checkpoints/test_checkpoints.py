@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agent.checkpoints import disk, recorder, scanner
+from agent.checkpoints import disk, recorder
 from agent.checkpoints.extension import Checkpoints
 from agent.checkpoints.shadow import Shadow
 from agent.common.diffs import by_file
@@ -223,7 +223,7 @@ def settled(monkeypatch):
 
 @pytest.mark.parametrize("differences", [0, 500])
 async def test_later_scans_see_all_that_the_first_would(session, project, tmp_path, settled, monkeypatch, differences):
-    monkeypatch.setattr(scanner, "MAX_DIFFERENCES", differences)
+    monkeypatch.setattr(disk, "MAX_DIFFERENCES", differences)
     script = "mkdir -p deep/er; for f in deep/er/linked deep/er/hidden deep/kind gone; do echo old >$f; done"
     subprocess.run(f"{script}; echo hidden >.gitignore; ln deep/er/linked ../link", shell=True, cwd=project, check=True)
     await session.turn(shell("touch first"))

@@ -114,7 +114,7 @@ async def test_failure_is_for_each_address(user, site, answer, told):
 
 
 async def test_html_that_would_take_hours_is_given_up(user, site, monkeypatch):
-    monkeypatch.setattr("agent.tools.web.text.CONVERT_SECONDS", 1)
+    monkeypatch.setattr("agent.tools.web.fetch.CONVERT_SECONDS", 1)
     site.routes["/x"] = respond("<ol>" + "<li>x</li>" * 200_000)
     await user.start(mode="auto")
     assert "could not be read in 1 s" in (await extract(user, f"{site.root}/x"))[1][0]["error"]

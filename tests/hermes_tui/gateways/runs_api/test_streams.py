@@ -7,8 +7,7 @@ import psutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermes_tui.gateways.runs_api import archive
-from hermes_tui.gateways.runs_api.archive import Archive, Feed, Record
+from hermes_tui.gateways.runs_api.archive import PAGE_BYTES, Archive, Feed, Record
 from hermes_tui.gateways.runs_api.run import MAX_OUTPUT_CHARACTERS
 from tests.support.model import Gate, call, say
 from tests.support.runs_api import KEY, only, text
@@ -113,7 +112,7 @@ async def test_a_full_temporary_folder_loses_no_event(api, model, monkeypatch):
 
 
 @settings(max_examples=25)
-@given(st.lists(st.sampled_from(["a", "\nid: 2\n", "\n\n", "x" * feed.PAGE_BYTES]), min_size=1, max_size=12))
+@given(st.lists(st.sampled_from(["a", "\nid: 2\n", "\n\n", "x" * PAGE_BYTES]), min_size=1, max_size=12))
 def test_a_feed_reads_the_same_from_any_position(texts):
     async def check():
         archive = await Archive.open(60)
