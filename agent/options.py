@@ -29,6 +29,9 @@ class Options:
     max_rounds: int = 0  # 0: the settings' limit
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # beside the config's, in the same shape
     extensions: tuple[Callable[[Any], Any], ...] = ()  # the front end's own: each makes an `Extension`
+    mode_is_default: bool = False  # nobody chose the mode `sandbox`, so it gives way to `ask` where none works
+    jobs_wake: bool = False  # a background job's end starts a turn when none is running
+    after_another: bool = False  # it was opened from another session, as by `/new`
 
     @property
     def audience(self) -> str:
@@ -36,7 +39,3 @@ class Options:
         if self.source == "mattermost" or (self.source == "api_server" and self.scope):
             return "a chat room"
         return {"api_server": "an API client", "acp": "an editor"}.get(self.source, "")
-
-    mode_is_default: bool = False  # nobody chose the mode `sandbox`, so it gives way to `ask` where none works
-    jobs_wake: bool = False  # a background job's end starts a turn when none is running
-    after_another: bool = False  # it was opened from another session, as by `/new`

@@ -17,7 +17,6 @@ from agent.configuration.endpoints import (
     with_model,
 )
 from agent.configuration.home import Home
-from agent.configuration.sign_in import chatgpt_file
 from agent.errors import UserError
 
 Value = TypeVar("Value")
@@ -105,8 +104,8 @@ def load_settings(
 
     broken: dict[str, UserError] = {}
     providers: dict[str, Endpoint] = tried(lambda: read_providers(config, env, broken), {})
-    if (tokens := chatgpt_file(home)).exists():
-        providers.setdefault(CHATGPT, plan_endpoint(tokens))
+    if home.chatgpt_tokens.exists():
+        providers.setdefault(CHATGPT, plan_endpoint(home.chatgpt_tokens))
     warnings += [f"{error} That provider is left out." for error in broken.values()]
     is_overruled = local is not None or _environment_replaces_the_provider(config, env)
     endpoint = tried(lambda: _main_endpoint(config, env, providers, broken), None, needed=not is_overruled)

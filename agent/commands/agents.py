@@ -1,17 +1,14 @@
 """`/agents`: the named sub-agents that `delegate_task` can start."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
 from agent.common.text import fenced, one_line
+from agent.conversation import Conversation
 from agent.extensions.agent_files import find_agents
 
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
-
-async def _agents(conversation: "Conversation", argument: str) -> Result:
+async def _agents(conversation: Conversation, argument: str) -> Result:
     agents, problems = await asyncio.to_thread(find_agents, conversation.settings, conversation.cwd)
     lines = []
     for name, agent in agents.items():

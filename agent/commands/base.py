@@ -2,12 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from agent.conversation import Conversation
 from agent.messages import UserMessage
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Send:
 class Switch:
     """Go on in this conversation."""
 
-    conversation: "Conversation"
+    conversation: Conversation
 
 
 Result = Say | Send | Switch | None
@@ -41,7 +38,7 @@ class Command:
 
     name: str
     summary: str
-    run: Callable[["Conversation", str], Awaitable[Result]] | None = None  # None: only the app has it
+    run: Callable[[Conversation, str], Awaitable[Result]] | None = None  # None: only the app has it
     usage: str = ""
     aliases: tuple[str, ...] = ()
     action: str = ""  # the app does this in place of `run` when the command comes with no argument

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
 from agent.common.text import fenced, revealed
+from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.hooks.loading import NoHooks
 from agent.hooks.places import settings_files
 
 if TYPE_CHECKING:
-    from agent.conversation import Conversation
     from agent.hooks.definitions import Hook
     from agent.hooks.runner import HookRunner
 
@@ -18,7 +18,7 @@ _USAGE = "[allow|deny]"
 _NOT_RUNNING = {"project": "Off until /trust", "user": "Off until /hooks allow"}
 
 
-async def trust_project_hooks(conversation: "Conversation", *, trusted: bool) -> str:
+async def trust_project_hooks(conversation: Conversation, *, trusted: bool) -> str:
     """What `/trust` does for hooks. Returns a list of those that it has let run."""
     if not (runner := await _reloaded(conversation)):
         return ""
@@ -28,7 +28,7 @@ async def trust_project_hooks(conversation: "Conversation", *, trusted: bool) ->
     return f"These hooks now run, until one is changed:\n\n{_listed(hooks)}" if hooks else ""
 
 
-async def _hooks(conversation: "Conversation", argument: str) -> Result:
+async def _hooks(conversation: Conversation, argument: str) -> Result:
     if (wish := argument.lower()) not in ("", "allow", "deny"):
         raise UserError(f"Usage: /hooks {_USAGE}")
     runner = await _reloaded(conversation)
@@ -50,7 +50,7 @@ async def _hooks(conversation: "Conversation", argument: str) -> Result:
     return Say("\n\n".join(parts))
 
 
-async def _reloaded(conversation: "Conversation") -> "HookRunner | None":
+async def _reloaded(conversation: Conversation) -> "HookRunner | None":
     """With the files as they are now, since that is what the user is about to read or say yes to."""
     from agent.hooks.extension import Hooks
 

@@ -1,19 +1,15 @@
 """`/jobs`: the user's own view of what the agent runs in the background."""
 
-from typing import TYPE_CHECKING
-
 from agent.commands.base import Command, Result, Say
 from agent.common.text import fenced, one_line, printable
+from agent.conversation import Conversation
 from agent.errors import UserError
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 _USAGE = "[N|stop N]"
 _LINES = 30
 
 
-async def _jobs(conversation: "Conversation", argument: str) -> Result:
+async def _jobs(conversation: Conversation, argument: str) -> Result:
     if not (jobs := dict(enumerate(conversation.workspace.background.values(), 1))):
         return Say("No job has been started in the background.")
     output = ""
@@ -33,7 +29,7 @@ async def _jobs(conversation: "Conversation", argument: str) -> Result:
     return Say(fenced("\n".join([*lines, output]).rstrip()))
 
 
-async def _background(conversation: "Conversation", argument: str) -> Result:
+async def _background(conversation: Conversation, argument: str) -> Result:
     if not conversation.workspace.foreground:
         return Say("The agent is not waiting for a command.")
     for job in conversation.workspace.foreground:

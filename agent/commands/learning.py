@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say, Send
 from agent.common.text import fenced, one_line
+from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.learning.extension import Learning
 from agent.learning.memory import DELIMITER
@@ -16,15 +16,12 @@ from agent.learning.prompt_files import PromptFile, find_prompts
 from agent.learning.skills import Skill
 from agent.messages import UserMessage
 
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
-
 ENTRIES_SHOWN = 20
 _NOT_RUN = "The commands written as !`command` below have not been run. Run them first, for their output."
 _LEARNED_USAGE = "[diff N|undo [N]|accept N|reject N]"
 
 
-async def skill_commands(conversation: "Conversation", taken: Collection[str] = ()) -> list[Command]:
+async def skill_commands(conversation: Conversation, taken: Collection[str] = ()) -> list[Command]:
     """A built-in command keeps its name, and then a skill does. The one that loses gets `source:name`."""
     learning = conversation.extension(Learning)
     catalogue = await learning.learner.skills()
@@ -51,7 +48,7 @@ async def skill_commands(conversation: "Conversation", taken: Collection[str] = 
     return list(commands.values())
 
 
-async def _use_skill(skill: Skill, conversation: "Conversation", task: str) -> Result:
+async def _use_skill(skill: Skill, conversation: Conversation, task: str) -> Result:
     """The instructions are sent as context, so the transcript, search and a memory provider get only what was typed."""
     instructions = await asyncio.to_thread(skill.instructions, conversation.id)
     if "$ARGUMENTS" in instructions:  # otherwise a `$1` in a skill is code
@@ -62,16 +59,16 @@ async def _use_skill(skill: Skill, conversation: "Conversation", task: str) -> R
     return Send(UserMessage(f"/{skill.name} {task}".strip(), context=context))
 
 
-async def _use_prompt(prompt: PromptFile, conversation: "Conversation", arguments: str) -> Result:
+async def _use_prompt(prompt: PromptFile, conversation: Conversation, arguments: str) -> Result:
     return Send(UserMessage(prompt.expand(arguments), context=_NOT_RUN if "!`" in prompt.body else ""))
 
 
-async def _review(conversation: "Conversation", argument: str) -> Result:
+async def _review(conversation: Conversation, argument: str) -> Result:
     # When something was saved, the review's own line has said so.
     return None if await conversation.extension(Learning).schedule.review_now() else Say("Nothing to save.")
 
 
-async def _learned(conversation: "Conversation", argument: str) -> Result:
+async def _learned(conversation: Conversation, argument: str) -> Result:
     journal, room = conversation.extension(Learning).learner.journal, conversation.options.scope or None
     match argument.lower().replace("#", "").split():
         case [] | ["list"]:
@@ -92,7 +89,7 @@ async def _learned(conversation: "Conversation", argument: str) -> Result:
     return Say(fenced((await change(entry.id)).line))
 
 
-async def _memory(conversation: "Conversation", argument: str) -> Result:
+async def _memory(conversation: Conversation, argument: str) -> Result:
     parts = []
     for file in conversation.extension(Learning).learner.files.values():
         entries = await asyncio.to_thread(file.read)
@@ -100,7 +97,7 @@ async def _memory(conversation: "Conversation", argument: str) -> Result:
     return Say("\n\n".join(parts) or "Memory is turned off in config.yaml.")
 
 
-async def _skills(conversation: "Conversation", argument: str) -> Result:
+async def _skills(conversation: Conversation, argument: str) -> Result:
     catalogue = await conversation.extension(Learning).learner.skills()
     lines = [f"/{name}  {one_line(skill.description)}" for name, skill in catalogue.skills.items()]
     if not conversation.options.scope:

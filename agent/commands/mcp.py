@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
 from agent.common.text import counted, fenced, one_line
+from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.extensions.mcp import McpTools
 
 if TYPE_CHECKING:
-    from agent.conversation import Conversation
     from agent.extensions.mcp_group import Group
     from agent.tools.mcp.server import Server
 
 _USAGE = "[NAME|restart [NAME]|login NAME|logout NAME]"
 
 
-async def _mcp(conversation: "Conversation", argument: str) -> Result:
+async def _mcp(conversation: Conversation, argument: str) -> Result:
     if group := conversation.extension(McpTools).group:
         await group.follow_trust()
     if not group or not (group.servers or group.mistakes or group.untrusted):
@@ -46,19 +46,18 @@ async def _mcp(conversation: "Conversation", argument: str) -> Result:
     return Say("\n\n".join(parts))
 
 
-def prompt_commands(conversation: "Conversation") -> list[Command]:
+def prompt_commands(conversation: Conversation) -> list[Command]:
     """Those of the servers that have started."""
     if not (group := conversation.extension(McpTools).group):
         return []
     from agent.commands.mcp_prompts import command_for
 
-    return [command_for(server, prompt) for server in group.servers.values() for prompt in server.prompts]
+    return [command_for(server, prompt) for server in group.servers.values() for prompt in server.extras.prompts]
 
 
 def _named(group: "Group", name: str) -> "Server":
-    if server := group.servers.get(name) or {key.lower(): each for key, each in group.servers.items()}.get(
-        name.lower()
-    ):
+    in_lower_case = {key.lower(): server for key, server in group.servers.items()}
+    if server := group.servers.get(name) or in_lower_case.get(name.lower()):
         return server
     raise UserError(f"No MCP server is named {name!r}. /mcp lists them. Usage: /mcp {_USAGE}")
 
@@ -67,8 +66,8 @@ def _state(group: "Group", server: "Server") -> str:
     state = f"failed: {server.problem}" if server.state == "failed" else server.state
     if server.state == "ready":
         state = f"connected, {counted(len(server.tools), 'tool')}"
-        state += f", {counted(len(server.prompts), 'prompt')}" if server.prompts else ""
-        state += ", resources" if server.has_resources else ""
+        state += f", {counted(len(server.extras.prompts), 'prompt')}" if server.extras.prompts else ""
+        state += ", resources" if server.extras.has_resources else ""
         state += "" if group.in_session(server.spec.name) or not server.tools else " (offered after /new)"
     transport = "stdio" if server.spec.command else "sse" if server.spec.sse else "http"
     return f"{one_line(server.spec.name)} ({transport}): {state}"

@@ -2,17 +2,14 @@
 
 import re
 import shlex
-from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Send
 from agent.common.text import one_line
+from agent.conversation import Conversation
 from agent.errors import ToolError, UserError
 from agent.messages import Json, UserMessage
 from agent.tools.mcp.adapter import contents
 from agent.tools.mcp.server import Server
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 
 def command_for(server: Server, prompt: Json) -> Command:
@@ -20,7 +17,7 @@ def command_for(server: Server, prompt: Json) -> Command:
     required = {each["name"]: each.get("required") for each in prompt.get("arguments") or ()}
     usage = one_line(" ".join(key.upper() if needed else f"[{key.upper()}]" for key, needed in required.items()), 200)
 
-    async def run(conversation: "Conversation", typed: str) -> Result:
+    async def run(conversation: Conversation, typed: str) -> Result:
         values = _values(typed, list(required))
         if missing := [key for key, needed in required.items() if needed and key not in values]:
             raise UserError(f"This prompt needs {one_line(', '.join(missing))}. Usage: /{name} {usage}")

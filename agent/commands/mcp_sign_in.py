@@ -1,20 +1,17 @@
 """`/mcp login` and `/mcp logout`. They need no dialog, so they work in every front end."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from agent.configuration.sign_in import browser
+from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.events import Notice
 from agent.extensions.mcp_group import Group
 from agent.tools.mcp import oauth
 from agent.tools.mcp.server import Server
 
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
-
-async def begin(conversation: "Conversation", group: Group, server: Server) -> str:
+async def begin(conversation: Conversation, group: Group, server: Server) -> str:
     """Returns once the page is known. The browser's return is awaited in the background."""
     spec = server.spec
     page: asyncio.Future[str] = asyncio.get_running_loop().create_future()

@@ -1,22 +1,19 @@
 """`/permissions` and `/trust`: see and take back what has been allowed."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from agent.commands.base import Command, Result, Say
 from agent.commands.hooks import trust_project_hooks
 from agent.common.text import fenced, revealed
+from agent.conversation import Conversation
 from agent.errors import UserError
 from agent.policy.trust import is_trusted, set_trusted
-
-if TYPE_CHECKING:
-    from agent.conversation import Conversation
 
 _PERMISSIONS_USAGE = "[forget N|clear]"
 _TRUST_USAGE = "[off|status]"
 
 
-async def _permissions(conversation: "Conversation", argument: str) -> Result:
+async def _permissions(conversation: Conversation, argument: str) -> Result:
     policy, words = conversation.approvals.policy, argument.lower().split()
     if words in (["clear"], ["forget", "all"]):
         await policy.forget()
@@ -44,7 +41,7 @@ async def _permissions(conversation: "Conversation", argument: str) -> Result:
     return Say("\n\n".join(parts))
 
 
-async def _trust(conversation: "Conversation", argument: str) -> Result:
+async def _trust(conversation: Conversation, argument: str) -> Result:
     home, project = conversation.settings.home, conversation.project
     wishes = {"": True, "on": True, "yes": True, "off": False, "no": False, "status": None}
     if argument.lower() not in wishes:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from agent.commands.base import Command, Result, Say, Switch
 from agent.commands.session import carried_over, with_model_of
 from agent.common.text import fenced
+from agent.configuration.home import project_identity
 from agent.conversation import Conversation
 from agent.errors import UserError
 
@@ -48,7 +49,6 @@ async def _enter(conversation: Conversation, worktree: "Worktree") -> Switch:
 
 
 def _listing(conversation: Conversation) -> str:
-    from agent.configuration.home import project_identity
     from agent.worktrees.worktree import FOLDER, Worktree
 
     folders = sorted((project_identity(conversation.project) / FOLDER).glob("*/"))

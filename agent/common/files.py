@@ -5,6 +5,7 @@ import errno
 import os
 import stat
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from agent.errors import UserError
@@ -12,19 +13,27 @@ from agent.errors import UserError
 MAX_TEXT_BYTES = 1024 * 1024
 
 
+@contextlib.contextmanager
+def explain_os_errors(verb: str, path: Path) -> Iterator[None]:
+    """Turn an `OSError` into a `UserError`, such as "Cannot read PATH: Permission denied."."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot {verb} {path}: {error.strerror}.") from error
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 file's text, without its BOM and with `\\n` line ends."""
-    try:
+    with explain_os_errors("read", path):
         if not stat.S_ISREG((status := path.stat()).st_mode):
             raise UserError(f"{path} is not a regular file. Move it away.")
         if status.st_size > limit:
             raise UserError(f"{path} is {status.st_size:,} bytes, over the limit of {limit:,}. Shorten it.")
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise UserError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
     if "\0" in text:
         raise UserError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save the file as UTF-8.")
     return text

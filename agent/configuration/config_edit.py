@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 from dotenv.parser import parse_stream
 
-from agent.common.files import read_text, write_atomically
-from agent.errors import UserError
+from agent.common.files import explain_os_errors, read_text, write_atomically
 
 
 def text_of(path: Path) -> str:
@@ -39,12 +38,10 @@ def save(path: Path, text: str) -> None:
     """If a line of the old file would go, that file is kept beside the new one."""
     if (old := text_of(path)) == text:
         return
-    try:
+    with explain_os_errors("write", path):
         if set(old.splitlines()) - set(text.splitlines()):
             write_atomically(path.with_name(f"{path.name}.bak"), path.read_bytes())
         write_atomically(path, text.encode())
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _put(values: Any, keys: Sequence[str], value: Any) -> Any:

@@ -21,6 +21,8 @@ class Home:
         self.locks = path / "locks"
         self.spill = path / "tool-output"
         self.prompt_history = path / "prompt-history.jsonl"
+        self.tokens = path / "auth"  # from sign-ins
+        self.chatgpt_tokens = self.tokens / "chatgpt.json"
 
     @classmethod
     def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":

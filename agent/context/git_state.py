@@ -14,6 +14,7 @@ MAX_STATUS_LINES = 12
 COMMITS = 4
 LARGE_INDEX_BYTES = 500_000  # about 5,000 files
 _LINE_CHARACTERS = 90
+_SETTINGS = ("-c", "core.quotepath=off", "-c", "core.fsmonitor=false")
 
 
 def git_state(folder: Path, places: Places) -> str:
@@ -53,15 +54,7 @@ def _lead(branch: list[str] | None) -> str:
 
 def _git(folder: Path, *arguments: str, width: int | None = _LINE_CHARACTERS) -> list[str] | None:
     # Without the optional lock, this never gets in the way of the user's own git.
-    command = [
-        git_program(),
-        "--no-optional-locks",
-        "-c",
-        "core.quotepath=off",
-        "-c",
-        "core.fsmonitor=false",
-        *arguments,
-    ]
+    command = [git_program(), "--no-optional-locks", *_SETTINGS, *arguments]
     done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
     lines = printable(done.stdout.decode(errors="replace")).splitlines()
     return None if done.returncode else [line[:width] for line in lines]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from agent.common.tasks import Tasks
 from agent.configuration.config import Section
-from agent.configuration.sign_in import tokens_folder
 from agent.errors import UserError
 from agent.events import Notice, warn_of_failure
 from agent.extension import Host
@@ -31,7 +30,7 @@ class Group:
         self.offer = Offer(conversation, self.servers)
         self.sign_ins = Tasks(warn_of_failure(conversation.emit))  # each waits for a browser
         self._conversation = conversation
-        self._tokens = tokens_folder(conversation.settings.home)
+        self._tokens = conversation.settings.home.tokens
         self._pool = pool
         self._project_file = project_file
         self._own: dict[str, ServerSpec] = {}

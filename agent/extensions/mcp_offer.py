@@ -40,8 +40,8 @@ class Offer:
     def prompt_section(self) -> str:
         self._told = {name: server.tools for name, server in self._servers.items()}
         if not self._by_search:
-            instructed = [(name, server) for name, server in self._servers.items() if server.instructions]
-            return "\n\n".join(f"The MCP server {name} says:\n{_instructions(server)}" for name, server in instructed)
+            told = {name: _instructions(server) for name, server in self._servers.items()}
+            return "\n\n".join(f"The MCP server {name} says:\n{text}" for name, text in told.items() if text)
         serving = [server for server in self._servers.values() if server.tools]
         lines = [one_line(_summary(server), max(20, MAX_INDEX // len(serving))) for server in serving]
         index = "\n".join(lines).encode()[:MAX_INDEX].decode(errors="ignore")
@@ -92,9 +92,9 @@ class Offer:
 
 
 def _instructions(server: Server) -> str:
-    return server.instructions[:MAX_INSTRUCTIONS]
+    return server.extras.instructions[:MAX_INSTRUCTIONS]
 
 
 def _summary(server: Server) -> str:
-    about = server.instructions or ", ".join(tool["name"] for tool in server.tools)
+    about = server.extras.instructions or ", ".join(tool["name"] for tool in server.tools)
     return f"- {server.spec.name} ({counted(len(server.tools), 'tool')}): {about}"

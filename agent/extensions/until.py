@@ -57,9 +57,6 @@ class Until(Extension):
             assert isinstance(result, ToolMessage)
             results.append(result)
 
-        await ToolRunner([TERMINAL], conversation.workspace, conversation.emit, permit).run([_call(command)], keep)
+        call = ToolCall(f"until-{os.urandom(4).hex()}", TERMINAL.name, json.dumps({"command": command}))
+        await ToolRunner([TERMINAL], conversation.workspace, conversation.emit, permit).run([call], keep)
         return results[0]
-
-
-def _call(command: str) -> ToolCall:
-    return ToolCall(f"until-{os.urandom(4).hex()}", TERMINAL.name, json.dumps({"command": command}))

@@ -88,7 +88,7 @@ class ConversationPool:
         while conversation := entry.conversation:
             if conversation.has_background_work or conversation.feed.is_watched:
                 worked_at = time.monotonic()
-            elif not _has_running_job(conversation) or time.monotonic() > worked_at + self._job_seconds:
+            elif not conversation.workspace.running_jobs or time.monotonic() > worked_at + self._job_seconds:
                 break
             await asyncio.sleep(_POLL_SECONDS)
         async with entry.turns:
@@ -103,7 +103,3 @@ class ConversationPool:
             logger.error("Session %s: %s", session_id, error)
         if not entry.users and self._entries.get(session_id) is entry:
             del self._entries[session_id]
-
-
-def _has_running_job(conversation: Conversation) -> bool:
-    return bool(conversation.workspace.running_jobs)

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from agent.common.files import read_text, write_atomically
+from agent.common.files import explain_os_errors, read_text, write_atomically
 from agent.configuration.home import Home
-from agent.errors import UserError
 from agent.hooks.definitions import Hook
 from agent.hooks.places import Source
 from agent.policy.trust import is_trusted
@@ -44,10 +43,8 @@ class Consent:
         keys = [key for hook in hooks if hook.source == source for key in (self._digest(hook), self._name(hook))]
         answers |= dict.fromkeys(keys, "yes" if yes else "no")
         lines = "".join(f"{digest} {answer}\n" for digest, answer in answers.items())
-        try:
-            write_atomically(self._file(source), lines.encode())
-        except OSError as error:
-            raise UserError(f"Cannot change {self._file(source)}: {error.strerror}.") from error
+        with explain_os_errors("change", file := self._file(source)):
+            write_atomically(file, lines.encode())
 
     def _file(self, source: Source) -> Path:
         return (self._home.project_state(self._project) if source == "project" else self._home.path) / "allowed-hooks"

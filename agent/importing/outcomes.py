@@ -3,6 +3,7 @@
 import json
 import re
 
+from agent.common.safe_json import string
 from agent.messages import Json, Outcome, ToolCall, ToolMessage
 
 _WRAPPER = re.compile(r"\s*<(?:untrusted_tool_result\b.*?\n\n|persisted-output>.*?\n(?=\{))", re.DOTALL)
@@ -23,10 +24,10 @@ def result_of(call: ToolCall, text: str, disposition: str = "") -> ToolMessage:
     if outcome == "ok" and disposition in ("none", "unknown"):  # it did not run, or nobody saw it end
         outcome = "interrupted"
     fields = fields or {}
-    display = next((value for key in ("error", "output", "message") if (value := _text(fields, key))), "")
+    display = next((value for key in ("error", "output", "message") if (value := string(fields.get(key)))), "")
     changed = fields.get("files_modified") if outcome == "ok" else None
     paths = tuple(path for path in changed if isinstance(path, str)) if isinstance(changed, list) else ()
-    return ToolMessage(call.id, call.name, text, outcome, display, _text(fields, "diff"), paths)
+    return ToolMessage(call.id, call.name, text, outcome, display, string(fields.get("diff")), paths)
 
 
 def _first_object(text: str) -> Json | None:
@@ -47,11 +48,11 @@ def _from_text(text: str) -> Outcome:
 
 
 def _from_fields(fields: Json, *, nested: bool = False) -> Outcome:
-    if (worded := _from_text(_text(fields, "error"))) in ("interrupted", "denied"):
+    if (worded := _from_text(string(fields.get("error")))) in ("interrupted", "denied"):
         return worded
-    if status := _STATUSES.get(_text(fields, "status")):
+    if status := _STATUSES.get(string(fields.get("status"))):
         return status
-    if fields.get("exit_code") == 130 and "[Command interrupted" in _text(fields, "output"):
+    if fields.get("exit_code") == 130 and "[Command interrupted" in string(fields.get("output")):
         return "interrupted"
     if fields.get("error") or fields.get("success") is False or fields.get("exit_code") not in (0, None):
         return "failed"
@@ -61,7 +62,3 @@ def _from_fields(fields: Json, *, nested: bool = False) -> Outcome:
         return "ok"
     worked = any(not isinstance(item, dict) or _from_fields(item, nested=True) == "ok" for item in items)
     return "ok" if worked else "failed"
-
-
-def _text(fields: Json, key: str) -> str:
-    return value if isinstance(value := fields.get(key), str) else ""

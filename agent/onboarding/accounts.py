@@ -6,10 +6,9 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from agent.common.files import write_atomically
+from agent.common.files import explain_os_errors, write_atomically
 from agent.configuration import config_edit
 from agent.configuration.endpoints import CHATGPT, KNOWN_PROVIDERS, Endpoint, plan_endpoint, same_server
-from agent.configuration.sign_in import chatgpt_file
 from agent.errors import UsageError, UserError
 from agent.settings import Settings
 
@@ -51,7 +50,7 @@ def provider_named(name: str) -> Provider:
 
 def endpoint_of(provider: Provider, settings: Settings) -> Endpoint:
     if provider.name == CHATGPT:
-        return plan_endpoint(chatgpt_file(settings.home))
+        return plan_endpoint(settings.home.chatgpt_tokens)
     return Endpoint(KNOWN_PROVIDERS[provider.name][0], provider=provider.name)
 
 
@@ -87,7 +86,7 @@ def log_out(settings: Settings, provider: Provider) -> str:
     if provider.name == CHATGPT:
         from agent.configuration.sign_in import chatgpt
 
-        return chatgpt.sign_out(chatgpt_file(settings.home))
+        return chatgpt.sign_out(settings.home.chatgpt_tokens)
     dotenv = settings.home.dotenv
     for path in (dotenv, dotenv.with_name(f"{dotenv.name}.bak")):
         entries = list(parse_stream(io.StringIO(config_edit.text_of(path))))
@@ -96,18 +95,13 @@ def log_out(settings: Settings, provider: Provider) -> str:
     said = f"No key for {provider.title} was saved."
     if provider.variable in settings.dotenv:
         said = f"The key is removed from {dotenv}. It stays valid until you delete it at {provider.key_page}"
-    return (
-        f"{said}\n{provider.variable} is still set in your environment."
-        if settings.environ.get(provider.variable)
-        else said
-    )
+    still_set = f"\n{provider.variable} is still set in your environment."
+    return said + still_set if settings.environ.get(provider.variable) else said
 
 
 def _write_private(path: Path, text: str) -> None:
     """With no backup, where an old key would live on."""
-    try:
+    with explain_os_errors("write", path):
         if path.exists():
             path.chmod(0o600)
         write_atomically(path, text.encode())
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error

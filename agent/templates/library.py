@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agent.common.files import read_text, write_atomically
+from agent.common.files import explain_os_errors, read_text, write_atomically
 from agent.common.text import one_line, well_formed
 from agent.errors import UsageError, UserError
 from agent.templates.template import Template, from_json, task_type
@@ -99,11 +99,9 @@ class Library:
 
     def delete(self, name: str) -> Deleted:
         path = self.read().path_of(name)
-        try:
+        with explain_os_errors("delete", path):
             deleted = Deleted(name, path, path.read_bytes())
             path.unlink()
-        except OSError as error:
-            raise UserError(f"Cannot delete {path}: {error.strerror}.") from error
         return deleted
 
     def restore(self, deleted: Deleted) -> None:

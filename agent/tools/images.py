@@ -4,6 +4,7 @@ import base64
 import re
 from pathlib import Path
 
+from agent.common.files import explain_os_errors
 from agent.errors import UserError
 from agent.messages import Image
 
@@ -23,7 +24,7 @@ def media_type_of(start: bytes) -> str | None:
 
 def load_image(path: Path) -> Image | None:
     """None when the file is no PNG, JPEG, GIF or WebP. This blocks."""
-    try:
+    with explain_os_errors("read", path):
         if not path.is_file():
             return None
         with path.open("rb") as file:
@@ -31,8 +32,6 @@ def load_image(path: Path) -> Image | None:
             if (media_type := media_type_of(start)) is None:
                 return None
             data = start + file.read(MAX_IMAGE_BYTES)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     if len(data) > MAX_IMAGE_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_IMAGE_BYTES >> 20} MB for an image. Scale it down.")
     return Image(media_type, base64.b64encode(data).decode())

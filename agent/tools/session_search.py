@@ -3,17 +3,14 @@
 import re
 import time
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from agent.common.text import clipped, counted
 from agent.errors import ToolError
 from agent.messages import Json
+from agent.store import Store
+from agent.store.search import Hit
+from agent.store.sessions import Session
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters
-
-if TYPE_CHECKING:
-    from agent.store import Store
-    from agent.store.search import Hit
-    from agent.store.sessions import Session
 
 MAX_SESSIONS = 10
 MAX_WINDOW = 20
@@ -21,7 +18,7 @@ _CANDIDATES = 50
 _NUMBER = {"type": "integer"}
 
 
-def session_search_tool(store: "Store", own_id: str, scope: str) -> Tool:
+def session_search_tool(store: Store, own_id: str, scope: str) -> Tool:
     async def run(arguments: Json, context: ToolContext) -> ToolResult:
         if session_id := arguments.get("session_id"):
             if (session := await store.sessions.get(session_id)) is None or session.scope != scope:
@@ -64,10 +61,10 @@ def session_search_tool(store: "Store", own_id: str, scope: str) -> Tool:
     )
 
 
-async def _search(store: "Store", query: str, own_id: str, scope: str) -> "list[Hit]":
+async def _search(store: Store, query: str, own_id: str, scope: str) -> list[Hit]:
     """Sessions with all the words in one message or, failing that, those with the most of them anywhere."""
 
-    async def others(words: str) -> "list[Hit]":
+    async def others(words: str) -> list[Hit]:
         hits = await store.search.sessions(words, scope=scope, limit=_CANDIDATES)
         return [hit for hit in hits if hit.session.id != own_id]
 
@@ -79,12 +76,12 @@ async def _search(store: "Store", query: str, own_id: str, scope: str) -> "list[
     return [by_rarest_word[session_id] for session_id, _ in Counter(hit.session.id for hit in hits).most_common()]
 
 
-def _about(session: "Session") -> Json:
+def _about(session: Session) -> Json:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated_at))
     return {"session_id": session.id, "title": session.title, "when": when, "message_count": session.message_count}
 
 
-async def _around(store: "Store", session: "Session", middle: int, window: int, characters: int) -> list[Json]:
+async def _around(store: Store, session: Session, middle: int, window: int, characters: int) -> list[Json]:
     rows = await store.database.fetch(
         "SELECT position, role, text FROM messages"
         " WHERE session_id = ? AND undone = 0 AND position BETWEEN ? AND ? AND text != '' ORDER BY position",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from agent.common.files import read_text
+from agent.common.files import explain_os_errors, read_text
 from agent.common.text import counted
 from agent.errors import UserError
 from agent.messages import Json
@@ -115,8 +115,5 @@ def append_result(path: Path, run: Run) -> None:
 
 
 def _append(path: Path, text: str) -> None:
-    try:
-        with path.open("a", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    with explain_os_errors("write", path), path.open("a", encoding="utf-8") as file:
+        file.write(text)

@@ -2,12 +2,13 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from textual.content import Content
 from textual.style import Style
 
 from agent.configuration.endpoints import Endpoint
-from agent.configuration.sign_in import browser, chatgpt, chatgpt_file, openrouter
+from agent.configuration.sign_in import browser, chatgpt, openrouter
 from agent.errors import UserError
 from agent.onboarding import accounts, setup
 from agent.onboarding.accounts import Provider
@@ -18,12 +19,9 @@ from hermes_tui.widgets.setup_page import Field, SetupPage
 async def connect(page: SetupPage, settings: Settings, provider: Provider) -> tuple[Endpoint, list[str]]:
     """The provider's endpoint and its models. What got us in is saved at once, so that Esc does not lose it."""
     endpoint = accounts.endpoint_of(provider, settings)
-
-    async def guide(url: str, callback: browser.Callback) -> None:
-        await _guide(page, settings, url, callback)
-
+    guide = partial(_guide, page, settings)
     if not provider.key_page:
-        await chatgpt.sign_in(chatgpt_file(settings.home), guide)
+        await chatgpt.sign_in(settings.home.chatgpt_tokens, guide)
         return await _models(page, endpoint)
     accounts.require_room_for_key(settings, provider)
     if provider.name == "openrouter":

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from agent.configuration.sign_in import browser, chatgpt, chatgpt_file, openrouter
+    from agent.configuration.sign_in import browser, chatgpt, openrouter
     from agent.onboarding import accounts
 
     provider = accounts.provider_named(arguments.provider) if arguments.provider else await _choose()
@@ -48,7 +48,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
     with _unechoed():
         if not provider.key_page:
-            await chatgpt.sign_in(chatgpt_file(settings.home), guide)
+            await chatgpt.sign_in(settings.home.chatgpt_tokens, guide)
         else:
             accounts.require_room_for_key(settings, provider)
             try:

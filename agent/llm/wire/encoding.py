@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from itertools import chain, groupby, repeat, takewhile
 from typing import Any, cast
 
@@ -48,8 +49,6 @@ def wire_id(call_id: str, dialect: Dialect) -> str:
 
 
 def _digest(text: str) -> str:
-    from hashlib import sha256
-
     return sha256(text.encode(errors="replace")).hexdigest()[:9]
 
 

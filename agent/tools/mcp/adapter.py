@@ -22,11 +22,13 @@ MAX_IMAGES = 8
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-def abilities(server: Server) -> list[tuple[Json, Ask]]:
+def _resource_tools(server: Server) -> list[tuple[Json, Ask]]:
+    """A server's resources, as two more of its tools, under Hermes Agent's names."""
+
     async def list_resources(arguments: Json, output: Callable[[str], None]) -> Json:
         cursor = arguments.get("cursor") or None
         page = await server.ask(lambda client: client.list_resources(cursor=cursor))
-        entries = [*page["resources"], *(() if cursor else server.templates)]
+        entries = [*page["resources"], *(() if cursor else server.extras.templates)]
         listed: Json = {"resources": [{key: each[key] for key in _SHOWN if key in each} for each in entries]}
         if page.get("nextCursor"):
             listed["next_cursor"] = page["nextCursor"]
@@ -89,7 +91,7 @@ def _plain(name: str) -> str:
 def _abilities(server: Server) -> Iterator[tuple[Json, Ask]]:
     for listed in server.tools:
         yield listed, partial(server.call, listed["name"])
-    for listed, ask in abilities(server) if server.has_resources else ():
+    for listed, ask in _resource_tools(server) if server.extras.has_resources else ():
         if server.spec.offers(listed["name"]) and all(own["name"] != listed["name"] for own in server.tools):
             yield listed, ask
 

@@ -18,7 +18,7 @@ from agent.common.tasks import Tasks
 from agent.errors import ToolError
 from agent.messages import Json
 from agent.tools.mcp import listing
-from agent.tools.mcp.specs import ServerSpec
+from agent.tools.mcp.specs import Extras, ServerSpec
 from agent.tools.mcp.transport import streams
 
 RELIST_SECONDS = 10
@@ -29,10 +29,7 @@ logger = logging.getLogger(__name__)
 class Link:
     def __init__(self, spec: ServerSpec) -> None:
         self.ended = asyncio.Event()
-        self.instructions = ""
-        self.prompts: list[Json] = []
-        self.has_resources = False
-        self.templates: list[Json] = []  # of the addresses of resources
+        self.extras = Extras()
         self.challenge: Challenge | None = None  # how the server last asked for a sign-in
         self._spec = spec
         self._client: Client | None = None
@@ -111,8 +108,7 @@ class Link:
             middleware=[listing.mend_tools],
             validate_tool_results=False,  # a result that strays from its schema is still of use to the model
         ) as client:
-            self.instructions = (client.instructions or "").strip()
-            tools = await self._list(client)
+            tools, self.extras = await listing.list_all(client)
             self._scope.deadline, self._client = math.inf, client
             self._on_listed(tools)
             self._tasks.spawn(self._listen(client))
@@ -121,13 +117,6 @@ class Link:
             finally:
                 with anyio.CancelScope(shield=True):
                     await self._tasks.close()
-
-    async def _list(self, client: Client) -> list[Json]:
-        tools = await listing.list_tools(client)
-        self.prompts = await listing.list_prompts(client)
-        resources, self.templates = await listing.list_resources(client)
-        self.has_resources = bool(resources or self.templates)
-        return tools
 
     async def _listen(self, client: Client) -> None:
         """Under the newest protocol a server tells of changes only when asked. Under the older ones it just does."""
@@ -156,7 +145,8 @@ class Link:
         assert self._client
         try:
             async with asyncio.timeout(RELIST_SECONDS), self._listing:
-                self._on_listed(await self._list(self._client))
+                tools, self.extras = await listing.list_all(self._client)
+                self._on_listed(tools)
                 self._told_of_change = False
         except (MCPError, OAuthError, ValueError, TimeoutError) as error:
             logger.warning("The MCP server %s keeps its old list of tools: %r", self._spec.name, error)

@@ -11,29 +11,27 @@ from mcp.shared.exceptions import MCPError
 
 from agent.common import safe_json
 from agent.messages import Json
+from agent.tools.mcp.specs import Extras
 
 MAX_TOOLS = 1000
 OPTIONAL_SECONDS = 5
 logger = logging.getLogger(__name__)
 
 
-async def list_tools(client: Client) -> list[Json]:
-    tools = await _pages(client.list_tools, "tools") if client.server_capabilities.tools is not None else []
+async def list_all(client: Client) -> tuple[list[Json], Extras]:
+    """The tools, and the rest. Many servers declare resources and have none, so the first page of those is read."""
+    declared = client.server_capabilities
+    tools = await _pages(client.list_tools, "tools") if declared.tools is not None else []
     if len(tools) > MAX_TOOLS:
         raise ValueError(f"it lists more than {MAX_TOOLS:,} tools")
-    return list({tool["name"]: tool for tool in tools}.values())
-
-
-async def list_prompts(client: Client) -> list[Json]:
-    return await _optional(client.list_prompts, "prompts") if client.server_capabilities.prompts is not None else []
-
-
-async def list_resources(client: Client) -> tuple[list[Json], list[Json]]:
-    """The first of them, and their templates. Many servers declare resources and have none."""
-    if client.server_capabilities.resources is None:
-        return [], []
-    first = await _optional(client.list_resources, "resources", enough=0)
-    return first, await _optional(client.list_resource_templates, "resource_templates")
+    extras = Extras((client.instructions or "").strip())
+    if declared.prompts is not None:
+        extras.prompts = await _optional(client.list_prompts, "prompts")
+    if declared.resources is not None:
+        resources = await _optional(client.list_resources, "resources", enough=0)
+        extras.templates = await _optional(client.list_resource_templates, "resource_templates")
+        extras.has_resources = bool(resources or extras.templates)
+    return list({tool["name"]: tool for tool in tools}.values()), extras
 
 
 async def mend_tools(message: MCPMessage[Any], call_next: SendNext) -> Json:

@@ -14,7 +14,7 @@ from agent.errors import ToolError
 from agent.events import Emit, Notice, SessionChanged
 from agent.messages import Json
 from agent.settings import HasSettings
-from agent.tools.mcp.specs import ServerSpec
+from agent.tools.mcp.specs import Extras, ServerSpec
 
 if TYPE_CHECKING:
     from mcp.client.oauth import Challenge
@@ -32,10 +32,7 @@ class Server:
         self.state: Literal["starting", "ready", "failed", "stopped"] = "stopped"
         self.problem = ""
         self.tools: list[Json] = []  # as last listed, so that a call can bring a dead server back
-        self.prompts: list[Json] = []
-        self.instructions = ""
-        self.has_resources = False
-        self.templates: list[Json] = []
+        self.extras = Extras()
         self.settled = asyncio.Event()  # it is not starting
         self.users: list[Emit] = []
         self.log = logs / f"mcp-{re.sub('[^A-Za-z0-9_-]', '_', spec.name)[:60]}.log"
@@ -114,10 +111,8 @@ class Server:
         def ready(tools: list[Json]) -> None:
             nonlocal was_ready
             was_ready, self.tools = True, [tool for tool in tools if self.spec.offers(tool["name"])]
-            self.instructions, self.has_resources = link.instructions, link.has_resources
-            self.templates = link.templates
-            if self.prompts != link.prompts:
-                self.prompts = link.prompts
+            earlier, self.extras = self.extras, link.extras
+            if earlier.prompts != self.extras.prompts:
                 for emit in self.users:
                     emit(SessionChanged())  # each is a command
             if not link.ended.is_set():

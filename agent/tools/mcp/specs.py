@@ -13,6 +13,7 @@ from typing import Any
 from agent.common.files import read_text
 from agent.configuration.config import Section
 from agent.errors import UserError
+from agent.messages import Json
 
 MAX_SERVERS = 64
 _TRANSPORTS = ("", "stdio", "http", "streamable-http", "streamable_http", "sse")
@@ -53,6 +54,16 @@ class ServerSpec:
     def offers(self, tool: str) -> bool:
         included = not self.include or any(fnmatchcase(tool, pattern) for pattern in self.include)
         return included and not any(fnmatchcase(tool, pattern) for pattern in self.exclude)
+
+
+@dataclass
+class Extras:
+    """What a server offers beside its tools."""
+
+    instructions: str = ""
+    prompts: list[Json] = field(default_factory=list)
+    templates: list[Json] = field(default_factory=list)  # of the addresses of resources
+    has_resources: bool = False
 
 
 def read_specs(

@@ -16,21 +16,15 @@ from agent.learning.prompt_files import find_prompts
 from agent.learning.skills import find_skills
 from agent.rooms.keys import SessionKey
 from agent.store.sessions import new_session_id
+from hermes_tui.gateways.mattermost.approvals import ChatApprovals
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call
-from hermes_tui.gateways.mattermost.posts import Post
-
-
-class _Approvals(Protocol):
-    async def answer_by_command(self, command: Post, sender: str, choice: Choice, reason: str = "") -> bool: ...
 
 
 class CommandHost(Protocol):
     conversation: Conversation
     key: SessionKey
-
-    @property
-    def approvals(self) -> _Approvals: ...
+    approvals: ChatApprovals
 
 
 async def _decide(choice: Choice, bot: Context, chat: CommandHost, call: Call) -> Result:

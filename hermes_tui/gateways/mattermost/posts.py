@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agent.common.safe_json import mappings
 from agent.common.text import well_formed
 from agent.messages import Json
 
@@ -66,14 +67,10 @@ class Post:
 def _attachment_texts(attachments: object) -> list[str]:
     """Integrations put their words in Slack-style attachments. Any client can set these, to any shape."""
     texts = []
-    for attachment in _objects(attachments):
+    for attachment in mappings(attachments):
         texts += [attachment.get(name) for name in ("pretext", "title", "text")]
-        texts += [f"{field.get('title')}: {field.get('value')}" for field in _objects(attachment.get("fields"))]
+        texts += [f"{field.get('title')}: {field.get('value')}" for field in mappings(attachment.get("fields"))]
     return [text for text in texts if isinstance(text, str)]
-
-
-def _objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def posts_in(listing: Json) -> list[Post]:

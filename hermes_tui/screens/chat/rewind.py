@@ -9,10 +9,10 @@ from agent.tools.arguments import preview
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.screens.chat.intake import give_back
 from hermes_tui.screens.chat.other_screens import PREVIEW_MESSAGES, open_screen
+from hermes_tui.widgets.transcript.view import Transcript
 
 if TYPE_CHECKING:
     from hermes_tui.screens.picker import Item
-    from hermes_tui.widgets.transcript.view import Transcript
 
 MAX_LISTED = 500
 
@@ -31,7 +31,7 @@ async def rewind(chat: Chat, argument: str) -> None:
             if query.lower() in message.text.lower()
         ][:MAX_LISTED]
 
-    async def show(item: "Item", pane: "Transcript") -> None:
+    async def show(item: "Item", pane: Transcript) -> None:
         pane.load(history[int(item.key) : int(item.key) + PREVIEW_MESSAGES], preview)
         pane.scroll_home()
 

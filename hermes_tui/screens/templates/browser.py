@@ -3,7 +3,6 @@
 import asyncio
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -15,6 +14,7 @@ from textual.widgets import OptionList, Static
 
 from agent.common.text import one_line, printable
 from agent.errors import UserError
+from agent.runtime import Runtime
 from agent.templates.library import Deleted
 from agent.templates.render import cost, render
 from agent.templates.service import Templates
@@ -23,9 +23,6 @@ from hermes_tui.screens.templates.edit import EditScreen
 from hermes_tui.screens.templates.extract import ExtractScreen
 from hermes_tui.screens.templates.panes import Pane, Preview, SessionsPane, TemplatesPane
 from hermes_tui.widgets.keys import hints
-
-if TYPE_CHECKING:
-    from agent.runtime import Runtime
 
 PREVIEW_DELAY = 0.06  # seconds: while keys keep coming, the lists get the time
 
@@ -43,7 +40,7 @@ class TemplatesScreen(Screen[str | None]):
         Binding("escape,ctrl+c", "leave", "Close", id="templates.close"),
     ]
 
-    def __init__(self, runtime: "Runtime", project: Path) -> None:
+    def __init__(self, runtime: Runtime, project: Path) -> None:
         super().__init__()
         self._runtime = runtime
         self._service = Templates(runtime.settings, runtime.store)

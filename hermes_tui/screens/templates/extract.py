@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -14,6 +13,7 @@ from textual.widgets import Input, Label, OptionList, Static
 
 from agent.common.text import counted, one_line, printable
 from agent.errors import UserError
+from agent.runtime import Runtime
 from agent.templates.extract import Candidate, Extraction, saved_message, type_of
 from agent.templates.render import cost
 from agent.templates.service import Templates
@@ -23,9 +23,6 @@ from hermes_tui.screens.templates.edit import DIALOG_STYLES
 from hermes_tui.screens.templates.rows import TypePicker, call_row
 from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.keys import hints
-
-if TYPE_CHECKING:
-    from agent.runtime import Runtime
 
 LATER_MESSAGES = 200  # with a narrower window, calls in so many messages past it are offered too, unticked
 
@@ -72,7 +69,7 @@ class ExtractScreen(Dialog[str]):
         Binding("up", "step(-1)", "Previous call, or the field above", priority=True, id="extract.up"),
     ]
 
-    def __init__(self, runtime: "Runtime", session_id: str, announce: Callable[[str], None] | None = None) -> None:
+    def __init__(self, runtime: Runtime, session_id: str, announce: Callable[[str], None] | None = None) -> None:
         super().__init__(classes="template-dialog")
         self._templates = Templates(runtime.settings, runtime.store)
         self._session_id = session_id
