@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from agent.settings import Settings, load_settings
-from hermes_tui import garbage, theme
+from hermes_tui import dataclass_cache, garbage, theme
 from hermes_tui.opening import Opening
 from hermes_tui.screens.chat.screen import ChatScreen
 from hermes_tui.terminal import desktop
@@ -73,13 +73,15 @@ class HermesApp(TerminalApp, inherit_bindings=False):
             is_set_up = attaches or self.settings.endpoint or self.settings.local is not None or await self._set_up()
             while is_set_up:
                 await asyncio.to_thread(import_module, "hermes_tui.screens.chat.controller")
+                from agent.llm.client import preload
                 from agent.runtime import LocalModelError, Runtime
 
+                preloading = asyncio.get_running_loop().run_in_executor(None, preload)  # while the store opens
                 if self.settings.local is not None:
                     garbage.resume()  # a download can take an hour
                 try:
                     async with Runtime(self.settings, self.chat.show_progress) as runtime:
-                        await self._converse(runtime)
+                        await self._converse(runtime, preloading)
                     return
                 except LocalModelError as error:
                     if self._opening.local_flag:
@@ -90,8 +92,7 @@ class HermesApp(TerminalApp, inherit_bindings=False):
             self.failure = error
         self.exit()
 
-    async def _converse(self, runtime: "Runtime") -> None:
-        from agent.llm.client import preload
+    async def _converse(self, runtime: "Runtime", preloading: asyncio.Future[None]) -> None:
         from hermes_tui.hosting.detached import serve_until_idle
         from hermes_tui.hosting.host import SessionHost
         from hermes_tui.screens.chat.controller import ChatController
@@ -106,7 +107,8 @@ class HermesApp(TerminalApp, inherit_bindings=False):
                     controller.act("switch")
                 await self.chat.wait_for_refresh()  # a resumed history is shown first
                 self.chat.hosting_problem = (await hosting.enter_async_context(SessionHost(runtime))).problem
-                await asyncio.to_thread(preload)
+                await preloading
+                await asyncio.to_thread(dataclass_cache.CACHE.finish)
                 garbage.resume()
                 await self._ended.wait()
             finally:

@@ -7,6 +7,7 @@ import sys
 from agent.common.text import printable
 from agent.errors import UsageError
 from agent.settings import Settings
+from hermes_tui import dataclass_cache
 from hermes_tui.hosting import foreground
 from hermes_tui.opening import Opening
 from hermes_tui.signals import until_signalled
@@ -18,8 +19,11 @@ def run_app(settings: Settings, opening: Opening) -> int:
     # The frame timer is most of a key's way to the screen. Streams are paced by the transcript instead.
     os.environ.setdefault("TEXTUAL_FPS", "500")
     os.environ.setdefault("ESCDELAY", "50")
+    # Or pydantic, which the `openai` package loads, would search every installed package for them.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # The core loads in a thread. At the usual 5 ms, each of a key's hand-overs between threads would wait that long.
     sys.setswitchinterval(0.0005)
+    dataclass_cache.CACHE.start()
     from hermes_tui.app import HermesApp
 
     app = HermesApp(settings, opening)
