@@ -16,16 +16,17 @@ class ProxyTransport(httpx2.AsyncBaseTransport):
     def __init__(self, verify: ssl.SSLContext | None = None, **options: Any) -> None:
         self._options: dict[str, Any] = options | {"verify": verify or httpx2.create_ssl_context()}
         self._by_proxy: dict[str | None, httpx2.AsyncHTTPTransport] = {}
-        self._proxies: dict[httpx2.URL, str | None] = {}  # by server
+        self._proxies: dict[tuple[str, str, int | None], str | None] = {}  # by server
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if (server := request.url.copy_with(raw_path=b"/")) not in self._proxies:
-            self._proxies[server] = proxy_for(server)
+        url = request.url
+        if (server := (url.scheme, url.host, url.port)) not in self._proxies:
+            self._proxies[server] = proxy_for(url)
         if (proxy := self._proxies[server]) not in self._by_proxy:
             try:
                 self._by_proxy[proxy] = httpx2.AsyncHTTPTransport(proxy=proxy, **self._options)
             except (ValueError, httpx2.InvalidURL):  # whose words can hold the proxy's password
-                names = f"{server.scheme.upper()}_PROXY or ALL_PROXY"
+                names = f"{url.scheme.upper()}_PROXY or ALL_PROXY"
                 raise httpx2.ProxyError(f"{names} is not an http://, https:// or socks5:// address") from None
         return await self._by_proxy[proxy].handle_async_request(request)
 

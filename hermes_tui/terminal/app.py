@@ -37,8 +37,15 @@ class TerminalApp(App[None], inherit_bindings=False):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
         elif self._key_order.admit(event):
-            await super().on_event(event)
+            await self._deliver(event)
             self._key_order.delivered(event)
+
+    async def _deliver(self, event: events.Key | events.Paste) -> None:
+        field = self.focused
+        if field and self.app_focus and _is_plain(event) and self._key_order.is_text(event):
+            field._forward_event(event)  # Textual would first copy every binding, to find that none applies
+        else:
+            await super().on_event(event)
 
     def on_mount(self) -> None:
         if not self.is_headless:
@@ -52,6 +59,15 @@ class TerminalApp(App[None], inherit_bindings=False):
         if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and self._driver.is_ours):
             self.exit(return_code=130)
 
+    def _begin_update(self) -> None:
+        """Textual writes a frame's two marks by themselves, and each write wakes the terminal."""
+        if isinstance(self._driver, TerminalDriver):
+            self._driver.is_in_frame = self._sync_available
+
+    def _end_update(self) -> None:
+        if isinstance(self._driver, TerminalDriver):
+            self._driver.is_in_frame = False
+
     def _fatal_error(self) -> None:
         """Textual's own report prints every frame's variables, and an API key may be among them."""
         self.failure = self._exception
@@ -60,3 +76,7 @@ class TerminalApp(App[None], inherit_bindings=False):
     async def _shutdown(self) -> None:
         await self._key_order.close()
         await super()._shutdown()
+
+
+def _is_plain(event: events.Key | events.Paste) -> bool:
+    return isinstance(event, events.Key) and "+" not in event.key

@@ -7,8 +7,10 @@ import signal
 from threading import Event
 from typing import Any
 
+from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual._time import get_time
 from textual.drivers.linux_driver import LinuxDriver
+from textual.message import Message
 
 from hermes_tui.terminal import keyboard
 from hermes_tui.terminal.output import Output
@@ -36,6 +38,7 @@ class TerminalDriver(LinuxDriver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.exit_event = self._alarm = _SelectableEvent()
+        self.is_in_frame = False  # the terminal is to show what is written now all at once
         self._has_left = False  # the full screen; a late title would then stay on the user's shell
         self._file = self._output = Output(self._file)  # type: ignore[arg-type, assignment]
 
@@ -45,9 +48,14 @@ class TerminalDriver(LinuxDriver):
         return self._writer_thread is not None and self._writer_thread.is_alive()
 
     def write(self, data: str) -> None:
+        data = f"{SYNC_START}{data}{SYNC_END}" if self.is_in_frame else data
         # Unless it is ours nothing empties the queue, and the 31st write would block for good.
         if self.is_ours and not self._has_left and not self._output.offer(data):
             super().write("")
+
+    def send_message(self, message: Message) -> None:
+        """Textual starts a task for each key, and waits for its result across threads."""
+        self._loop.call_soon_threadsafe(self._app.post_message, message)
 
     def start_application_mode(self) -> None:
         self._has_left = False

@@ -1,4 +1,4 @@
-"""Names of keys as the user has mapped them, for hints and help."""
+"""Keys as the user has mapped them: their names, for hints and help, and their actions."""
 
 from collections.abc import Iterator
 
@@ -24,6 +24,13 @@ def bindings_of(node: type[DOMNode]) -> Iterator[Binding]:
 
 def keys_for(node: DOMNode, binding: Binding) -> list[str]:
     return [key_name(key) for key in keymap_of(node.app).get(binding.id or "", binding.key).split(",")]
+
+
+def action_for(node: DOMNode, key: str) -> str:
+    """What the key does in this widget itself, if anything. A binding that the user has moved wins over a default."""
+    moved = keymap_of(node.app)
+    bound = [each for each in bindings_of(type(node)) if key in moved.get(each.id or "", each.key).split(",")]
+    return max(bound, key=lambda binding: binding.id in moved).action if bound else ""
 
 
 def hints(node: DOMNode, **labels: str) -> Content:

@@ -14,9 +14,9 @@ from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.screen import IDLE_HINT
 from hermes_tui.screens.chat.status import bar_status, git_branch, window_title
 from hermes_tui.terminal import desktop
+from hermes_tui.widgets.prompt.box import REQUEST_HEAD_START_SECONDS
 
 LONG_TURN_SECONDS = 30
-REQUEST_HEAD_START_SECONDS = 0.010  # the request leaves first, and the turn's start is then drawn in one go
 _BUSY_HINT = "Enter steers the agent · /btw asks aside · /queue waits"
 _TOLD_TO_A_ROOM = "This is a chat room's session: the answer to what you send will be posted there."
 _HINTS: dict[type, str] = {
@@ -128,6 +128,8 @@ class Display:
             screen.activity.show(event)
         elif isinstance(event, events.StatusChanged):
             self._show_status(event.status)
+        elif isinstance(event, events.InboxChanged):
+            screen.activity.show(event)
         elif isinstance(event, events.SideEvent):
             self._chat.spawn(self._chat.side.show(event))
         elif not (isinstance(event, events.UserSpoke) and event.message.origin == "shell"):  # that was shown as it ran

@@ -116,6 +116,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.prompt.post_message(events.Key(key.key, key.character))
 
     def on_prompt_submitted(self, submitted: Prompt.Submitted) -> None:
+        submitted.stop()
         self.submitted.put_nowait(submitted.text)
 
     def on_prompt_unsent(self) -> None:

@@ -19,6 +19,7 @@ from hermes_tui.widgets.prompt.history import History, search
 from hermes_tui.widgets.prompt.menu import Menu
 
 _MENU_ROWS = 8
+REQUEST_HEAD_START_SECONDS = 0.010  # the request leaves first, and the turn's start is then drawn in one go
 
 
 class Prompt(Editor):
@@ -53,6 +54,7 @@ class Prompt(Editor):
         self._recalled = -1  # which of the earlier prompts is shown
         self._set_aside: dict[int, Draft] = {}  # by that number, with their edits; -1 is what was being typed
         self._search: Menu | None = None
+        self._head_start: asyncio.TimerHandle | None = None  # until it ends, nothing is drawn or saved
 
     @property
     def text(self) -> str:
@@ -95,7 +97,17 @@ class Prompt(Editor):
     def remember(self, text: str) -> None:
         if text.strip():
             self._history.add(text)
-            asyncio.get_running_loop().run_in_executor(None, self._save_history)
+            if not self._head_start:
+                self._catch_up()
+
+    def redraw(self) -> None:
+        if not self._head_start:
+            super().redraw()
+
+    def _catch_up(self) -> None:
+        self._head_start = None
+        self.redraw()
+        asyncio.get_running_loop().run_in_executor(None, self._save_history)
 
     async def edit_externally(self) -> None:
         try:
@@ -133,6 +145,9 @@ class Prompt(Editor):
 
     def on_unmount(self) -> None:
         self._completer.close()
+        if self._head_start:
+            self._head_start.cancel()
+            self._catch_up()
 
     async def action_send(self) -> None:
         draft, menu = self.draft, self.menu
@@ -144,6 +159,8 @@ class Prompt(Editor):
         elif (text := self.text).strip():
             self.draft, self._completer.menu, self._recalled = Draft(), None, -1
             self.post_message(self.Submitted(text))
+            later = asyncio.get_running_loop().call_later
+            self._head_start = self._head_start or later(REQUEST_HEAD_START_SECONDS, self._catch_up)
 
     def _would_complete(self, menu: Menu) -> bool:
         """Enter sends what is typed in full, and what was typed too fast for its matches to have been seen."""

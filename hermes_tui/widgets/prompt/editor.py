@@ -8,6 +8,7 @@ from textual.geometry import Offset, Size, clamp
 from agent.common.text import one_line
 from hermes_tui.rendering.lines import Line, Span, Spans, clip, restyle
 from hermes_tui.widgets.canvas import Canvas
+from hermes_tui.widgets.keys import action_for
 from hermes_tui.widgets.prompt.draft import MARKER, Draft
 
 _MARGIN = 2
@@ -124,9 +125,7 @@ class Editor(Canvas, can_focus=True):
         if text and not modified and (text.isprintable() or not text.isascii()):
             self.draft.type(text)
             self.edited()
-        elif (active := self.screen.active_bindings.get(event.key)) and active.node is self:
-            await self.run_action(active.binding.action)
-        else:
+        elif not ((action := action_for(self, event.key)) and await self.app.run_action(action, self)):
             return
         event.stop().prevent_default()
         self.redraw()
