@@ -142,20 +142,16 @@ class Sessions:
 
     async def messages(self, session_id: str, limit: int = -1) -> Sequence[Message]:
         """In order, compacted ones included. With a limit, the first so many."""
-        rows = await self._database.fetch(
-            f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE session_id = ? AND undone = 0 ORDER BY position LIMIT ?",
-            (session_id, limit),
-        )
-        with self._database.decoding():
-            return await asyncio.to_thread(lambda: [from_row(row) for row in rows])
+        return await self._messages(session_id, "position", limit)
 
     async def last_messages(self, session_id: str, count: int) -> Sequence[Message]:
-        rows = await self._database.fetch(
-            f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE session_id = ? AND undone = 0"
-            " ORDER BY position DESC LIMIT ?",
-            (session_id, count),
-        )
-        return [from_row(row) for row in reversed(rows)]
+        return (await self._messages(session_id, "position DESC", count))[::-1]
+
+    async def _messages(self, session_id: str, order: str, limit: int) -> Sequence[Message]:
+        query = f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE session_id = ? AND undone = 0 ORDER BY {order} LIMIT ?"
+        rows = await self._database.fetch(query, (session_id, limit))
+        with self._database.decoding():
+            return await asyncio.to_thread(lambda: [from_row(row) for row in rows])
 
     async def prefix(self, session_id: str) -> Prefix | None:
         rows = await self._database.fetch("SELECT * FROM prefixes WHERE session_id = ?", (session_id,))

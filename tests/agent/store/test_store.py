@@ -90,6 +90,15 @@ async def test_a_damaged_file_is_named_and_kept(home):
     assert (home / "sessions.db").read_bytes() == junk
 
 
+async def test_a_damaged_message_is_named_however_it_is_read(store):
+    await add(store, "s", "first", "second")
+    assert [message.text for message in await store.sessions.last_messages("s", 5)] == ["first", "second"]
+    await store.database.execute("UPDATE messages SET details = '{broken'")
+    for read in (store.sessions.messages, store.sessions.last_messages):
+        with pytest.raises(StoreError, match="damaged"):
+            await read("s", 5)
+
+
 async def test_a_newer_version_is_refused(store, home):
     await store.database.execute("INSERT INTO migrations VALUES (9999)")
     with pytest.raises(StoreError, match="newer hermes-tui"):
