@@ -2,6 +2,7 @@
 
 import asyncio
 
+from agent.common.tasks import Tasks
 from agent.events import SessionChanged, TurnEnd
 from agent.extension import Extension, Host
 from agent.llm.base import Model
@@ -13,24 +14,22 @@ PATIENCE_SECONDS = 2
 class WindowWatch(Extension):
     def __init__(self, conversation: Host) -> None:
         super().__init__(conversation)
-        self._probing: asyncio.Task[None] | None = None
+        self._probing = Tasks()
 
     async def open(self) -> None:
         self.probe()
 
     async def before_turn(self, message: UserMessage) -> str:
-        if self.conversation.history and self._probing and not self._probing.done():
-            await asyncio.wait([self._probing], timeout=PATIENCE_SECONDS)  # a history may need compacting
+        if self.conversation.history and self._probing:
+            await asyncio.wait(self._probing, timeout=PATIENCE_SECONDS)  # a history may need compacting
         return ""
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
-        if self._probing and self._probing.done():
+        if not self._probing:
             self.probe()  # Ollama knows a model's window only once it has loaded it
 
     async def close(self) -> None:
-        if self._probing:
-            self._probing.cancel()
-            await asyncio.wait([self._probing])
+        await self._probing.close()
 
     def probe(self) -> None:
         async def ask(model: Model) -> None:
@@ -39,6 +38,5 @@ class WindowWatch(Extension):
             if model.context_window != known:
                 self.conversation.emit(SessionChanged())
 
-        if self._probing:
-            self._probing.cancel()
-        self._probing = asyncio.create_task(ask(self.conversation.model))
+        self._probing.cancel()
+        self._probing.spawn(ask(self.conversation.model))

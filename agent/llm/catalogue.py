@@ -45,21 +45,16 @@ async def fill_in(facts: "Facts", endpoint: "Endpoint", *, local: bool) -> None:
 
 async def look_up(base_url: str, model: str) -> dict[str, Any]:
     """`window` and `prices`, as far as they are known."""
-    pipe, child = asyncio.subprocess.PIPE, None
+    from agent.common.programs import run_program
+
+    command = (sys.executable, "-E", "-P", __file__)  # deaf to PYTHONPATH, and to the modules beside this one
     try:
-        async with asyncio.timeout(SECONDS):
-            command = (sys.executable, "-E", "-P", __file__)  # deaf to PYTHONPATH, and to the modules beside this one
-            child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe)
-            answer, errors = await child.communicate(json.dumps([base_url, model]).encode())
+        child = await asyncio.wait_for(run_program(*command, given=json.dumps([base_url, model]).encode()), SECONDS)
         if not child.returncode:
-            return dict(json.loads(answer))
-        logger.warning("The catalogue of models failed: %s", errors.decode(errors="replace"))
+            return dict(json.loads(child.stdout))
+        logger.warning("The catalogue of models failed: %s", child.stderr.decode(errors="replace"))
     except (OSError, ValueError) as error:
         logger.warning("The catalogue of models failed: %r", error)
-    finally:
-        if child and child.returncode is None:
-            child.kill()
-            await child.wait()
     return {}
 
 

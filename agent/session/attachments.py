@@ -11,6 +11,7 @@ from agent.errors import ToolError, UserError
 from agent.events import Notice
 from agent.extension import Host
 from agent.messages import Image, UserMessage
+from agent.tools.images import load_image
 
 MAX_FILE_BYTES = 100_000
 MAX_EXCERPTED_BYTES = 10_000_000
@@ -36,8 +37,6 @@ def attached_names(message: UserMessage) -> list[str]:
 
 
 def _attach(text: str, cwd: Path) -> tuple[UserMessage, list[str]]:
-    from agent.tools.images import load_image
-
     files: dict[tuple[Path, range | None], str] = {}
     for quoted, bare in dict.fromkeys(_MENTION.findall(text)):
         for name in filter(None, (quoted or bare, bare.rstrip(".,;:!?)"))):

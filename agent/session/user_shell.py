@@ -7,20 +7,17 @@ import time
 from typing import Protocol
 
 from agent.common.text import one_line, well_formed
-from agent.events import Event, Notice, ToolCompleted, ToolOutput, ToolStarted
+from agent.events import Notice, ToolCompleted, ToolOutput, ToolStarted
+from agent.extension import Host
 from agent.messages import Outcome, ToolMessage, UserMessage
 from agent.tools.output import clip
 from agent.tools.shell.terminal import run_shell
-from agent.tools.workspace import Workspace
 
 SHELL_CALL = "user-shell-"  # how the id of such a call begins
 _MISSES_A_TERMINAL = r"(?i)EOFError|not (?:a|to a|from a) (?:tty|terminal)|/dev/tty|terminal (?:prompts|is required)"
 
 
-class ShellHost(Protocol):
-    workspace: Workspace
-
-    def emit(self, event: Event) -> None: ...
+class ShellHost(Host, Protocol):
     async def note(self, message: UserMessage) -> None: ...
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any, cast
 
 from agent.configuration.home import Home
 from agent.errors import UserError
-from agent.events import Event, Status
+from agent.events import Status
 from agent.handle.base import SessionHandle
 from agent.handle.codec import CodecError, decode, encode
+from agent.session.broadcast import Subscription
 from hermes_tui.hosting.sockets import MAX_LINE_BYTES, socket_folder
 
 ANSWER_SECONDS = 2  # for a process to list its sessions
@@ -76,18 +77,14 @@ class RemoteHandle:
         return ""
 
 
-class _RemoteEvents:
+class _RemoteEvents(Subscription):
     def __init__(self, unsubscribe: Callable[[], None]) -> None:
-        self.arrivals: asyncio.Queue[Event | None] = asyncio.Queue()  # None: there are no more
+        super().__init__(set())
         self._unsubscribe = unsubscribe
-
-    async def __aiter__(self) -> AsyncIterator[Event]:
-        while event := await self.arrivals.get():
-            yield event
 
     def close(self) -> None:
         self._unsubscribe()
-        self.arrivals.put_nowait(None)
+        super().close()
 
 
 class _Connection:
@@ -149,15 +146,15 @@ class _Connection:
             for answer in self._answers.values():
                 if not answer.done():
                     answer.set_exception(failure)
-            for stream in self._streams.values():
-                stream.arrivals.put_nowait(None)
+            for stream in list(self._streams.values()):
+                stream.close()
 
     def _receive(self, number: int, kind: str, value: Any) -> None:
         if not number:
             raise CodecError(value)
         if kind in ("event", "end"):
             if stream := self._streams.get(number):
-                stream.arrivals.put_nowait(value)
+                stream.put(value) if kind == "event" else stream.close()
         elif (answer := self._answers.get(number)) and not answer.done():
             if kind == "value":
                 answer.set_result(value)

@@ -9,7 +9,6 @@ from textual.style import Style
 
 from agent.configuration.endpoints import Endpoint
 from agent.configuration.sign_in import browser, chatgpt, openrouter
-from agent.errors import UserError
 from agent.onboarding import accounts, setup
 from agent.onboarding.accounts import Provider
 from agent.settings import Settings
@@ -34,14 +33,11 @@ async def connect(page: SetupPage, settings: Settings, provider: Provider) -> tu
     note = Content.assemble("Make one at ", _link(provider.key_page), kept)
     await page.show(f"Paste your {provider.title} API key", note, [Field("API key", "it is not shown", secret=True)])
     while True:
-        try:
+        with page.showing_faults(select=True):
             if key := accounts.checked_key((await page.filled())[0]):
                 found = await _models(page, replace(endpoint, api_key=key))
                 await asyncio.to_thread(accounts.save_key, settings, provider, key)
                 return found
-        except UserError as error:
-            page.tell(str(error), fault=True)
-            page.select_field()
 
 
 async def _models(page: SetupPage, endpoint: Endpoint) -> tuple[Endpoint, list[str]]:
@@ -58,12 +54,9 @@ async def _guide(page: SetupPage, settings: Settings, url: str, callback: browse
         page.app.copy_to_clipboard(url)
         page.tell("The link was sent to your clipboard. Waiting for the browser…")
     while True:
-        try:
+        with page.showing_faults(select=True):
             callback.paste((await page.filled())[0])
             return
-        except UserError as error:
-            page.tell(str(error), fault=True)
-            page.select_field()
 
 
 def _link(url: str) -> Content:

@@ -128,14 +128,12 @@ class SetupScreen(Screen[bool | None]):
         )
         await self.page.show("Where is the server?", "The key is kept in .env, and goes to this server only.", fields)
         while True:
-            try:
+            with self.page.showing_faults():
                 endpoint = setup.typed_endpoint(*await self.page.filled())
                 self.page.tell(f"Connecting to {endpoint.host}…")
                 if not endpoint.model:
                     return await self._pick_model(*await setup.list_models(endpoint))
                 return await self._save(*await setup.list_models(endpoint, optional=True))
-            except UserError as error:
-                self.page.tell(str(error), fault=True)
 
     async def _pick_model(self, endpoint: Endpoint, models: list[str]) -> bool:
         if not models:
@@ -144,10 +142,8 @@ class SetupScreen(Screen[bool | None]):
         note = on_plan if endpoint.token_file else "It must be able to call tools."
         await self.page.show("Which of its models?", note, [Field("Model", "type to filter")])
         while True:
-            try:
+            with self.page.showing_faults():
                 return await self._save(replace(endpoint, model=await self.page.pick(models)), models)
-            except UserError as error:
-                self.page.tell(str(error), fault=True)
 
     async def _save(self, endpoint: Endpoint, models: list[str]) -> bool:
         self.page.tell(f"Trying {endpoint.model}…")
@@ -167,11 +163,9 @@ class SetupScreen(Screen[bool | None]):
             "Where is the file?", "The model must be able to call tools.", [Field("File", "~/model.gguf")]
         )
         while True:
-            try:
+            with self.page.showing_faults():
                 if path := (await self.page.filled())[0].strip("'\""):  # a dropped file arrives in quotes
                     return await self._confirm_local(path if path.startswith("~") else str(Path.cwd() / path))
-            except UserError as error:
-                self.page.tell(str(error), fault=True)
 
     async def _confirm_local(self, gguf: str) -> bool:
         self.page.tell("Working out what to download…")

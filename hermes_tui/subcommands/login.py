@@ -8,15 +8,13 @@ import termios
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
+from agent.configuration.sign_in import browser, chatgpt, openrouter
 from agent.errors import UsageError, UserError
+from agent.onboarding import accounts
+from agent.onboarding.accounts import PROVIDERS, Provider, provider_named
 from agent.settings import Settings
 from hermes_tui.console import note
-
-if TYPE_CHECKING:
-    from agent.configuration.sign_in.browser import Callback
-    from agent.onboarding.accounts import Provider
 
 
 class _KeyInstead(Exception):
@@ -28,12 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from agent.configuration.sign_in import browser, chatgpt, openrouter
-    from agent.onboarding import accounts
+    provider = provider_named(arguments.provider) if arguments.provider else await _choose()
 
-    provider = accounts.provider_named(arguments.provider) if arguments.provider else await _choose()
-
-    async def guide(url: str, callback: "Callback") -> None:
+    async def guide(url: str, callback: browser.Callback) -> None:
         await asyncio.to_thread(browser.open_page, url, settings.environ)
         or_key = ", or an API key" if provider.key_page else ""
         note(f"Sign in on this page:\n\n{url}\n\n{browser.PASTE_ADVICE}\nPaste it here{or_key}. It is not shown.")
@@ -64,9 +59,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return 0
 
 
-async def _choose() -> "Provider":
-    from agent.onboarding.accounts import PROVIDERS, provider_named
-
+async def _choose() -> Provider:
     for number, provider in enumerate(PROVIDERS, 1):
         note(f"{number:2}  {provider.name:12}{provider.remark}")
     note("Which one? Type its number or name.")
@@ -76,7 +69,7 @@ async def _choose() -> "Provider":
     return numbered.get(answer) or provider_named(answer)
 
 
-async def _ask_for_key(provider: "Provider") -> str:
+async def _ask_for_key(provider: Provider) -> str:
     note(f"Make a key at {provider.key_page} and paste it here. It is not shown.")
     return await _read_line()
 

@@ -4,16 +4,15 @@ import argparse
 import json
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from agent.common.text import one_line, printable
 from agent.errors import UserError
+from agent.rooms.export import channels_that_heard, overheard_in
 from agent.settings import Settings
+from agent.store import Store
+from agent.store.export import session_json, session_markdown
+from agent.store.sessions import Session
 from hermes_tui.console import note
-
-if TYPE_CHECKING:
-    from agent.store import Store
-    from agent.store.sessions import Session
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from agent.rooms.export import channels_that_heard, overheard_in
-    from agent.store import Store
-    from agent.store.export import session_json, session_markdown
-
     async with Store(settings.home) as store:
         match arguments.verb:
             case "export":
@@ -63,7 +58,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return 0
 
 
-async def _show(store: "Store", rows: "list[tuple[Session, dict[str, str]]]", as_json: bool, if_empty: str) -> None:
+async def _show(store: Store, rows: list[tuple[Session, dict[str, str]]], as_json: bool, if_empty: str) -> None:
     live = await store.sessions.live(session.id for session, _ in rows)
     if as_json:
         print(json.dumps([asdict(session) | {"live": session.id in live} | more for session, more in rows], indent=2))

@@ -57,13 +57,10 @@ async def _run_steps(steps: Sequence[Step], runs: list[Run], arguments: argparse
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     tools = None if arguments.tools is None else tuple(arguments.tools.replace(",", " ").split())
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    async with Runtime(
-        settings, progress_printer()
-    ) as runtime:  # starts the local model, if there is one, once for all the runs
+    async with Runtime(settings, progress_printer()) as runtime:  # starts a local model once for all the runs
         with TemporaryDirectory(prefix="trial-") as scratch, Progress(*columns, console=console) as progress:
-            sandbox = await Workspace(
-                Path(scratch, "run"), replace(settings, home=Home(Path(scratch, "home")))
-            ).load_sandbox()
+            in_scratch = replace(settings, home=Home(Path(scratch, "home")))
+            sandbox = await Workspace(Path(scratch, "run"), in_scratch).load_sandbox()
             confined = await sandbox.works()
             console.print(f"{sandbox.describe()} {_CONFINED}" if confined else " ".join((_WARNING, *sandbox.faults)))
             console.print(f"{counted(len(steps), 'run')} to go. Ctrl+C stops the trial and reports the finished runs.")

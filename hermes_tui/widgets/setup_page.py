@@ -1,7 +1,8 @@
 """One step of the first run's set-up: a heading, a note, and then a list to choose from or a few fields."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from textual import getters, on
@@ -12,6 +13,7 @@ from textual.content import Content
 from textual.widgets import Input, Label, OptionList, Static
 
 from agent.common.text import one_line, printable
+from agent.errors import UserError
 from hermes_tui.widgets.choice_list import ChoiceList
 
 MAX_SHOWN = 1000
@@ -90,9 +92,15 @@ class SetupPage(Vertical):
         await self.accepted()
         return [field.value.strip() for field in self.query(Input)]
 
-    def select_field(self) -> None:
-        """So that the next paste replaces what was wrong."""
-        self.query_one(Input).select_all()
+    @contextmanager
+    def showing_faults(self, *, select: bool = False) -> Iterator[None]:
+        """A `UserError` is shown on the page and goes no further. With `select`, the next paste replaces the field."""
+        try:
+            yield
+        except UserError as error:
+            self.tell(str(error), fault=True)
+            if select:
+                self.query_one(Input).select_all()
 
     async def accepted(self) -> None:
         self._accepted.clear()

@@ -13,6 +13,7 @@ from typing import Any
 
 import httpx2
 
+from agent.common.programs import run_program
 from agent.common.proxies import ProxyTransport, proxy_for
 from agent.common.text import one_line
 from agent.errors import ToolError
@@ -152,19 +153,11 @@ async def readable(page: Page) -> tuple[str, str]:
 async def _converted(page: Page) -> tuple[str, str]:
     """In a process, which can be stopped: broken HTML can keep the parser busy for hours."""
     program = (sys.executable, "-E", "-P", "-m", "agent.tools.web.markdown", str(CONVERT_SECONDS))
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(*program, stdin=pipe, stdout=pipe, stderr=pipe)
-    try:
-        output, errors = await process.communicate(
-            b"%s\n%s" % (json.dumps([page.url, page.charset]).encode(), page.body)
-        )
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
+    process = await run_program(*program, given=b"%s\n%s" % (json.dumps([page.url, page.charset]).encode(), page.body))
     if process.returncode == -signal.SIGALRM:
         raise ToolError(f"The page's HTML could not be read in {CONVERT_SECONDS} s.")
     if process.returncode:
-        raise ToolError(f"The page's HTML could not be read: {one_line(errors[-200:].decode(errors='replace'), 200)}")
-    title, text = json.loads(output)
+        reason = one_line(process.stderr[-200:].decode(errors="replace"), 200)
+        raise ToolError(f"The page's HTML could not be read: {reason}")
+    title, text = json.loads(process.stdout)
     return one_line(title, 200), text

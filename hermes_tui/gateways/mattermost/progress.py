@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from dataclasses import dataclass
 
+from agent.common.tasks import Tasks
 from agent.common.text import counted, one_line
 from agent.messages import Outcome
 from hermes_tui.gateways.mattermost.poster import Poster
@@ -37,7 +38,9 @@ class Progress:
         self._shown = ""
         self._changed = asyncio.Event()
         self._showing = asyncio.Lock()
-        self._tasks = [asyncio.create_task(self._keep_typing()), asyncio.create_task(self._keep_editing())]
+        self._tasks = Tasks()
+        self._tasks.spawn(self._keep_typing())
+        self._tasks.spawn(self._keep_editing())
 
     async def started(self, call_id: str, tool: str, preview: str) -> None:
         label = one_line(f"{tool} {preview}", 120).replace("`", "'")
@@ -61,8 +64,7 @@ class Progress:
             await self._show(state)
 
     def cancel(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+        self._tasks.cancel()
 
     async def _keep_typing(self) -> None:
         while True:

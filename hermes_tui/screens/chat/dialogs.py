@@ -9,6 +9,7 @@ from agent import events
 from agent.session.typed_answers import is_refusal, starts_with_yes
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.widgets import clock
+from hermes_tui.widgets.prompt.outside import edited
 
 if TYPE_CHECKING:
     from hermes_tui.widgets.approval import Approval, Draft
@@ -115,8 +116,6 @@ class Dialogs:
         return self._asked_why or is_reply or is_refusal(text)
 
     async def _edit_plan(self, plan: str) -> None:
-        from hermes_tui.widgets.prompt.outside import edited
-
         approval = self.approval
         plan = await edited(self._screen.app, plan)
         if approval and approval is self.approval:

@@ -16,10 +16,10 @@ from hermes_tui.screens.chat.base import Chat
 from hermes_tui.screens.chat.intake import submit
 from hermes_tui.screens.chat.screen import short_folder
 from hermes_tui.terminal.keys import keymap_of
+from hermes_tui.widgets.transcript.view import Transcript
 
 if TYPE_CHECKING:
     from hermes_tui.screens.picker import Item
-    from hermes_tui.widgets.transcript.view import Transcript
 
 Answer = TypeVar("Answer")
 MAX_SESSIONS_LISTED = 200
@@ -87,7 +87,7 @@ async def resume(chat: Chat, argument: str) -> None:
             if session.id != chat.status.session_id
         ]
 
-    async def show(item: "Item", pane: "Transcript") -> None:
+    async def show(item: "Item", pane: Transcript) -> None:
         pane.load(await store.sessions.last_messages(item.key, PREVIEW_MESSAGES), preview)
 
     if chosen := await open_screen(chat, Picker("Resume a session", search, show, empty="No other session matches.")):

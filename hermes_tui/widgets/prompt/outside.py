@@ -4,13 +4,11 @@ import asyncio
 import os
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from textual.app import App, SuspendNotSupported
 
 from agent.common.files import read_text, write_atomically
 from agent.errors import UserError
-
-if TYPE_CHECKING:
-    from textual.app import App
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _CLIPBOARD_READERS = (
@@ -50,31 +48,23 @@ async def clipboard_image(folder: Path | None) -> Path | None:
     """Saves the clipboard's image, if it has one, in `folder` or else among the temporary files."""
     import tempfile
 
+    from agent.common.programs import run_program
+
     for command in _CLIPBOARD_READERS:
-        if await asyncio.to_thread(shutil.which, command[0]) and (data := await _output(command)).startswith(
-            b"\x89PNG"
-        ):
+        if not await asyncio.to_thread(shutil.which, command[0]):
+            continue
+        try:
+            data = (await asyncio.wait_for(run_program(*command), _CLIPBOARD_SECONDS)).stdout
+        except TimeoutError:
+            raise UserError(f"{command[0]} did not answer. Save the image and attach it with @.") from None
+        if data.startswith(b"\x89PNG"):
             path = (folder or Path(tempfile.gettempdir())) / f"pasted-{os.urandom(4).hex()}.png"
             await asyncio.to_thread(write_atomically, path, data)
             return path
     return None
 
 
-async def _output(command: tuple[str, ...]) -> bytes:
-    nothing = asyncio.subprocess.DEVNULL
-    process = await asyncio.create_subprocess_exec(
-        *command, stdin=nothing, stdout=asyncio.subprocess.PIPE, stderr=nothing
-    )
-    try:
-        return (await asyncio.wait_for(process.communicate(), _CLIPBOARD_SECONDS))[0]
-    except TimeoutError:
-        raise UserError(f"{command[0]} did not answer. Save the image and attach it with @.") from None
-    finally:
-        if process.returncode is None:
-            process.kill()
-
-
-async def edited(app: "App[object]", text: str) -> str:
+async def edited(app: App[object], text: str) -> str:
     """Hands the terminal to the user's editor. A running turn goes on meanwhile."""
     import shlex
     import tempfile
@@ -91,9 +81,7 @@ async def edited(app: "App[object]", text: str) -> str:
         return (await asyncio.to_thread(read_text, path, 64 * 1024 * 1024)).removesuffix("\n")
 
 
-async def _run_in_terminal(app: "App[object]", command: str) -> int:
-    from textual.app import SuspendNotSupported
-
+async def _run_in_terminal(app: App[object], command: str) -> int:
     try:
         # Nothing may be painted over the editor. Textual resumes only if no error leaves `suspend`.
         with app.batch_update(), app.suspend():
