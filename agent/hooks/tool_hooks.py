@@ -58,8 +58,8 @@ class ToolHooks(Extension):
         return call
 
     async def before_approval(self, call: ToolCall, action: Action, verdict: Verdict) -> Verdict | None:
-        if call.id not in self._running or (isinstance(action, Opaque) and action.rule.startswith("network: ")):
-            return None  # the sandbox asks about a host, which no hook was shown
+        if call.id not in self._running or (isinstance(action, Opaque) and action.from_sandbox):
+            return None  # no hook was shown it
         call, answer = self._running[call.id]
         if answer.decision == "allow":
             return replace(verdict, decision="allow")

@@ -47,6 +47,7 @@ class Opaque:
     rule: str = ""  # what "always" remembers; empty when it cannot be remembered
     read_only: bool = False  # plan mode asks about it instead of refusing it
     confinement: Confinement | None = None
+    from_sandbox: bool = False  # it is about what a running command has tried, which the call itself does not show
 
 
 Action = ReadPath | EditFiles | RunCommand | Learn | Opaque

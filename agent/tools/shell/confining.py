@@ -41,7 +41,7 @@ async def start(
 
     async def ask(question: "Question") -> str:
         try:
-            asked = Opaque(question.description, question.detail, question.rule, read_only=True)
+            asked = Opaque(question.description, question.detail, question.rule, read_only=True, from_sandbox=True)
             await context.permit(asked)
         except Denied as denial:
             return f"{denial} {denial.advice}".strip()

@@ -139,8 +139,10 @@ def test_link_local_addresses_are_known_in_every_spelling():
 
 
 @pytest.mark.parametrize("mechanism", ["bubblewrap"])
-async def test_a_hook_that_allows_some_code_has_not_allowed_its_hosts(box, site):
+async def test_a_hook_that_allows_some_code_has_not_allowed_what_the_sandbox_asks_about(box, site, project):
     await box.start({"hooks": on("PreToolUse", deciding("allow"))})
     service = site()
     await box.use("execute_code", code=f"import os; os.system('{CURL} {service.url}')")
     assert box.asked == [f"localhost:{service.port}"] and not service.requests
+    await box.run("echo {} >.mcp.json")
+    assert len(box.asked) == 2 and not (project / ".mcp.json").exists()
