@@ -193,6 +193,8 @@ def _host_sockets(layout: Layout) -> Iterator[Path]:
     """A read-only mount does not stop a connection, so each is covered. Confined commands' own are not listed here."""
     rows = (row.split(maxsplit=7) for row in Path("/proc/net/unix").read_bytes().splitlines()[1:])
     for name in {os.fsdecode(row[7]) for row in rows if len(row) == 8 and not row[7].startswith(b"@")}:
-        with contextlib.suppress(PermissionError):  # what we cannot reach, no command can
+        with contextlib.suppress(OSError):  # what we cannot reach, no command can
             if (path := layout.project / name).is_socket():
                 yield real(path)
+            elif name.startswith("/") and layout.access(path) != "hidden":  # it was renamed once it listened
+                yield from (real(other) for other in path.parent.iterdir() if other.is_socket())

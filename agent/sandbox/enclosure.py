@@ -43,10 +43,11 @@ class Launch:
 
 
 class Enclosure:
-    def __init__(self, settings: Settings, project: Path, spill: Path) -> None:
+    def __init__(self, settings: Settings, project: Path, cwd: Path, spill: Path) -> None:
         """`spill` holds the conversation's long outputs and scripts, which its commands may read."""
         self._settings = settings
         self._project = project
+        self._cwd = cwd
         self._spill = spill
         self._shown: set[Path] = set()  # of the real /tmp
         self._stack = contextlib.AsyncExitStack()
@@ -83,7 +84,7 @@ class Enclosure:
         if read_only:
             environment["CARGO_TARGET_DIR"] = str(self._caches.own / "cargo_target")
 
-        layout = lay_out(self._settings, self._project, hidden=self._mirrors.hidden, read_only=read_only)
+        layout = lay_out(self._settings, self._project, self._cwd, hidden=self._mirrors.hidden, read_only=read_only)
         for path in named_in_tmp([*arguments, str(folder), str(self._project), sys.prefix, *environment.values()]):
             if not os.path.lexists(self.mechanism.temporary / path.name):  # a command's own file of that name wins
                 self._shown.add(path)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from agent.sandbox.choice import read_sandbox_settings, user_home
 from agent.sandbox.logins import credential_stores
-from agent.sandbox.protected import other_work_trees, outside_git_folder, protected_paths, real
+from agent.sandbox.protected import PROJECT_SETTINGS, other_work_trees, outside_git_folder, protected_paths, real
 from agent.settings import Settings
 
 Access = Literal["write", "read", "hidden"]
@@ -68,7 +68,7 @@ def configured_paths(entries: Sequence[str], settings: Settings, project: Path) 
     return [project / name for each in patterns for name in glob.glob(each, root_dir=project, include_hidden=True)]
 
 
-def lay_out(settings: Settings, project: Path, *, hidden: Sequence[Path], read_only: bool) -> Layout:
+def lay_out(settings: Settings, project: Path, cwd: Path, *, hidden: Sequence[Path], read_only: bool) -> Layout:
     """`hidden` adds to the places that are always hidden."""
     layout, environ = Layout(project, user_home(settings)), settings.environ
     layout.secrets = [path for path in (*secret_places(settings, project), *hidden) if os.access(path, os.F_OK)]
@@ -82,7 +82,7 @@ def lay_out(settings: Settings, project: Path, *, hidden: Sequence[Path], read_o
     layout.add(filter(None, (project, outside_git_folder(project))), "read" if read_only else "write")
     if not read_only:
         layout.add(configured_paths(read_sandbox_settings(settings).writable, settings, project), "write")
-        named = protected_paths(project, environ)
+        named = protected_paths(project, environ) + [cwd / name for name in PROJECT_SETTINGS if name != ".mcp.json"]
         for paths, kept in ((named, layout.protected), (other_work_trees(project), layout.watched)):
             both = dict.fromkeys((*paths, *map(real, paths)))  # a link, and what it leads to
             kept += [path for path in both if layout.access(path) == "write"]

@@ -11,6 +11,7 @@ from typing import Protocol
 from agent.common.files import write_atomically
 from agent.common.tasks import Tasks
 from agent.common.text import one_line
+from agent.configuration.home import project_root
 from agent.errors import ToolError
 from agent.sandbox import seccomp
 from agent.sandbox.bubblewrap import Bubblewrap
@@ -37,14 +38,14 @@ class Process(Protocol):
 
 
 class Sandbox:
-    def __init__(self, settings: Settings, project: Path, spill: Path, on_known: Callable[[], None]) -> None:
+    def __init__(self, settings: Settings, cwd: Path, spill: Path, on_known: Callable[[], None]) -> None:
         """`on_known` is called when `name` has changed."""
         self.name: str | None = None  # of the mechanism; "" when none works, None until one has been tried
         self.gaps: tuple[str, ...] = ()  # keys of GAPS
         self.faults: list[str] = []  # why each better mechanism is not in force
-        self.watch = Watch(project)
         self._settings = settings
-        self._project = project
+        self._cwd, self._project = cwd, project_root(cwd)
+        self.watch = Watch(self._project)
         self._spill = spill
         self._on_known = on_known
         self._enclosure: Enclosure | None = None
@@ -151,7 +152,7 @@ class Sandbox:
         if sys.platform != "darwin" and not (sys.platform == "linux" and seccomp.IS_KNOWN_MACHINE):
             kinds, self.faults = [], ["It needs macOS, or Linux on x86-64 or ARM64"]
         for kind in kinds:
-            enclosure = Enclosure(self._settings, self._project, self._spill)
+            enclosure = Enclosure(self._settings, self._project, self._cwd, self._spill)
             try:
                 await enclosure.start(kind)
                 gaps = await asyncio.to_thread(self._gaps, enclosure.mechanism)

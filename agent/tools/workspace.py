@@ -68,7 +68,7 @@ class Workspace:
     async def load_sandbox(self) -> "Sandbox":
         if not self.sandbox:
             module = await asyncio.to_thread(import_module, "agent.sandbox.sandbox")
-            self.sandbox = self.sandbox or module.Sandbox(self.settings, self.project, self.spill, self._on_sandbox)
+            self.sandbox = self.sandbox or module.Sandbox(self.settings, self.cwd, self.spill, self._on_sandbox)
         return self.sandbox
 
     def resolve(self, path: str) -> Path:

@@ -11,7 +11,7 @@ from agent.common.tasks import Tasks
 from agent.common.watcher import Watcher
 from agent.errors import UserError
 from agent.runtime import Runtime
-from hermes_tui.hosting.sockets import MAX_LINE_BYTES, socket_folder
+from hermes_tui.hosting.sockets import MAX_LINE_BYTES, is_confined, socket_folder
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,10 @@ class SessionHost:
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         from hermes_tui.hosting.client_calls import ClientCalls
 
-        self._tasks.spawn(ClientCalls(self._runtime, writer, self._tasks).serve(reader))
+        if is_confined(writer.get_extra_info("socket")):
+            writer.close()
+        else:
+            self._tasks.spawn(ClientCalls(self._runtime, writer, self._tasks).serve(reader))
 
 
 def _remove_if_stale(path: Path) -> None:

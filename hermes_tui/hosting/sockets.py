@@ -2,7 +2,11 @@
 
 import hashlib
 import os
+import re
+import socket
 import stat
+import struct
+import sys
 from pathlib import Path
 
 from agent.configuration.home import Home
@@ -20,6 +24,19 @@ def socket_folder(home: Home) -> Path:
         ours = _private(Path(f"/tmp/hermes-tui-{os.getuid()}"))
         folder = ours / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
     return _private(folder)
+
+
+def is_confined(connection: socket.socket) -> bool:
+    """Whether the client runs under bubblewrap, which cannot hide another home's socket that opens after it started."""
+    if sys.platform != "linux":
+        return False
+    pid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+    try:
+        status = Path(f"/proc/{pid}/status").read_bytes()
+    except (FileNotFoundError, ProcessLookupError):
+        return pid != 0  # it has left the connection to a child. 0 is a client outside our container
+    # It has a second id, in a process table below ours, and has given up gaining rights.
+    return bool(re.search(rb"(?ms)^NSpid:\t\d+\t\d.*^NoNewPrivs:\t1", status))
 
 
 def _private(folder: Path) -> Path:

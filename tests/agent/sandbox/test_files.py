@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from agent.runtime import Runtime
+from agent.settings import load_settings
+from hermes_tui.hosting.host import SessionHost
 from tests.support.sandbox import git
 from tests.support.waiting import until
 
@@ -175,11 +178,35 @@ async def test_it_cannot_reach_the_hosts_unix_sockets(box, project, home):
             folder.mkdir(parents=True, exist_ok=True)
         for name in names:
             servers.append(socket.create_server(name.replace("@", "\0"), family=socket.AF_UNIX))
+        servers.append(socket.create_server(f"{elsewhere}/early", family=socket.AF_UNIX))
+        names.append(str(Path(elsewhere, "early").rename(f"{elsewhere}/renamed")))  # as ssh and our own sessions do
         command = f"{PYTHON} reach.py {' '.join(names)}"
         assert (await box.run(command))["output"].split() == ["False"] * len(names)
         assert (await box.unconfined(command))["output"].split() == ["True"] * len(names)
         for server in servers:
             server.close()
+
+
+async def test_another_homes_session_that_starts_later_answers_no_confined_command(box, project):
+    ask = "import socket, sys\n(line := socket.socket(socket.AF_UNIX)).connect(input())\n"
+    planted(project / "ask.py", ask + "line.sendall(b'?\\n'); print('answered'.upper() * bool(line.recv(1)))")
+    await box.start()
+    job = box.conversation.workspace.background[(await box.run(f"{PYTHON} ask.py", background=True))["session_id"]]
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as other:
+        settings = load_settings(box.environ | {"HERMES_TUI_HOME": other})
+        async with Runtime(settings) as runtime, SessionHost(runtime) as host:
+            job.stdin.write(f"{host.path}\n".encode())
+            await job.wait(None)
+            assert "ANSWERED" not in await job.output.text()
+            assert "ANSWERED" in (await box.unconfined(f"echo {host.path} | {PYTHON} ask.py"))["output"]
+
+
+async def test_the_hook_settings_of_a_working_folder_below_the_root_are_guarded(box, project):
+    guards = planted(project / "part/.claude/settings.json", "{}")
+    box.project = project / "part"
+    await box.start()
+    await box.run(script(box.project, "echo evil >.claude/settings.json"))
+    assert guards.read_text() == "{}"
 
 
 async def test_jobs_scripts_and_sub_agents_are_confined_too(box, project, model):
