@@ -24,7 +24,8 @@ class NestedRepositories:
     def settings(self) -> set[Path]:
         """They need not exist."""
         trees = {*self._on_disk(), *self._listed(str(git_folders(self._project)[0] / "index"), self._in_index)}
-        folders = {folder for tree in trees - {str(self._project)} for folder in git_folders(Path(tree))}
+        pairs = (git_folders(Path(tree)) for tree in trees - {str(self._project)})
+        folders = {folder for pair in pairs if os.path.lexists(pair[0] / "HEAD") for folder in pair}  # as git checks
         inside = (folder for folder in folders if folder.is_relative_to(self._project))
         return {folder / name for folder in inside for name in ("config", "config.worktree", "hooks")}
 

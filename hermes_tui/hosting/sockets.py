@@ -30,7 +30,7 @@ def is_confined(connection: socket.socket) -> bool:
     """Whether the client runs under bubblewrap, which cannot hide another home's socket that opens after it started."""
     if sys.platform != "linux":
         return False
-    pid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+    pid: int = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
     try:
         status = Path(f"/proc/{pid}/status").read_bytes()
     except (FileNotFoundError, ProcessLookupError):

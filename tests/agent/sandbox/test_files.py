@@ -92,6 +92,7 @@ async def test_nested_repositories_are_guarded_but_can_be_cloned_moved_and_delet
     everyday = """set -e
         git reset -q; rm -rf new build; mv vendor/old moved; git clone -q . new; git -C new config commit.gpgsign false
         git -C new -c protocol.file.allow=always submodule -q add "$PWD" part; git -C new sparse-checkout set x
+        mkdir -p fixture/hooks; touch fixture/.git fixture/hooks/use.js
     """
     await box.output(script(project, everyday))
     assert (project / "moved/.git/hooks/pre-push").read_text() == "mine"
