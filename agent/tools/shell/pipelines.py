@@ -35,7 +35,7 @@ _START = r"(?:^|[;&|({]\s*)(?:\w+=\S*\s+)*(?:\S*/)?"
 _SEARCH = re.compile(rf"{_START}(?:(?:git|xargs)\s[^|;]*?)??(?:[efzp]?grep|rg)\b")
 _QUESTION = re.compile(rf"{_START}(?:diff|cmp|which|command -v|lsof)\b")  # for these too, 1 is an answer
 _GROUP_AS_A_PART = re.compile(r"(?:[)}]|\b(?:done|fi|esac))(?:\s*\d?>\S+)*\s*\|(?!\|)|(?<!\|)\|\s*(?:[({]|while\b)")
-_READER_LEFT = re.compile(r"Broken ?pipe|EPIPE", re.IGNORECASE)
+_READER_LEFT = re.compile(r"Broken ?pipe|EPIPE|Pipe to stdout was broken", re.IGNORECASE)
 _SIGPIPE = 141
 _XARGS_CHILD_FAILED = 123
 

@@ -39,6 +39,7 @@ async def test_a_failure_anywhere_in_a_pipeline_is_a_failure_and_is_named(bench,
     [
         "grep x /dev/null",
         "echo a | grep b",
+        "sh -c 'echo ERROR: Pipe to stdout was broken >&2; exit 1' | head -2",  # as pip says it
         "echo a | LC_ALL=C /usr/bin/grep b | wc -l",
         "echo /dev/null | xargs grep b | sort",
         "grep x /dev/null | wc -l; ls | sort | head",
