@@ -75,7 +75,7 @@ class Sandboxing(Extension):
             if not works:
                 conversation.set_mode("ask")
             if await asyncio.to_thread(self._is_news, sandbox):
-                conversation.emit(Notice(f"{_INTRODUCTION if works else ''} {sandbox.describe()}".strip()))
+                conversation.emit(Notice(f"{_INTRODUCTION if works else ''} {sandbox.describe(briefly=True)}".strip()))
         self._warn_if_none_works()
 
     def _warn_if_none_works(self) -> None:

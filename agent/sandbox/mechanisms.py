@@ -24,6 +24,7 @@ GAPS = {
     "secrets": "hidden files that lie inside the project",
     "home": "your own start-up files, since the project holds your home folder or /tmp",
 }
+USUAL_GAPS = {"new", "late"}  # those of the best mechanism, so no cause for a warning
 
 
 class Unavailable(Exception):

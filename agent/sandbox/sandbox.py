@@ -20,7 +20,7 @@ from agent.sandbox.enclosure import Enclosure, Launch
 from agent.sandbox.gate import Ask, Question
 from agent.sandbox.landlock import Landlock
 from agent.sandbox.layout import TMP, secret_places
-from agent.sandbox.mechanisms import GAPS, Mechanism, Unavailable
+from agent.sandbox.mechanisms import GAPS, USUAL_GAPS, Mechanism, Unavailable
 from agent.sandbox.protected import real
 from agent.sandbox.seatbelt import Seatbelt
 from agent.sandbox.watch import Change, Watch
@@ -83,11 +83,12 @@ class Sandbox:
                     self._ticking.spawn(self._tick(self._enclosure))
         return self._enclosure is not None
 
-    def describe(self) -> str:
+    def describe(self, *, briefly: bool = False) -> str:
         faults = "".join(f" {fault}." for fault in self.faults)
         if not self.name:
             return f"No sandbox works here, so commands ask first.{faults}"
-        gaps = f" It cannot guard {'; '.join(GAPS[gap] for gap in self.gaps)}." if self.gaps else ""
+        told = "; ".join(GAPS[gap] for gap in self.gaps if not (briefly and gap in USUAL_GAPS))
+        gaps = f" It cannot guard {told}." if told else ""
         return f"Commands are confined by {self.name}.{gaps}{faults}"
 
     async def launch(
@@ -197,10 +198,10 @@ class Sandbox:
     async def _ask_to_keep(self, changes: list[Change], enclosure: Enclosure) -> None:
         kept = await asyncio.to_thread(self._keep, changes)
         names = ", ".join(map(self._name, changes[:5]))
-        texts = (each.after.data.decode(errors="replace") if each.after else "(removed)" for each in changes)
-        detail = "\n".join(f"{change.path}:\n{text}" for change, text in zip(changes, texts, strict=True))
-        description = f"{names} changed while a confined command ran, and was put back. Allow the change?"
-        if len(detail) > 20_000:
+        size = sum(len(each.data) for change in changes for each in (change.before, change.after) if each)
+        detail = await asyncio.to_thread("\n".join, map(Change.shown, changes)) if size < 200_000 else ""
+        description = f"{names} changed while a confined command ran, and was put back."
+        if not 0 < len(detail) <= 20_000:
             refusal = "It is too long to show to the user."
         elif not (refusal := await enclosure.gate.ask(Question(description, detail))):
             async with self._watching:

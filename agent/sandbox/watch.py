@@ -40,6 +40,16 @@ class Change:
     before: Entry | None
     after: Entry | None
 
+    def shown(self) -> str:
+        """The path, then the lines that differ."""
+        from difflib import unified_diff
+
+        old, new = (
+            each.data.decode(errors="replace").splitlines() if each else [] for each in (self.before, self.after)
+        )
+        lines = list(unified_diff(old, new, lineterm=""))[3:]
+        return "\n".join([f"{self.path}{' (removed)' * (not self.after)}", *lines])
+
 
 class Watch:
     def __init__(self, project: Path) -> None:

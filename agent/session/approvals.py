@@ -168,6 +168,8 @@ def _request(call: ToolCall, action: Action, verdict: Verdict, asker: str, harms
             return replace(request, command=paths, diff=diff, changes=changes, warning=warning)
         case ReadPath(path):
             return replace(request, command=str(path))
+        case Opaque(_, detail, rule="", from_sandbox=True):  # a change that it has put back
+            return replace(request, tool="sandbox", command=detail)
         case Opaque(_, detail):
             return replace(request, command=detail)
         case Learn():

@@ -40,6 +40,7 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
 async def _sandbox(settings: Settings) -> "Finding":
     from agent.onboarding.doctor import Finding
+    from agent.sandbox.mechanisms import USUAL_GAPS
     from agent.tools.workspace import Workspace
 
     sandbox = await Workspace(Path.cwd(), settings).load_sandbox()
@@ -48,7 +49,7 @@ async def _sandbox(settings: Settings) -> "Finding":
     except UserError as error:
         return Finding("Sandbox", "failed", str(error))
     default = " The app starts in sandbox mode." if works and not settings.mode_is_chosen else ""
-    is_best = works and set(sandbox.gaps) <= {"new", "late"}  # no mechanism on Linux closes these two
+    is_best = works and USUAL_GAPS.issuperset(sandbox.gaps)
     return Finding("Sandbox", "ok" if is_best else "warning", sandbox.describe() + default)
 
 

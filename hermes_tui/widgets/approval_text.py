@@ -11,6 +11,7 @@ from agent.events import ApprovalRequested
 from agent.settings import Mode
 
 _TITLES = {
+    "sandbox": "Allow this change?",
     "terminal": "Run this command?",
     "execute_code": "Run this code?",
     "read_file": "Read this file?",

@@ -112,6 +112,8 @@ async def test_the_config_stays_guarded_after_the_users_git_has_replaced_it(box,
     await until(lambda: box.conversation.approvals.pending)
     config = (project / ".git/config").read_text()
     assert "mine" in config and "evil" not in config
+    assert box.conversation.approvals.pending.tool == "sandbox"
+    assert "\n+\tpager = evil" in box.conversation.approvals.pending.command
 
 
 async def test_a_folder_cannot_be_swapped_for_one_with_hooks(box, project):
