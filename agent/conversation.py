@@ -17,6 +17,7 @@ from agent.errors import UserError
 from agent.events import (
     Emit,
     Event,
+    InboxChanged,
     Purpose,
     ReasoningDelta,
     Rewound,
@@ -123,6 +124,7 @@ class Conversation:
         self.resumed = False
         self.closed = False
         self._lock = lock
+        self._inbox_copy = unsent.Copy(runtime.store.database, self.id)
         self._broadcast = Broadcast()
         self._background = Tasks(warn_of_failure(self.emit))
         self._scheduler = Scheduler(self, self.feed, self._background, self._publish_status)
@@ -161,6 +163,7 @@ class Conversation:
             context_window=self.model.context_window,
             usage=sum(self.usage.values(), Usage()),
             jobs=tuple(job.label for job in self.workspace.running_jobs),
+            job_output=tuple(job.output.latest for job in self.workspace.running_jobs),
             busy=self.busy,
             stored=self.history.stored,
             needs_user=bool(self.approvals.pending) or self.questions.is_asking,
@@ -175,6 +178,8 @@ class Conversation:
     def emit(self, event: Event) -> None:
         if isinstance(event, UsageReported):
             self.count_usage(event)
+        elif isinstance(event, InboxChanged):
+            self._background.spawn(self._inbox_copy.update("\n\n".join(self.inbox.typed_in_the_app)))
         self._broadcast.publish(event)
         self.feed.publish(event)
         if not isinstance(event, TextDelta | ReasoningDelta | ToolOutput):
@@ -314,7 +319,8 @@ class Conversation:
         if self.closed:
             return
         self.closed = True
-        waiting = [m.text for m in self.interrupt(_CLOSED) if m.origin == "user" and m.source == "cli"]
+        waiting = self.inbox.typed_in_the_app
+        self.interrupt(_CLOSED)
         try:
             await self._user_commands.close()
             async with self._scheduler.lock:
@@ -342,6 +348,7 @@ class Conversation:
 
     def _watch_job(self, name: str, job: "Job") -> None:
         self.extension(Jobs).watch(name, job)
+        job.output.follow(self._publish_status)
 
     def _publish_status(self) -> None:
         if (status := self.status) != self._status:

@@ -48,6 +48,7 @@ class Status:
     needs_user: bool = False  # an approval or a question is waiting
     audience: str = ""  # who else reads the answers, such as "a chat room"; empty when only the operator does
     sandbox: str | None = None  # what confines commands; "" when nothing can, None until that has been tried
+    job_output: tuple[str, ...] = ()  # the end of what each of `jobs` has printed
 
     @property
     def state(self) -> Literal["needs you", "working", "done"]:
@@ -131,6 +132,15 @@ class ToolCompleted:
     result: ToolMessage
     changes: tuple[FileChange, ...] = ()
     parent_id: str | None = None
+
+
+@dataclass(frozen=True)
+class SubAgentEnded:
+    """Its `delegate_task` call goes on until the others have ended too."""
+
+    call_id: str
+    index: int  # among the call's tasks
+    state: Literal["ok", "failed"]
 
 
 @dataclass(frozen=True)
@@ -332,7 +342,7 @@ TurnEnd = TurnCompleted | TurnFailed | TurnCancelled
 # In groups, so that a `match` over all events can pass over a whole group by its name.
 TurnEvent = TurnStarted | UserSpoke | InboxChanged | TurnEnd
 ReplyEvent = RequestStarted | TextDelta | ReasoningDelta | CallBegun | Retrying | ReplyCompleted
-ToolEvent = ToolStarted | ToolOutput | ToolCompleted | HookRan | TodosChanged
+ToolEvent = ToolStarted | ToolOutput | ToolCompleted | SubAgentEnded | HookRan | TodosChanged
 AskEvent = ApprovalRequested | ApprovalAnswered | QuestionAsked | QuestionAnswered
 SideEvent = SideQuestionAsked | SideAnswerDelta | SideQuestionEnded
 NewsEvent = CompactionStarted | Compacted | Learned | Notice | JobEnded
@@ -429,7 +439,7 @@ def _name_and_fields(event: Event) -> tuple[str, Json] | None:
             return "run.cancelled", {}
         case TurnStarted() | UserSpoke() | InboxChanged() | RequestStarted() | CallBegun() | Rewound():
             return None
-        case SessionChanged() | StatusChanged() | JobEnded():
+        case SessionChanged() | StatusChanged() | JobEnded() | SubAgentEnded():
             return None
         case SideQuestionAsked() | SideAnswerDelta() | SideQuestionEnded():
             return None

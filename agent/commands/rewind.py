@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from agent.checkpoints.extension import Checkpoints
+from agent.checkpoints.preview import revert_notice
 from agent.commands.base import Command, Result
 from agent.common.text import counted
 from agent.conversation import Conversation
@@ -28,8 +29,7 @@ async def revert_file(conversation: Conversation, plan: "Restore") -> None:
     if done.kept:
         raise UserError(f"{done.kept[0].path} stays as it is: {done.kept[0].reason}.")
     # Stored at once, unlike a waiting notice, so that the model also knows when the session is resumed.
-    told = f"The user reverted this session's changes to {done.paths[0]}. Do not redo them unless asked."
-    await conversation.note(UserMessage(told, origin="notice"))
+    await conversation.note(UserMessage(revert_notice(done.paths[0]), origin="notice"))
 
 
 async def _redo(conversation: Conversation, argument: str) -> Result:

@@ -11,6 +11,7 @@ from agent.events import (
     Emit,
     Event,
     Notice,
+    SubAgentEnded,
     ToolCompleted,
     ToolOutput,
     ToolStarted,
@@ -75,8 +76,14 @@ class Delegation(Extension):
         names = [str(task.get("agent") or arguments.get("agent") or "") for task in tasks]
         agents = (await self._find_agents())[0] if any(names) else {}
         jobs = [(task, agent_named(name, agents)) for task, name in zip(tasks, names, strict=True)]
+
+        async def run(index: int) -> Json:
+            result = await self._sub_agent(index, *jobs[index], context)
+            context.emit(SubAgentEnded(context.call_id, index, "ok" if result["status"] == "completed" else "failed"))
+            return result
+
         async with asyncio.TaskGroup() as group:
-            running = [group.create_task(self._sub_agent(n, *job, context)) for n, job in enumerate(jobs)]
+            running = [group.create_task(run(index)) for index in range(len(jobs))]
         results = [{"task_index": index, **task.result()} for index, task in enumerate(running)]
         display = "\n\n".join(result.get("summary") or result.get("error", "") for result in results)
         return ToolResult({"results": results}, display, ok=all(r["status"] == "completed" for r in results))

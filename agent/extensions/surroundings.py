@@ -19,6 +19,7 @@ from agent.policy.places import Places
 GIT_PATIENCE_SECONDS = 1.0  # a slower repository is told of with a later request
 _BLOCK = re.compile(rf"^{re.escape(SURROUNDINGS)}((?:.+\n?)+)", re.MULTILINE)
 _FACT = re.compile(r"^(\w+).*(?:\n .*)*", re.MULTILINE)  # known by its first word
+_WORKTREE = "Worktree: the main checkout is two folders up. Ignored files, such as installed packages, stayed there."
 _FREE_AND_NOT = {
     "ask": "reading the project and read-only commands are free; edits and other commands need the user's approval",
     "edits": "edits in the project and read-only commands are free; other commands need the user's approval",
@@ -87,6 +88,7 @@ class Surroundings(Extension):
             time.strftime("Date: %A %Y-%m-%d"),
             f"Platform: {system.sysname.replace('Darwin', 'macOS')} {system.machine}",
             f"Working folder: {' '.join(str(conversation.cwd).splitlines())}",
+            _WORKTREE if conversation.project.parent.name == ".worktrees" else "",
             f"Timeout for a command: {conversation.settings.terminal_timeout:g} s, unless you set another.",
             approvals,
         ]

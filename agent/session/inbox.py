@@ -29,6 +29,11 @@ class Inbox:
     def __bool__(self) -> bool:
         return bool(self._steering or self._queued)
 
+    @property
+    def typed_in_the_app(self) -> list[str]:
+        messages = (waiting.message for waiting in (*self._steering, *self._queued))
+        return [message.text for message in messages if message.origin == "user" and message.source == "cli"]
+
     def add(self, waiting: Waiting, *, steers: bool, starts_now: bool = False) -> None:
         """A message that `starts_now` never shows as waiting."""
         (self._steering if steers else self._queued).append(waiting)

@@ -45,7 +45,9 @@ class Confirm(Dialog[bool]):
         return tuple(file for file in self._files if file in self._ticked)
 
     def compose(self) -> ComposeResult:
-        with self.frame(one_line(self._question, 200)):
+        with self.frame(one_line(self._question, 200)) as frame:
+            if not self._warnings:  # the answers stay near a short diff
+                frame.styles.max_height = max(self._diff.measure(min(self.app.size.width, 140) - 16, 100), 5) + 7
             if self._warnings:
                 yield Static(Content(printable("\n".join(self._warnings))), id="warnings")
             yield from (self._diff, self._list)

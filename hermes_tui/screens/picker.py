@@ -58,7 +58,7 @@ class Picker(Dialog[str]):
         self._after_search = AfterSearch(self._input)
 
     def compose(self) -> ComposeResult:
-        with self.frame(self._title, "" if self._preview or "\n" in self._between else "small"):
+        with self.frame(self._title, "" if self._preview else "short" if "\n" in self._between else "small"):
             yield from (self._input, self._problem)
             yield Horizontal(self._list, *[self._pane] * bool(self._preview), id="panes")
             yield Static(hints(self, choose="choose", close="close"), id="keys")

@@ -117,6 +117,13 @@ async def test_the_surroundings_are_told_once_and_then_only_what_changes(runtime
     assert "Date" in again and "Git branch: side" in again
 
 
+async def test_the_model_is_told_that_it_is_in_a_worktree(runtime, project, model, git):
+    git("worktree", "add", ".worktrees/side")
+    for folder in (project, project / ".worktrees" / "side"):
+        await (await runtime.start(Options(folder))).ask("one")
+    assert ["Worktree: the main checkout" in request.surroundings[0] for request in model.requests] == [False, True]
+
+
 async def test_an_untrusted_repositorys_settings_run_nothing(runtime, project, model, git):
     git("config", "core.fsmonitor", "touch ran")
     await (await runtime.start(Options(project))).ask("hi")

@@ -78,6 +78,7 @@ class Updates:
                 | events.InboxChanged()
                 | events.CallBegun()
                 | events.HookRan()
+                | events.SubAgentEnded()
                 | events.ReplyCompleted()
                 | events.CompactionStarted()
                 | events.ApprovalRequested()

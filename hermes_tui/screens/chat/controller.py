@@ -94,8 +94,8 @@ class ChatController:
             error = UserError(f"hermes-tui failed: {error!r}. The details are in {self.runtime.settings.home.logs}.")
         self.screen.transcript.show(events.Notice(str(error), "error"))
 
-    def say(self, markdown: str) -> None:
-        self.screen.transcript.add_markdown(markdown)
+    def say(self, markdown: str, *, asked: str = "") -> None:
+        self.screen.transcript.add_markdown(markdown, asked=asked)
         self.screen.transcript.scroll_end()
 
     async def refresh_commands(self) -> None:

@@ -22,6 +22,7 @@ class OpenSession:
     handle: SessionHandle
     status: Status
     is_ours: bool  # it runs in this process, and ends with it
+    copy: unsent.Copy  # of its draft
     # How the user left it:
     draft: str = ""
     bookmark: Bookmark | None = None
@@ -29,8 +30,12 @@ class OpenSession:
 
     @property
     def has_side_question(self) -> bool:
-        """As its draft. One is never written down."""
-        return (registry.parse(self.draft) or ("", ""))[0] == "btw"
+        return _is_side_question(self.draft)
+
+
+def _is_side_question(draft: str) -> bool:
+    """One is never written down."""
+    return (registry.parse(draft) or ("", ""))[0] == "btw"
 
 
 class OpenSessions:
@@ -51,9 +56,11 @@ class OpenSessions:
     async def add(self, handle: SessionHandle) -> OpenSession:
         status, changes = await handle.watch()
         is_ours = any(conversation.id == status.session_id for conversation in self._runtime.conversations)
-        session = self._open[status.session_id] = OpenSession(handle, status, is_ours)
+        database = self._runtime.store.database
+        session = OpenSession(handle, status, is_ours, unsent.Copy(database, status.session_id))
+        self._open[status.session_id] = session
         self._watchers.spawn(self._watch(session, changes))
-        session.draft = "\n\n".join(await unsent.take(self._runtime.store.database, status.session_id))
+        session.draft = "\n\n".join(await unsent.take(database, status.session_id, with_copies=is_ours))
         return session
 
     async def open(self, opened: Opened, folder: Path) -> OpenSession:
@@ -83,9 +90,16 @@ class OpenSessions:
             await self._keep_draft(session)
         return list(filter(None, farewells))
 
+    async def copy_drafts(self, shown: SessionHandle, typed: str) -> None:
+        """So that they outlive a kill. `typed` is in the prompt, and belongs to the session that is `shown`."""
+        for session in self:
+            draft = typed if session.handle is shown else session.draft
+            await session.copy.update(draft if session.status.stored and not _is_side_question(draft) else "")
+
     async def _keep_draft(self, session: OpenSession) -> None:
         draft, session.draft = "" if session.has_side_question else session.draft, ""
         await unsent.keep(self._runtime.store.database, session.status.session_id, [draft])
+        await session.copy.update("")
 
     async def _watch(self, session: OpenSession, changes: Events) -> None:
         try:

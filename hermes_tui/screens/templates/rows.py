@@ -12,10 +12,12 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from agent.common.text import counted, one_line
+from agent.messages import ToolCall
 from agent.templates.commands import LOOP
 from agent.templates.extract import Candidate
 from agent.templates.service import SessionRow
 from agent.templates.template import Example, Template
+from agent.tools.arguments import preview
 
 MUTED = "$text-muted"
 
@@ -44,8 +46,9 @@ def template_row(template: Template, uses: int, *, stale: bool = False) -> Conte
 def call_row(candidate: Candidate, ticked: bool, width: int) -> Content:
     """The reason keeps its place at the right, however long the call is."""
     arguments = candidate.example.arguments
-    first = next(iter(arguments.values()), "") if isinstance(arguments, dict) else arguments
-    detail = one_line(first if isinstance(first, str) else json.dumps(first, ensure_ascii=False), 300)
+    detail = (
+        preview(ToolCall("", "", json.dumps(arguments))) if isinstance(arguments, dict) else one_line(str(arguments))
+    )
     note = _role(candidate.example) if ticked else candidate.left_out or "unticked"
     call = Content.assemble(
         ("[x] ", "$accent") if ticked else ("[ ] ", MUTED),
@@ -53,7 +56,9 @@ def call_row(candidate: Candidate, ticked: bool, width: int) -> Content:
         (detail, "" if ticked else MUTED),
     )
     room = max(8, width - len(note) - 2)
-    return Content.assemble(call.truncate(room, ellipsis=True, pad=True), "  ", (note, MUTED if ticked else "$warning"))
+    return Content.assemble(
+        call.truncate(room, ellipsis=True, pad=True), "  ", (note, "$text-success" if ticked else MUTED)
+    )
 
 
 def _role(example: Example) -> str:

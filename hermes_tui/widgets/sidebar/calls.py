@@ -1,5 +1,6 @@
 """The sidebar's items: tool calls and hooks with their live output, and the files that they changed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -15,7 +16,8 @@ from hermes_tui.widgets.sub_agents import SubAgentLabel
 
 Row = tuple[Line, str]  # with the id of the call that a click on it leads to
 MOST_DETAIL = 6
-_BAR = Span("  │ ", "rule")
+BAR = Span("  │ ", "rule")
+_PROGRAMS_FOLDER = re.compile(r"^[\w.~/-]*bin/(?=\w)")  # it would take the room of what tells commands apart
 _STATES = {
     "waiting": Span("?", "accent bold"),
     "ok": Span("✓", "success"),
@@ -28,6 +30,7 @@ _STATES = {
 class Call:
     def __init__(self, id: str, tool: str, target: str, *, is_path: bool = False, about: str | None = None) -> None:
         """A hook gives the call that it is `about`, or "" for none."""
+        target = _PROGRAMS_FOLDER.sub("", target) if tool == "terminal" else target
         self.id, self.tool, self.target, self.is_path = id, one_line(tool), one_line(target, 400), is_path
         self.is_hook = about is not None
         self.leads_to = id if about is None else about
@@ -37,6 +40,7 @@ class Call:
         self.output = ""
         self.hooks: list[Call] = []
         self.sub_agents: list[tuple[SubAgentLabel, list[Call]]] = []
+        self.ended: dict[int, str] = {}  # how each of its sub-agents has ended
         self.alike = 0  # how many characters its target starts with that another's does too
 
     @property
@@ -56,13 +60,18 @@ class Call:
         yield from ((Line(clip((Span(indent), *spans), width)), self.id) for spans in own)
         for hook in self.hooks:
             yield from hook.rows(width, detail, f"{indent}  ")
-        for label, calls in self.sub_agents:
-            name = Span(f"  {label.name}", "agent bold" if self.is_live else "muted bold")
+        for index, (label, calls) in enumerate(self.sub_agents):
+            state = self.ended.get(index)
+            is_live = self.is_live and not state
+            if not (self.is_live or calls):
+                continue  # a sub-agent's calls are not stored, so a session that was opened again has none
+            name = Span(label.name, "agent bold" if is_live else "muted bold")
+            sign = (_STATES[state], Span(" ")) if state else ()
             count = Span(counted(len(calls), "call") if calls else "", "muted")
-            yield Line(spread((name,), (count,), width)), self.id
-            if self.is_live and detail > 1:
+            yield Line(spread((Span("  "), *sign, name), (count,), width)), self.id
+            if is_live and detail > 1:
                 yield Line(clip((Span(f"  {label.goal}", "muted italic"),), width)), self.id
-            for call in calls[-max(detail // 2, 1) :]:
+            for call in () if state else calls[-max(detail // 2, 1) :]:
                 yield from call.rows(width, detail // 2, "  ")
 
     def _live(self, width: int, detail: int) -> Iterator[Spans]:
@@ -76,7 +85,7 @@ class Call:
         if self.target and not self.sub_agents:
             parts = self._parted(max(width - 2, 1), 1 if self.is_path else max(detail // 2, 1))
             yield from ((Span(f"  {part}", "soft"),) for part in parts)
-        yield from ((_BAR, Span(text, "muted")) for text in self._latest(detail, width))
+        yield from ((BAR, Span(text, "muted")) for text in latest_lines(self.output, detail, width))
 
     def _parted(self, width: int, most: int) -> list[str]:
         if len(lines := wrap((Span(self.target),), width)) <= most:
@@ -90,7 +99,7 @@ class Call:
         is_timed = self.duration >= 1 and width_of((*spans, time)) < width
         yield spread(spans, (time,), width) if is_timed else spans
         if self.is_hook and self.state != "ok":  # the transcript has no place for what a hook said
-            yield from ((_BAR, Span(text, _STATES[self.state].style)) for text in self._latest(1, width))
+            yield from ((BAR, Span(text, _STATES[self.state].style)) for text in latest_lines(self.output, 1, width))
 
     def _summary(self, width: int) -> Spans:
         name = Span(f" {'$' if self.tool == 'terminal' else self.tool} ", "muted")
@@ -108,11 +117,15 @@ class Call:
             return text
         first = text.partition(" ")[0][: width // 3]
         room = width - len(first) - 2
-        return f"{first} …{text[max(min(self.alike - room // 3, len(text) - room), len(first)) :]}"
+        start = max(min(self.alike - room // 3, len(text) - room), len(first))
+        if word := re.compile("[ /]").search(text, start, self.alike):
+            start = word.end()
+        return f"{first} …{text[start:]}"
 
-    def _latest(self, count: int, width: int) -> list[str]:
-        lines = (line.rstrip("\r").rpartition("\r")[2] for line in self.output.split("\n")[-20:])
-        return [_both_ends(text, width - len(_BAR.text)) for line in lines if (text := one_line(line, 400))][-count:]
+
+def latest_lines(output: str, count: int, width: int) -> list[str]:
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n")[-20:])
+    return [_both_ends(text, width - len(BAR.text)) for line in lines if (text := one_line(line, 400))][-count:]
 
 
 def _both_ends(text: str, width: int) -> str:

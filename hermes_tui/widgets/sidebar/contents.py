@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import assert_never
 
 from textual.geometry import Size, clamp
 
 from agent import events
+from agent.checkpoints.preview import reverted_path
 from agent.common.text import one_line
 from hermes_tui.rendering.diffs import count_spans
 from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of, wrap
 from hermes_tui.widgets import clock
-from hermes_tui.widgets.sidebar.calls import MOST_DETAIL, Call, ChangedFile, Row, end_of, spread
+from hermes_tui.widgets.sidebar.calls import BAR, MOST_DETAIL, Call, ChangedFile, Row, end_of, latest_lines, spread
 from hermes_tui.widgets.sub_agents import sub_agent_index, sub_agent_labels
 
 _ShownElsewhere = (
@@ -37,7 +38,7 @@ class Contents:
         self._listed: dict[str, Call] = {}  # those that are not under another
         self._todos: tuple[events.Todo, ...] = ()
         self._files: dict[str, ChangedFile] = {}  # the latest last
-        self._jobs: tuple[str, ...] = ()
+        self._jobs: list[tuple[str, str]] = []  # each command, and the end of its output
         self._approvals: dict[str, Call] = {}
 
     @property
@@ -78,9 +79,13 @@ class Contents:
                 call.state, call.began = "running", clock.now() - call.duration
             case events.TodosChanged(todos):
                 self._todos = todos
-            case events.StatusChanged(status) if status.jobs != self._jobs:
-                self._jobs = status.jobs
-            case events.ToolOutput() | events.ToolStarted():
+            case events.StatusChanged(status) if (jobs := _jobs_of(status)) != self._jobs:
+                self._jobs = jobs
+            case events.SubAgentEnded(call_id, index, state) if call := self._calls.get(call_id):
+                call.ended[index] = state
+            case events.UserSpoke(message) if message.origin == "notice" and (name := reverted_path(message.text)):
+                self._files.pop(min((p for p in self._files if p.endswith(f"/{name}")), key=len, default=name), None)
+            case events.ToolOutput() | events.ToolStarted() | events.SubAgentEnded():
                 return False
             case _ if isinstance(event, _ShownElsewhere):
                 return False
@@ -193,8 +198,16 @@ class Contents:
     def _job_rows(self, width: int, room: int) -> list[Row]:
         if not self._jobs:
             return []
-        jobs = [(Span("● ", "agent"), Span(one_line(job, width), "soft")) for job in self._jobs[-room:]]
-        return [_heading("Jobs", str(len(self._jobs)), width), *((Line(clip(job, width)), "") for job in jobs), _BLANK]
+        rows, shown = [_heading("Jobs", str(len(self._jobs)), width)], self._jobs[-room:]
+        for command, output in shown:
+            rows.append((Line(clip((Span("● ", "agent"), Span(one_line(command, width), "soft")), width)), ""))
+            latest = latest_lines(output, room // len(shown), width)
+            rows += ((Line(clip((BAR, Span(text, "muted")), width)), "") for text in latest)
+        return [*rows, _BLANK]
+
+
+def _jobs_of(status: events.Status) -> list[tuple[str, str]]:
+    return list(zip_longest(status.jobs, status.job_output, fillvalue=""))
 
 
 def _heading(title: str, count: str, width: int) -> Row:

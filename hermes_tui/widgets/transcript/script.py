@@ -100,6 +100,9 @@ class Script:
                 self.calls[call_id].sub_agents = sub_agent_labels(tool, arguments)
             case events.ToolCompleted(result, _, parent_id):
                 self._end_call(result, parent_id)
+            case events.SubAgentEnded(call_id, index, state) if call := self.calls.get(call_id):
+                call.ended[index] = state
+                call.changed()
             case events.Notice(text, level):
                 self.add(Note(text, *_NOTICES[level]))
             case events.JobEnded(_, command, exit_code):

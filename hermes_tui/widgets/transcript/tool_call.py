@@ -48,6 +48,7 @@ class ToolEntry(Entry):
         self.children: list[ToolEntry] = []
         self.above: ToolEntry | None = None  # the call that it follows directly
         self.sub_agents: list[SubAgentLabel] = []
+        self.ended: dict[int, str] = {}  # how each of its sub-agents has ended
         self.made_by = 0  # which of its parent's sub-agents
         self.state = "running"
         self._name = name
@@ -137,10 +138,10 @@ class ToolEntry(Entry):
         yield Piece("title", text, "bold", GUTTER, (_SIGNS[self.state],), suffix=suffix)
 
     def _children(self) -> Iterable[Piece]:
-        """Folded, each sub-agent has one line, for its latest call, until they are all done."""
+        """Folded, each sub-agent has one line, for its latest call or its end, until they are all done."""
         if not self.expanded and self.state != "running":
             return
-        for index in sorted({child.made_by for child in self.children}):
+        for index in sorted({child.made_by for child in self.children}.union(self.ended)):
             calls = [child for child in self.children if child.made_by == index]
             name, goal = self.sub_agents[index] if index < len(self.sub_agents) else ("Sub-agent", "")
             margin: Spans = BAR
@@ -148,7 +149,11 @@ class ToolEntry(Entry):
                 yield Piece("title", f"{name}  {goal}".rstrip(), "agent bold", BAR)
             else:
                 longest = max((len(label.name) for label in self.sub_agents), default=0)
-                margin += (Span(f"{name.ljust(longest)}  ", "agent"),)
+                margin += (Span(f"{name.ljust(longest)}  ", "muted" if index in self.ended else "agent"),)
+                if state := self.ended.get(index):
+                    told = f"{'Done' if state == 'ok' else 'Failed'} after {counted(len(calls), 'call')}"
+                    yield Piece("clipped", told, "muted", (*margin, _SIGNS[state]))
+                    continue
             for piece in (piece for call in calls for piece in call.pieces) if self.expanded else calls[-1].pieces[:1]:
                 yield piece._replace(margin=margin + piece.margin, marker=piece.marker and margin + piece.marker)
 

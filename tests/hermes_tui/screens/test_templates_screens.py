@@ -9,11 +9,14 @@ from textual.widgets import Static
 
 from agent.templates.commands import command_of
 from agent.templates.evidence import Evidence
+from agent.templates.extract import Candidate
 from agent.templates.library import Library
 from agent.templates.render import render
+from agent.templates.template import Example
 from hermes_tui.screens.templates.browser import TemplatesScreen
 from hermes_tui.screens.templates.edit import EditScreen
 from hermes_tui.screens.templates.extract import ExtractScreen
+from hermes_tui.screens.templates.rows import call_row
 from hermes_tui.theme import DARK, LIGHT
 from tests.support.templates import NOON, exchange, ran, shelve, store_session
 from tests.support.waiting import until
@@ -246,3 +249,12 @@ async def test_the_arrows_alone_reach_the_name_and_the_type(stocked, runtime, sh
         await pilot.press(*["down"] * 7, "right", "up", *"tax", "enter")
         await until(lambda: app.results)
     assert shelf()["tax"].task_type != "terminal"
+
+
+def test_a_call_to_tick_reads_as_it_does_in_the_conversation():
+    example = Example("patch", {"mode": "patch", "patch": "*** Begin Patch\n*** Update File: a.py\n-x\n+y"}, "")
+    assert call_row(Candidate(example, 0, "one-off"), ticked=False, width=60).plain.split()[2:] == [
+        "patch",
+        "a.py",
+        "one-off",
+    ]

@@ -3,8 +3,10 @@ from rich.cells import cell_len
 from textual.geometry import Size
 
 from agent import events
+from agent.checkpoints.preview import revert_notice
 from agent.common.diffs import unified_diff
-from agent.messages import ToolCall, ToolMessage
+from agent.messages import ToolCall, ToolMessage, UserMessage
+from agent.session.replay import replay
 from agent.tools.arguments import preview
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.status_bar import Status, StatusBar
@@ -35,9 +37,9 @@ async def test_finished_commands_take_one_row_and_keep_the_part_that_differs():
         sidebar.show(events.ToolStarted("slow", "terminal", "make", {}))
         sidebar.show(events.ToolOutput("slow", "compiling\n\n10%\r90%"))
         for name in ("cart", "till"):
-            run(sidebar, name, f"pytest tests/shop/checkout/test_{name}.py -x --tb=short --maxfail=1")
+            run(sidebar, name, f".venv/bin/pytest tests/shop/checkout/test_{name}.py -x --tb=short --maxfail=1")
         heading, cart, till, *running = drawn(sidebar)
-        assert heading == "Tools 3" and cart.startswith("✓ $ pytest …") and "test_cart" in cart and "test_till" in till
+        assert heading == "Tools 3" and cart.startswith("✓ $ pytest …") and "…test_cart" in cart and "test_till" in till
         assert running == ["⠋ terminal 0s", "make", "│ compiling", "│ 90%"]
 
 
@@ -51,6 +53,8 @@ async def test_each_sub_agent_has_its_calls_under_its_name_even_when_room_is_sho
             *("Sub-agent 2 2 calls", "Test it", "✓ $ step 1", "✓ $ step 3"),
         ]
         assert drawn(sidebar, height=6)[2:] == ["reviewer 3 calls", "✓ $ step 4", "Sub-agent 2 2 calls", "✓ $ step 3"]
+        sidebar.show(events.SubAgentEnded("d", 0, "ok"))
+        assert drawn(sidebar)[2:5] == ["✓ reviewer 3 calls", "Sub-agent 2 2 calls", "Test it"]
 
 
 async def test_a_files_counts_are_of_what_stands_after_all_its_edits():
@@ -60,6 +64,9 @@ async def test_a_files_counts_are_of_what_stands_after_all_its_edits():
         run(sidebar, "1", "edit", diff=first, paths=("/p/a", "/p/b/a"))
         run(sidebar, "2", "edit", diff=unified_diff("a", "1\ntry\n", "1\nagain\n"), paths=("/p/a",))
         assert drawn(sidebar)[:3] == ["Files changed 2", "b/a +2", "a +1 −1"]
+        for event in replay([UserMessage(revert_notice("a"), origin="notice")]):
+            sidebar.show(event)
+        assert drawn(sidebar)[:3] == ["Files changed 1", "b/a +2", ""]
 
 
 @pytest.mark.parametrize("arguments", [{"tasks": "x"}, {"tasks": [1, None]}, {"agent": ["\x1b[2J中" * 50]}])

@@ -348,6 +348,19 @@ async def test_shell_commands_reach_the_model_unless_doubled(open_app, model):
     assert b"shared-42" in model.requests[0].raw and b"private" not in model.requests[0].raw
 
 
+async def test_a_jobs_output_and_a_sub_agents_end_show_as_they_come(open_app, model, project):
+    serves = "until [ -e go ]; do sleep 0.02; done; echo GET /$((6*7)); sleep 60"
+    tasks = {"tasks": [{"goal": "quick"}, {"goal": "slow"}]}
+    model.play(call(("terminal", {"command": serves, "background": True}), ("delegate_task", tasks)))
+    model.script = lambda request: say("Seen.") if request.last.endswith("quick") else say(Gate())
+    async with open_app(mode="auto") as user:
+        await user.submit("go")
+        await user.see("Jobs", "✓ Sub-agent 1", "Sub-agent 1  ✓ Done after 0 calls")
+        assert "✓ Sub-agent 2" not in user.text
+        (project / "go").touch()
+        await user.see("│ GET /42")
+
+
 async def test_ctrl_c_clears_a_steer_before_it_stops_the_turn_and_a_long_command_offers_ctrl_x(
     open_app, model, monkeypatch
 ):
