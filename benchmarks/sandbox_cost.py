@@ -19,6 +19,7 @@ from agent.tools.shell.terminal import TERMINAL
 from agent.tools.workspace import Workspace
 
 ROUNDS = 100
+FOLDERS = 300  # more than are searched for nested repositories
 
 
 async def permit(action):
@@ -54,4 +55,6 @@ if __name__ == "__main__":
     for mechanism in ("bubblewrap", "landlock"):
         with tempfile.TemporaryDirectory() as folder:
             subprocess.run(["git", "init", "-q", f"{folder}/project"], check=True)
+            for number in range(FOLDERS):
+                Path(folder, f"project/{number % 10}/{number}").mkdir(parents=True)
             asyncio.run(measure(mechanism, Path(folder)))

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from agent.sandbox.protected import git_folders, git_output
 
-MAX_FOLDERS = 500  # those nearest the root; each costs every command a system call
+MAX_FOLDERS = 200  # those nearest the root; each costs every command a system call
 MAX_ENTRIES = 2000  # of one folder
+MAX_INDEX_BYTES = 64 * 1024 * 1024  # a larger one is left to git
 _BULKY = ("node_modules", "venv", "target", "build", "dist", "__pycache__")
 _TICK_NS = 20_000_000  # two changes within one tick of the kernel's clock get the same time
 
@@ -40,6 +41,8 @@ class NestedRepositories:
 
     def _in_index(self, index: str) -> list[str]:
         """Wherever these lie, a plain `git status` in the project runs git in them too."""
+        if not _may_list_a_repository(Path(index)):
+            return []
         rows = git_output(self._project, os.environ, "-c", "core.fsmonitor=false", "ls-files", "-sz").split("\0")
         return [str(self._project / row.partition("\t")[2]) for row in rows if row.startswith("160000 ")]
 
@@ -53,6 +56,14 @@ class NestedRepositories:
         except OSError:
             return []  # it has gone, or git could not read it either
         return listing
+
+
+def _may_list_a_repository(index: Path) -> bool:
+    """Git takes far longer to list a large index than we take to look for the mode of such an entry."""
+    if not index.is_file():
+        return False
+    is_plain = index.stat().st_size < MAX_INDEX_BYTES and not any(index.parent.glob("sharedindex.*"))
+    return not is_plain or (0o160000).to_bytes(4) in index.read_bytes()
 
 
 def _worth_a_look(folder: str) -> list[str]:

@@ -99,8 +99,8 @@ def git_output(folder: Path, environ: Mapping[str, str], *arguments: str) -> str
             capture_output=True,
             timeout=10,
         )
-    except FileNotFoundError:
-        return ""  # without git, nothing of git's runs
+    except (FileNotFoundError, subprocess.TimeoutExpired):
+        return ""  # without a git that works, nothing of git's runs
     return os.fsdecode(done.stdout)
 
 
