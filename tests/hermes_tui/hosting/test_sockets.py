@@ -68,7 +68,8 @@ async def test_a_host_that_ends_ends_the_stream_and_refuses_calls(runtime, conve
     async with joined(settings.home) as handle:
         _, stream = await handle.attach()
         await host.__aexit__()
-        assert [event async for event in stream] == []
+        # The model's window may become known at any moment.
+        assert {type(event) async for event in stream} <= {events.SessionChanged, events.StatusChanged}
         with pytest.raises(UserError, match="has ended"):
             await handle.submit("Anyone?")
 
