@@ -57,11 +57,10 @@ from agent.store import unsent
 from agent.store.history import StoredHistory
 from agent.store.sessions import Session
 from agent.tools.base import Tool
-from agent.tools.builtin import FILE_AND_SHELL_TOOLS
 from agent.tools.clarify import CLARIFY
 from agent.tools.runner import ToolRunner
 from agent.tools.todo import todo_tool
-from agent.tools.toolbox import Toolbox
+from agent.tools.toolbox import FILE_AND_SHELL_TOOLS, Toolbox
 from agent.tools.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -18,8 +18,7 @@ from agent.hooks.loading import hooks_if_configured
 from agent.learning.extension import Learning
 from agent.learning.providers.extension import OutsideMemory
 from agent.rooms.extension import Rooms
-from agent.templates.seeding import Seeding
-from agent.templates.watching import Watching
+from agent.templates.seeding import Seeding, Watching
 from agent.worktrees.extension import InWorktree
 
 # In the order of their tools and of their sections in the system prompt.

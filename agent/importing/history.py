@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from agent.importing.outcomes import result_of
-from agent.importing.rows import Row
+from agent.importing.rows import Row, result_of
 from agent.messages import AssistantMessage, Message, ToolCall, UserMessage, interrupted_result
 
 _LEAKED_REVIEW = "Review the conversation above and"

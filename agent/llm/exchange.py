@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agent.common import safe_json
 from agent.llm.failure import BrokenConnection, Failure
 from agent.llm.partial_reply import PartialReply
-from agent.llm.wire.base import WireFormat
+from agent.llm.wire import WireFormat
 
 if TYPE_CHECKING:
     from agent.llm.connection import Connection

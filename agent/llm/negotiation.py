@@ -7,7 +7,7 @@ from agent.llm.corrections import corrections
 from agent.llm.dialect import Dialect
 from agent.llm.failure import Failure
 from agent.llm.fitting import Fitter
-from agent.llm.wire.base import Writer
+from agent.llm.wire import Writer
 
 MAX_CORRECTIONS = 24
 TRIAL_CAP = 16

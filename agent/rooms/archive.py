@@ -1,5 +1,6 @@
-"""The stored posts of ambient channels."""
+"""What is stored for chat rooms: the posts of ambient channels, and the answers that wait to be posted."""
 
+import os
 import re
 import sqlite3
 import time
@@ -92,3 +93,27 @@ def _post(row: sqlite3.Row) -> Overheard:
 
 def _any_case(letter: str) -> str:
     return f"[{letter}{letter.lower()[0]}{letter.upper()[0]}]"
+
+
+class Letter(NamedTuple):
+    key: str
+    session_id: str
+    text: str
+
+    @classmethod
+    def to(cls, session_id: str, text: str) -> "Letter":
+        return cls(os.urandom(12).hex(), session_id, text)
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, letter: Letter) -> None:
+        await self._database.execute("INSERT INTO room_outbox VALUES (?, ?, ?)", letter)
+
+    async def waiting(self) -> list[Letter]:
+        return [Letter(*row) for row in await self._database.fetch("SELECT * FROM room_outbox ORDER BY rowid")]
+
+    async def remove(self, letter: Letter) -> None:
+        await self._database.execute("DELETE FROM room_outbox WHERE key = ?", (letter.key,))

@@ -9,9 +9,8 @@ from agent.common.text import clipped, counted
 from agent.errors import ToolError
 from agent.extension import Host
 from agent.messages import Json, UserMessage
-from agent.rooms.archive import Archive, Overheard
+from agent.rooms.archive import Archive, Letter, Outbox, Overheard
 from agent.rooms.keys import SessionKey
-from agent.rooms.outbox import Letter, Outbox
 from agent.rooms.quoting import newest_that_fit, quotation
 from agent.rooms.settings import read_room_settings
 from agent.tools.base import Tool, ToolContext, ToolResult, parameters

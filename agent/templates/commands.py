@@ -1,16 +1,31 @@
-"""What a shell command is for, told from its words. It is a guess that only sorts calls: nothing is allowed by it."""
+"""What a call is for, told from its tool's name or its command's words. It is a guess that never allows anything."""
 
 import re
 import shlex
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+from agent.templates.template import TYPES, TaskType
+
+# The first row that shares a word with the name wins: `search_files` is file work, `search_code` research.
+_TOOL_KINDS: tuple[tuple[TaskType, str], ...] = (
+    ("general", "memory memories skill skills todo todos session clarify delegate"),
+    ("browser", "browser playwright puppeteer selenium chrome devtools navigate click screenshot"),
+    ("file", "file files filesystem directory dir folder patch glob grep ripgrep"),
+    ("terminal", "terminal shell bash zsh powershell command cmd process tmux ssh"),
+    ("research", "web search fetch crawl scrape url wikipedia arxiv docs documentation research"),
+    ("code", "code python javascript repl jupyter notebook interpreter eval"),
+)
+_BARE_FILE_TOOLS = ("read", "write", "edit", "multiedit", "ls", "find", "cat")
 MAX_CHARACTERS = 300  # a longer command is a script for one occasion
 LOOP = ("set-up", "build", "test", "lint")
 LOOKS, CHANGES, HIDDEN, PROBE = "only looks", "one-off change", "exit code hidden", "one-off check"
 
 # The first row that shares a word with the command wins: `make test` tests, and `pip install pytest` sets up.
-_SIGNS = (
+_PURPOSES = (
     ("set-up", "install sync venv bootstrap setup migrate configure"),
     ("lint", "lint ruff mypy pyright eslint prettier flake8 pylint clippy vet fmt format typecheck shellcheck"),
     ("test", "test tests pytest unittest runtests tox nox jest vitest mocha rspec phpunit ctest check verify"),
@@ -29,6 +44,30 @@ _PROBE = re.compile(r"\b(?:python3?|node) -[ce]\b|^(?:test|\[|diff|grep -q\w*) "
 _GIT_LOOK = re.compile(r"git (?:--no-pager )?(?:blame|branch|diff|grep|log|ls-files|rev-parse|show|status)\b")
 _FILTER = re.compile(r"(?:\s*2>&1|\s*\|\s*(?:head|tail|cat)\b[^|;&]*)+\s*$")
 _SETTING = re.compile(r"\w+=")
+
+
+@lru_cache(maxsize=1024)
+def kind_of(tool: str) -> TaskType:
+    if tool.lower() in _BARE_FILE_TOOLS:
+        return "file"
+    # In `mcp__server__tool` the tool's own name decides, and the server's only where that says nothing.
+    for part in reversed(tool.split("__")):
+        words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", part)}
+        for kind, signs in _TOOL_KINDS:
+            if not words.isdisjoint(signs.split()):
+                return kind
+    return "general"
+
+
+def tool_mix(tools: Iterable[str]) -> list[tuple[TaskType, int]]:
+    """Calls by kind, most first. A tie goes to the kind that comes first in `TYPES`."""
+    counts = Counter(map(kind_of, tools))
+    return sorted(((kind, counts[kind]) for kind in TYPES if counts[kind]), key=lambda item: -item[1])
+
+
+def dominant_type(tools: Iterable[str]) -> TaskType:
+    mix = tool_mix(tools)
+    return mix[0][0] if mix else "general"
 
 
 @dataclass(frozen=True)
@@ -81,7 +120,7 @@ def _read(text: str, tokens: list[str]) -> Command:
     way = [word for part in parts[: working[-1]] for word in part] + _start_of(parts[working[-1]])
     named = (word for n in working for word in _start_of(parts[n]) if not _SETTING.match(word))
     words = set(re.findall(r"[a-z\d]+", " ".join(word.rpartition("/")[2] for word in named).lower()))
-    purpose = next((purpose for purpose, signs in _SIGNS if not words.isdisjoint(signs.split())), "run")
+    purpose = next((purpose for purpose, signs in _PURPOSES if not words.isdisjoint(signs.split())), "run")
     return Command(text, "set-up" if way[-2:] == ["npm", "ci"] else purpose, tuple(way))
 
 

@@ -10,8 +10,7 @@ from agent.common.plain_text import plain_text
 from agent.common.text import counted, estimate_tokens, one_line
 from agent.errors import UserError
 from agent.messages import Message, ToolMessage, UserMessage
-from agent.templates.classify import dominant_type, kind_of
-from agent.templates.commands import LOOP
+from agent.templates.commands import LOOP, dominant_type, kind_of
 from agent.templates.loop import Lesson, Lessons, Step, lessons, steps_of
 from agent.templates.render import cost, render, shortened
 from agent.templates.scrub import Scrubber, decoded, secrets_shown

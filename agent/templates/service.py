@@ -13,7 +13,7 @@ from agent.errors import UserError
 from agent.settings import Settings
 from agent.store import Store
 from agent.store.sessions import Session
-from agent.templates.classify import tool_mix
+from agent.templates.commands import tool_mix
 from agent.templates.evidence import Evidence, Identity, Tally, identity
 from agent.templates.extract import DEFAULT_EXAMPLES, DEFAULT_WINDOW, Candidate, Extraction, extract
 from agent.templates.library import Deleted, Library, Shelf

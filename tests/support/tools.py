@@ -4,8 +4,8 @@ import psutil
 
 from agent.policy.actions import Denied
 from agent.tools.base import ToolContext
-from agent.tools.builtin import FILE_AND_SHELL_TOOLS
 from agent.tools.runner import ask_nobody
+from agent.tools.toolbox import FILE_AND_SHELL_TOOLS
 
 
 class Bench:

@@ -9,7 +9,7 @@ from agent.llm.base import Request
 from agent.llm.dialect import Dialect
 from agent.llm.failure import Failure, Refusal
 from agent.llm.partial_reply import PartialReply
-from agent.llm.wire.base import WireFormat
+from agent.llm.wire import WireFormat
 from agent.llm.wire.encoding import (
     CACHE_MARK,
     IMAGE_LEFT_OUT,

@@ -8,7 +8,7 @@ from agent.llm.base import Request
 from agent.llm.dialect import Dialect
 from agent.llm.failure import Failure
 from agent.llm.partial_reply import PartialReply
-from agent.llm.wire.base import WireFormat
+from agent.llm.wire import WireFormat
 from agent.llm.wire.encoding import IMAGE_LEFT_OUT, MessageCache, body_of, data_url, sendable, wire_id
 from agent.messages import AssistantMessage, Image, Json, Message, ToolMessage, UserMessage
 

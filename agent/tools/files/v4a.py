@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from agent.errors import ToolError
 from agent.tools.files.editing import PendingEdits
-from agent.tools.files.matching import find_lines, nearest
-from agent.tools.files.restyling import restyled
+from agent.tools.files.matching import find_lines, nearest, restyled
 
 _HEADER = re.compile(r"^\*\*\* *(Add|Update|Delete|Move) File: *(\S.*)\n?", re.MULTILINE | re.IGNORECASE)
 _END = re.compile(r"^\*\*\* *End Patch", re.MULTILINE | re.IGNORECASE)

@@ -13,9 +13,9 @@ from agent.errors import UserError
 from agent.messages import Image
 from agent.policy.places import Places, real
 from agent.tools.images import load_image
-from hermes_tui.gateways.mattermost.code_spans import outside_code
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.posts import Post
+from hermes_tui.gateways.mattermost.splitting import outside_code
 
 MAX_INLINE_BYTES = 100_000
 MAX_FILES_OUT = 20

@@ -20,8 +20,7 @@ from agent.rooms.keys import SessionKey
 from hermes_tui.gateways.mattermost.approvals import ChatApprovals
 from hermes_tui.gateways.mattermost.commands import as_typed_here, without_operator_advice
 from hermes_tui.gateways.mattermost.context import Context
-from hermes_tui.gateways.mattermost.deliveries import Deliveries
-from hermes_tui.gateways.mattermost.poster import Poster
+from hermes_tui.gateways.mattermost.poster import Deliveries, Poster
 from hermes_tui.gateways.mattermost.progress import Progress
 
 CLOSING_SECONDS = 3

@@ -17,9 +17,8 @@ from hermes_tui.gateways.mattermost import commands
 from hermes_tui.gateways.mattermost.chat import Chat, Chats
 from hermes_tui.gateways.mattermost.composing import message_for, signed, surroundings
 from hermes_tui.gateways.mattermost.context import Context
-from hermes_tui.gateways.mattermost.deliveries import Deliveries
 from hermes_tui.gateways.mattermost.ledger import Call
-from hermes_tui.gateways.mattermost.poster import Poster
+from hermes_tui.gateways.mattermost.poster import Deliveries, Poster
 from hermes_tui.gateways.mattermost.routing import is_still_due, said_in
 
 MAX_WAITING = 200

@@ -6,7 +6,10 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-from agent.rooms.keys import SessionKey
+from agent.errors import UserError
+from agent.rooms.archive import Letter, Outbox
+from agent.rooms.keys import SessionKey, parse_key
+from hermes_tui.gateways.mattermost.attachments import attach
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.posts import KIND_PROP, Post
 from hermes_tui.gateways.mattermost.splitting import as_posts
@@ -16,6 +19,7 @@ PostKind = Literal["answer", "command", "approval", "progress", "note"]
 FILES_A_POST = 5
 ROOT_IS_GONE = "_The thread that this answers is gone._"
 _BAD_ROOT = ("api.post.create_post.root_id.app_error", "api.post.create_post.channel_root_id.app_error")
+POLL_SECONDS = 1  # another process has no way to tell us of a letter
 log = logging.getLogger(__name__)
 
 
@@ -83,3 +87,49 @@ class Poster:
                 maybe_sent=maybe_sent,
             )
         return sent
+
+
+class Deliveries:
+    def __init__(self, bot: Context) -> None:
+        self._bot = bot
+        self._outbox = Outbox(bot.runtime.store.database)
+        self._in_hand: set[str] = set()
+
+    async def send(self, key: SessionKey, text: str, settling: list[str]) -> None:
+        """`settling` are the posts that this answers."""
+        letter = Letter.to(key.id, text)
+        self._in_hand.add(letter.key)
+        try:
+            await self._outbox.add(letter)
+            for post_id in settling:
+                await self._bot.ledger.settle(post_id)
+            await self._deliver(letter, maybe_sent=False)
+        finally:
+            self._in_hand.remove(letter.key)
+
+    async def run(self) -> None:
+        """Post what was left over, and what runs in other processes have answered."""
+        while True:
+            try:
+                in_hand = set(self._in_hand)
+                for letter in await self._outbox.waiting():
+                    if letter.key not in in_hand | self._in_hand:
+                        await self._deliver(letter, maybe_sent=True)
+            except UserError as error:
+                log.error("%s", error)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _deliver(self, letter: Letter, *, maybe_sent: bool) -> None:
+        key = parse_key(letter.session_id)
+        try:
+            if key and self._bot.settings.allows_channel(key.channel, direct=key.kind == "dm"):
+                text, file_ids = await attach(self._bot, key.channel, letter.text)
+                await Poster(self._bot, key).answer(text, file_ids, letter.key, maybe_sent=maybe_sent)
+            else:
+                log.warning("Not posting the answer in %s: MATTERMOST_ALLOWED_CHANNELS lacks it.", letter.session_id)
+        except ApiError as error:
+            if error.passing or error.status == 401:
+                log.debug("The answer in %s waits: %s.", letter.session_id, error)
+                return
+            log.error("The answer in %s cannot be posted: %s. `sessions export` shows it.", letter.session_id, error)
+        await self._outbox.remove(letter)

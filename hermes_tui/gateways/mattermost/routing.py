@@ -10,11 +10,11 @@ import re
 
 from agent.handle.submit import starts_with_a_path
 from agent.rooms.keys import Kind, SessionKey
-from hermes_tui.gateways.mattermost.code_spans import outside_code
 from hermes_tui.gateways.mattermost.commands import NAMES, is_command
 from hermes_tui.gateways.mattermost.context import Context
 from hermes_tui.gateways.mattermost.ledger import Call
 from hermes_tui.gateways.mattermost.posts import Post
+from hermes_tui.gateways.mattermost.splitting import outside_code
 
 _KINDS: dict[str, Kind] = {"D": "dm", "G": "group", "P": "group"}
 _WORD = re.compile(r"[\w:.@-]+")

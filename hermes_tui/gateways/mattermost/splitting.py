@@ -1,17 +1,37 @@
-"""Cutting a text into posts that fit, so that each shows its code as code and pings nobody."""
+"""Markdown as the server reads it: telling code from text, and cutting a text into posts that fit and ping nobody."""
 
 import html
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agent.common.text import printable
-from hermes_tui.gateways.mattermost.code_spans import MARKDOWN, cut_at, outside_code
+from markdown_it import MarkdownIt
 
+from agent.common.text import printable
+
+MARKDOWN = MarkdownIt("commonmark", {"html": False})  # the server's parser knows no HTML either
 _AT_SIGN = re.compile(r"@|&(?:#0*64|#x0*40|commat);", re.IGNORECASE)
 _EVERYBODY = re.compile(r"(?:channel|all|here)(?![a-z0-9])", re.IGNORECASE)
 _SOMEBODY = re.compile(r"[a-z]+[._-]+[a-z0-9]", re.IGNORECASE)
 _TICK_IN_ADDRESS = re.compile(r"(?:://|www\.)[^\s`]{0,2000}`")
+
+
+def outside_code(text: str, places: list[int], *, inline: bool = True) -> list[int]:
+    """Mark each place, parse, and see which marks land in code: the parser gives no positions within a line."""
+    if not places:
+        return []
+    mark = f"m{os.urandom(4).hex()}"
+    *pieces, last = cut_at(text, places)
+    blocks = MARKDOWN.parse("".join(f"{piece}{mark}{number}m" for number, piece in enumerate(pieces)) + last)
+    tokens = [token for block in blocks for token in (inline and block.children) or [block]]
+    code = " ".join(token.content for token in tokens if token.type in ("fence", "code_block", "code_inline"))
+    in_code = set(map(int, re.findall(rf"{mark}(\d+)m", code)))
+    return [place for number, place in enumerate(places) if number not in in_code]
+
+
+def cut_at(text: str, places: Sequence[int]) -> list[str]:
+    return [text[start:end] for start, end in zip([0, *places], [*places, len(text)], strict=True)]
 
 
 class _Line(NamedTuple):

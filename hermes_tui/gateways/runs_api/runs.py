@@ -16,9 +16,8 @@ from agent.session.broadcast import Subscription
 from hermes_tui.gateways.runs_api.archive import Archive, Feed, Handover, Record
 from hermes_tui.gateways.runs_api.bodies import Order
 from hermes_tui.gateways.runs_api.guards import ApiError, run_not_found
-from hermes_tui.gateways.runs_api.run import Run
+from hermes_tui.gateways.runs_api.run import Run, prepare, take_turn
 from hermes_tui.gateways.runs_api.settings import DEFAULT_MODEL_NAME, ApiSettings
-from hermes_tui.gateways.runs_api.turns import prepare, take_turn
 
 logger = logging.getLogger(__name__)
 

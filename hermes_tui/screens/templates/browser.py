@@ -19,8 +19,7 @@ from agent.templates.library import Deleted
 from agent.templates.render import cost, render
 from agent.templates.service import Templates
 from agent.templates.template import Template
-from hermes_tui.screens.templates.edit import EditScreen
-from hermes_tui.screens.templates.extract import ExtractScreen
+from hermes_tui.screens.templates.extract import EditScreen, ExtractScreen
 from hermes_tui.screens.templates.panes import Pane, Preview, SessionsPane, TemplatesPane
 from hermes_tui.widgets.keys import hints
 

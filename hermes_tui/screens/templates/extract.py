@@ -1,8 +1,9 @@
-"""The dialog that turns a session into a template. Enter alone accepts what it proposes."""
+"""The dialogs that make a template from a session, where Enter accepts what is proposed, and that edit one."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path, PurePath
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -18,13 +19,13 @@ from agent.templates.extract import Candidate, Extraction, saved_message, type_o
 from agent.templates.render import cost
 from agent.templates.service import Templates
 from agent.templates.template import MAX_EXAMPLES, TYPES, task_type
-from hermes_tui.screens.dialog import Dialog
-from hermes_tui.screens.templates.edit import DIALOG_STYLES
+from hermes_tui.screens.dialog import STYLES, Dialog
 from hermes_tui.screens.templates.rows import TypePicker, call_row
 from hermes_tui.widgets.choice_list import ChoiceList
 from hermes_tui.widgets.keys import hints
 
 LATER_MESSAGES = 200  # with a narrower window, calls in so many messages past it are offered too, unticked
+DIALOG_STYLES: list[str | PurePath] = [STYLES, Path(__file__).with_name("dialogs.tcss")]
 
 
 class CallList(ChoiceList):
@@ -161,3 +162,37 @@ class ExtractScreen(Dialog[str]):
     def _tell(self, text: str, *, fault: bool = False) -> None:
         self.status.update(printable(text))
         self.status.set_class(fault, "fault")
+
+
+class EditScreen(Dialog[str]):
+    """Stays open, with the reason, while `save` refuses the text. Dismisses with what was saved."""
+
+    CSS_PATH = DIALOG_STYLES
+    BINDINGS = [
+        Binding("enter", "save", "Save", priority=True, id="template_edit.save"),
+    ]
+
+    def __init__(self, heading: str, text: str, save: Callable[[str], Awaitable[None]]) -> None:
+        super().__init__(classes="template-dialog")
+        self._heading = one_line(heading)
+        self._field = Input(" ".join(printable(text).split()), compact=True)
+        self._field.cursor_blink = False
+        self._status = Static(classes="status fault", markup=False)
+        self._save = save
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._heading):
+            yield self._field
+            yield self._status
+            yield Static(hints(self, save="save", close="cancel"), id="keys")
+
+    def action_save(self) -> None:
+        self._field.call_later(self.call_later, self._submit)  # behind the keys that the field has yet to take in
+
+    async def _submit(self) -> None:
+        try:
+            await self._save(text := self._field.value.strip())
+        except UserError as error:
+            self._status.update(printable(str(error)))
+        else:
+            self.leave(text)

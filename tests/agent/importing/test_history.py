@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.importing.history import history_of
-from agent.importing.outcomes import result_of
-from agent.importing.rows import read_row
+from agent.importing.rows import read_row, result_of
 from agent.messages import Image, ToolCall, ToolMessage
 from agent.store.history import model_view
 from tests.support.hermes_home import reply, result, user

@@ -5,10 +5,9 @@ import pytest
 
 from agent.common.text import estimate_tokens
 from agent.options import Options
-from agent.rooms.archive import Archive, Overheard
+from agent.rooms.archive import Archive, Outbox, Overheard
 from agent.rooms.export import channels_that_heard, overheard_in
 from agent.rooms.keys import SessionKey, parse_key, scope_of
-from agent.rooms.outbox import Outbox
 from agent.rooms.quoting import newest_that_fit, quotation, spoken
 from tests.support.model import call
 

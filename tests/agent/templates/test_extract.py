@@ -4,7 +4,7 @@ import pytest
 
 from agent.errors import UserError
 from agent.messages import AssistantMessage, ToolCall, ToolMessage
-from agent.templates.classify import dominant_type, kind_of
+from agent.templates.commands import dominant_type, kind_of
 from agent.templates.extract import extract
 from agent.templates.scrub import secrets_in_folders
 from tests.support.templates import exchange, ran, session

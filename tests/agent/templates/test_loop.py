@@ -7,9 +7,9 @@ from agent.options import Options
 from agent.templates.commands import command_of
 from agent.templates.extract import DEFAULT_TOKENS, extract
 from agent.templates.render import cost, render
+from agent.templates.seeding import OFFER
 from agent.templates.service import Templates
 from agent.templates.template import from_json
-from agent.templates.watching import OFFER
 from tests.support.model import call, say
 from tests.support.templates import exchange, ran, session, shelve
 

@@ -14,8 +14,7 @@ from agent.templates.library import Library
 from agent.templates.render import render
 from agent.templates.template import Example
 from hermes_tui.screens.templates.browser import TemplatesScreen
-from hermes_tui.screens.templates.edit import EditScreen
-from hermes_tui.screens.templates.extract import ExtractScreen
+from hermes_tui.screens.templates.extract import EditScreen, ExtractScreen
 from hermes_tui.screens.templates.rows import call_row
 from hermes_tui.theme import DARK, LIGHT
 from tests.support.templates import NOON, exchange, ran, shelve, store_session

@@ -9,8 +9,8 @@ from agent.errors import ToolError
 from agent.policy.actions import Denied, Opaque, RunCommand
 from agent.settings import load_settings
 from agent.tools import job
-from agent.tools.builtin import FILE_AND_SHELL_TOOLS
 from agent.tools.shell.terminal import run_shell
+from agent.tools.toolbox import FILE_AND_SHELL_TOOLS
 from agent.tools.workspace import Workspace
 from tests.support.tools import running
 from tests.support.waiting import blocking_until, until
@@ -21,7 +21,7 @@ FAMILY = "sleep 300 & echo $!; set -m; sleep 300 & echo $!; echo $$; wait"
 
 def test_the_definitions_fit_their_budget_and_load_nothing_heavy():
     assert len(json.dumps([{"type": "function", "function": tool.definition} for tool in FILE_AND_SHELL_TOOLS])) < 3600
-    code = "import sys, agent.tools.builtin, agent.policy.rules, agent.checkpoints.extension; print(*sys.modules)"
+    code = "import sys, agent.tools.toolbox, agent.policy.rules, agent.checkpoints.extension; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"tree_sitter", "pathspec", "difflib", "filelock", "agent.tools.job"} & set(loaded)
 
