@@ -73,10 +73,18 @@ async def _command_in(text: str, conversation: Conversation, front_end: FrontEnd
     except UserError as error:
         if any(name in (command.name, *command.aliases) for command in registry.BUILT_IN):
             raise UsageError(f"/{name} works only in the app.") from None
-        is_ambiguous = namesakes(name, [command.name for command in commands])
-        if text[0].isspace() or (not is_ambiguous and await starts_with_a_path(text)):
+        names = [command.name for command in commands]
+        # In the app the text comes back to be mended. A script's "/health returns 500" would just fail.
+        is_sentence = not front_end.has_screen and len(argument.split()) > 1 and not _is_typo(name, names)
+        if text[0].isspace() or (not namesakes(name, names) and (is_sentence or await starts_with_a_path(text))):
             return None
         raise UsageError(str(error)) from None
+
+
+def _is_typo(name: str, names: Sequence[str]) -> bool:
+    from difflib import get_close_matches
+
+    return bool(get_close_matches(name, names, cutoff=0.75))
 
 
 async def starts_with_a_path(text: str) -> bool:

@@ -3,16 +3,14 @@
 import asyncio
 import json
 import os
-import select
-import sys
 from dataclasses import replace
 from typing import assert_never
 
 from agent import events
 from agent.commands.base import Say, Send
 from agent.common.text import one_line, printable
-from agent.conversation import MAX_MESSAGE_CHARACTERS, Conversation
-from agent.errors import UsageError, UserError
+from agent.conversation import Conversation
+from agent.errors import UsageError
 from agent.extensions.until import Until
 from agent.handle.submit import FrontEnd, submit
 from agent.llm.client import preload
@@ -23,9 +21,9 @@ from hermes_tui import garbage
 from hermes_tui.console import note, progress_printer
 from hermes_tui.hosting.host import SessionHost
 from hermes_tui.opening import Opening
+from hermes_tui.piped_input import read_piped_input
 from hermes_tui.signals import until_signalled
 
-STDIN_SECONDS = 5
 _UNREAD = "Cut short because the program that read our output has left. It may have partly run."
 
 _SteadyProgress = (
@@ -34,28 +32,12 @@ _SteadyProgress = (
 
 
 def main(settings: Settings, opening: Opening, *, as_json: bool) -> int:
-    piped = _piped_input(expected=opening.dash or not opening.prompt.strip())
+    piped = read_piped_input(expected=opening.dash or not opening.prompt.strip())
     if not opening.prompt.strip() and not piped:
         raise UsageError("-p needs a prompt: give one after it, or pipe one in.")
     garbage.resume()
     opening = replace(opening, options=replace(opening.options, interactive=False, background_work=False))
     return asyncio.run(_run(settings, opening, piped, as_json))
-
-
-def _piped_input(*, expected: bool) -> str:
-    """A program that starts us may leave a pipe open and never write to it, so unasked input gets a time limit."""
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    if not select.select([sys.stdin], [], [], STDIN_SECONDS)[0]:
-        if not expected:
-            note(
-                f"No piped input came in {STDIN_SECONDS} s, so it is left out. To wait for it, put - after the prompt."
-            )
-            return ""
-        note("Waiting for piped input.")
-    if len(data := sys.stdin.buffer.read(MAX_MESSAGE_CHARACTERS + 1)) > MAX_MESSAGE_CHARACTERS:
-        raise UserError(f"The piped input is over {MAX_MESSAGE_CHARACTERS:,} bytes. Save it and name the file instead.")
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip("\n")
 
 
 async def _run(settings: Settings, opening: Opening, piped: str, as_json: bool) -> int:

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -40,6 +39,8 @@ CASES = [
     Case("/release with @notes.txt", sent="Tag the commit.", attached=True),
     Case("/TITLE Birds", shown="Title: Birds"),
     Case("/compcat", shown="compact?"),
+    Case("/comapct keep the tests", shown="comapct."),
+    Case("/healthz returns 500", shown="no /healthz", plain_in=("headless", "editor")),
     Case("!echo $((6 * 7))", shown="42", plain_in=("headless", "editor")),
 ]
 ATTACH_FILES = ("app", "headless", "editor")  # their user sits at this machine
@@ -84,7 +85,7 @@ async def chat(environ, project, capsys):
         channel = await team.alice.direct_channel(team.bot)
 
         async def type_in(text):
-            is_command = text.startswith("/") and not Path(text.split()[0]).exists()
+            is_command = text.startswith("/") and not text.startswith(("/tmp", "/etc"))
             # A client swallows a slash that comes first, so commands start with `!`, and a path with a space.
             await team.alice.say(channel, "!" + text[1:] if is_command else f" {text}")
             await team.settle()

@@ -1,5 +1,8 @@
 """What a program written against a release relies on, beyond names and signatures."""
 
+import os
+import subprocess
+import sys
 from importlib import import_module
 from unittest import mock
 
@@ -8,6 +11,7 @@ import pytest
 from agent.messages import SURROUNDINGS
 from agent.options import Options
 from agent.store.export import session_json, session_markdown
+from hermes_tui import piped_input
 
 
 @pytest.mark.parametrize(
@@ -40,3 +44,28 @@ async def test_an_export_holds_what_was_said_and_not_the_surroundings(runtime, m
     exported = session_json(history.session, history)["messages"]
     assert [message["content"] for message in exported if message["role"] == "user"] == typed
     assert session_markdown(history.session, history).count("## You\n") == len(typed)
+
+
+def test_the_usual_window_of_a_family_is_still_told():
+    usual_window = import_module("agent.llm.discovery").usual_window
+    assert [usual_window(name) for name in ("Claude-X", "google/gemini-9", "other")] == [200_000, 1_000_000, 128_000]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere every pipe is waited for")
+@pytest.mark.parametrize(
+    ("writer", "read"),
+    [
+        (["sh", "-c", "read go; echo late"], "late"),
+        (["sh", "-c", "exec 7>&1 >/dev/null; read go; echo late >&7"], "late"),
+        (["sleep", "600"], ""),
+    ],
+)
+def test_a_slow_pipeline_is_waited_for(monkeypatch, writer, read):
+    with subprocess.Popen(writer, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        monkeypatch.setattr(sys, "stdin", process.stdout)
+        monkeypatch.setattr(piped_input, "STDIN_SECONDS", 0)
+        monkeypatch.setattr(piped_input, "note", lambda text: os.write(process.stdin.fileno(), b"go\n"))
+        try:
+            assert piped_input.read_piped_input(expected=False) == read
+        finally:
+            process.kill()
