@@ -31,6 +31,8 @@ class Answer:
 def read_answer(hook: Hook, exit_code: int, stdout: str, stderr: str) -> Answer:
     stdout, stderr = stdout.strip(), _text(stderr)
     output = mapping(parsed(stdout)) if stdout.startswith("{") else {}
+    if exit_code == 2 and hook.event == "pre_tool_call":
+        return Answer("deny", _hermes_answer(hook, output).reason or stderr or _NO_REASON)
     if hook.is_hermes and output:
         return _hermes_answer(hook, output)
     if exit_code == 2 and not hook.is_hermes:
@@ -45,7 +47,7 @@ def read_answer(hook: Hook, exit_code: int, stdout: str, stderr: str) -> Answer:
         return Answer(failure=f"ended with exit code {exit_code}" + (f": {one_line(stderr, 300)}" if stderr else ""))
     if hook.event in _PLAIN_OUTPUT_IS_CONTEXT:
         return Answer(context=_text(stdout) if stdout != "{}" else "")
-    if stdout.startswith("{") and not isinstance(parsed(stdout), dict):
+    if (stdout.startswith("{") or (stdout and hook.fails_closed)) and not isinstance(parsed(stdout), dict):
         return Answer(failure=f"wrote JSON that is not valid: {one_line(stdout)}")
     return Answer()
 
@@ -85,6 +87,8 @@ def _hermes_answer(hook: Hook, output: Json) -> Answer:
     reason = _text(output.get("message") or output.get("reason"))
     if hook.event == "pre_tool_call" and "block" in words:
         return Answer("deny", reason or _NO_REASON)
+    if hook.event == "pre_tool_call" and "modify" in words:
+        return Answer(failure="asks to modify the call. Here only a PreToolUse hook can, with updatedInput.")
     if hook.event == "pre_verify" and words & {"block", "continue"} and reason:
         return Answer("deny", reason)
     return Answer(context=_text(output.get("context")))

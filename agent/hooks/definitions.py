@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agent.common.files import read_text
@@ -38,6 +38,7 @@ class Hook:
     file: Path = field(compare=False)
     condition: str = ""  # Claude Code's `if`, such as `Bash(git *)`
     in_background: bool = False
+    fails_closed: bool = False  # a guard whose failure refuses the call
 
     @property
     def is_hermes(self) -> bool:
@@ -137,4 +138,6 @@ def _hook(event: str, group: Section, entry: Section, file: Path, source: Source
             arguments = [shutil.which("bash") or "/bin/sh", "-c", command]
         timeout = entry.number("timeout", 0) or _CLAUDE_TIMEOUTS.get(event, 600)
     in_background = entry.flag("async", default=False)
-    return Hook(event, command, tuple(arguments), matcher, timeout, source, file, entry.text("if"), in_background)
+    hook = Hook(event, command, tuple(arguments), matcher, timeout, source, file, entry.text("if"), in_background)
+    fails_closed = entry.flag("fail_closed", default=entry.flag("failClosed", default=False))
+    return replace(hook, fails_closed=fails_closed and event == "pre_tool_call")

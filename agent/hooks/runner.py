@@ -136,6 +136,8 @@ class HookRunner:
         except asyncio.CancelledError:
             emit(replace(shown, state="interrupted"))
             raise
+        if answer.failure and hook.fails_closed:
+            answer = replace(answer, decision="deny", reason=f"The hook that checks this call {answer.failure}")
         objects = answer.decision == "deny" or answer.halt
         output = answer.failure or answer.halt or answer.reason or answer.message
         ended = replace(shown, output=output, duration=time.monotonic() - started)

@@ -58,6 +58,12 @@ async def test_hooks_get_claude_codes_names_and_fields(user, project):
         (on("PermissionRequest", answering(hookSpecificOutput={"decision": {"behavior": "allow"}})), "ask", "ok", 0),
         ({"pre_tool_call": [{"command": answering(action="block", message="NOT SO")}]}, "auto", "denied", 0),
         ({"pre_tool_call": [{"command": answering(action="block"), "matcher": "term"}]}, "auto", "ok", 0),
+        ({"pre_tool_call": [{"command": "sh -c 'echo NOT SO >&2; exit 2'"}]}, "auto", "denied", 0),
+        ({"pre_tool_call": [{"command": "false"}]}, "auto", "ok", 0),
+        ({"pre_tool_call": [{"command": "false", "fail_closed": True}]}, "auto", "denied", 0),
+        ({"pre_tool_call": [{"command": "echo Traceback", "failClosed": True}]}, "auto", "denied", 0),
+        ({"pre_tool_call": [{"command": "true", "fail_closed": True}]}, "auto", "ok", 0),
+        ({"pre_tool_call": [{"command": answering(action="modify"), "fail_closed": True}]}, "auto", "denied", 0),
     ],
 )
 async def test_a_hook_decides_on_a_call(user, project, hooks, mode, outcome, asked):
