@@ -26,7 +26,9 @@ def corrections(dialect: Dialect, failure: Failure) -> list[Dialect]:
     if not failure.blames_request:
         return []
     says = failure.mentions
-    found = _efforts(dialect, failure) if says(_EFFORT) else _reasoning(dialect, failure)
+    # A gateway may pass on the message without the parameter's name. No other setting takes these values.
+    quotes_effort = dialect.effort in ("minimal", "xhigh", "max") and says(rf"[`'\"]{dialect.effort}[`'\"]")
+    found = _efforts(dialect, failure) if quotes_effort or says(_EFFORT) else _reasoning(dialect, failure)
     found += [replace(dialect, refused=dialect.refused | {key}) for key in _OPTIONAL_KEYS if says(rf"\b{key}\b")]
     if failure.param.startswith("include") or says(r"[`'\"]include\b|(parameter|field|argument)\W+include\b"):
         found.insert(0, replace(dialect, refused=dialect.refused | {"include"}))

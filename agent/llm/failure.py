@@ -36,7 +36,7 @@ _SECONDS = {"ms": 0.001, "mi": 60, "m": 60, "s": 1, "h": 3600, "d": 86_400}  # b
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|minutes?|mins?|m|seconds?|secs?|s|hours?|h|days?)(?![a-z])"
 # Gemini's `retryDelay: "37s"`, and the sentences of OpenAI, Groq and Azure. Gateways quote them, with backslashes.
 _DURATION = rf"(?:retry_?delay\W{{1,9}}|(?:try again|retry|wait|resets?) (?:in |after |for )?)((?:{_AMOUNT} ?)+)"
-_PLAIN_SECONDS = r"(?:retry.?after(?:_seconds)?|resets_in_seconds)\W{1,9}(\d{1,9}(?:\.\d+)?)"
+_PLAIN_NUMBER = r"(?:retry.?(?:after|delay)|resets_in)(?:[\W_]{0,9}(?:seconds|(ms)))?\W{1,9}(\d{1,9}(?:\.\d+)?)"
 
 
 class Failure(Exception):
@@ -172,8 +172,8 @@ def stated_wait(body: object, headers: Mapping[str, str]) -> float | None:
     text = json.dumps(safe_json.storable(body)).lower()
     if durations := re.findall(_DURATION, text):
         return max(_duration(found[0]) for found in durations)
-    if found := re.search(_PLAIN_SECONDS, text):
-        return float(found[1])
+    if found := re.search(_PLAIN_NUMBER, text):
+        return float(found[2]) / (1000 if found[1] else 1)
     if found := re.search(r"x-ratelimit-reset\W{1,9}(\d{13})\b", text):  # OpenRouter: milliseconds since 1970
         return max(0, int(found[1]) / 1000 - time.time())
     return _until_refill(headers)

@@ -74,7 +74,7 @@ def reply_from(
         replay["origin"] = origin
     message = AssistantMessage(text if text.strip() else "", reasoning, ids.distinct(calls, request), replay)
     usage = _usage(draft.usage, request, message, prices)
-    return Reply(message, usage, "length" if limited else "cut" if cut else "stop")
+    return Reply(message, usage, "length" if limited else "cut" if cut or filtered else "stop")
 
 
 def estimated_input(request: Request) -> int:

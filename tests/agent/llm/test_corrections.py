@@ -205,6 +205,7 @@ async def test_of_too_many_images_the_newest_are_kept(talk):
     [
         ("xhigh", "`reasoning_effort` must be one of `none`, `default`, `low`, `medium`, or `high`", "high"),  # Groq
         ("max", "Invalid reasoning_effort", "xhigh"),
+        ("xhigh", "'xhigh' is not supported with this model. Supported values are: 'low' and 'medium'.", "medium"),
         ("minimal", "'reasoning_effort' does not support 'minimal'. Supported values are: 'low' and 'high'.", "low"),
         ("none", "'reasoning_effort' does not support 'none'. Supported values are: 'low' and 'high'.", "low"),
         ("high", "Unsupported parameter: 'reasoning_effort'", None),

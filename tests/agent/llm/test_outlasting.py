@@ -23,6 +23,9 @@ PLAN = ("todo", {"todos": [{"id": "1", "content": "step", "status": "pending"}]}
         ("Rate limit reached. Please try again in 250ms.", {}, 0.25),  # OpenAI
         ("Please retry after 20 seconds.", {}, 20),  # Azure
         ({"error": {"message": "Slow", "retry_after": 7}}, {}, 7),
+        ({"error": {"message": "Slow", "retry_after_seconds": 7}}, {}, 7),
+        ({"error": {"message": "Slow", "retryAfterMs": 1500}}, {}, 1.5),
+        ({"error": {"message": "Slow", "details": [{"retry_delay": {"seconds": 9}}]}}, {}, 9),
         ("Slow", {"x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "6s"}, 6),
         ("Slow", {"x-ratelimit-remaining-tokens": "900", "x-ratelimit-reset-tokens": "6s"}, None),
         (GEMINI, {"retry-after": "3"}, 3),

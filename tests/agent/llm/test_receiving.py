@@ -249,5 +249,6 @@ async def test_a_web_page_is_named_as_one(talk):
 
 
 async def test_a_content_filter_is_reported(talk):
-    await talk.ask(say("Well", finish="content_filter"))
+    reply = await talk.ask(say("Well", finish="content_filter"))
+    assert reply.finish == "cut"  # so half a summary is not taken for a whole one
     assert "content filter" in talk.notices[0]
