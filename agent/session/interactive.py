@@ -17,7 +17,7 @@ _INTERPRETER = re.compile(
 )
 _DATABASE = re.compile(r"psql|pgcli|mysql|mariadb|mongosh")
 _WRAPPER = re.compile(
-    r"\w+=.*|env|time|command|exec|nice|npx|uvx|uv|poetry|pipenv|pdm|bundle|run|if|then|else|do", re.S
+    r"\w+=.*|\d+[smh]?|timeout|env|time|command|exec|nice|npx|uvx|uv|poetry|pipenv|pdm|bundle|run|if|then|else|do", re.S
 )
 # By the words that a command starts with: the arguments with which it asks.
 _ASKS_WITH = {
@@ -34,6 +34,7 @@ _ASKS_WITH = {
 # And those with which it does not.
 _ASKS_WITHOUT = {
     r"git commit": r"-[a-z]*[mFC].*|--(?:message|file|no-edit|fixup|dry-run).*",
+    r"git tag -[as]": r"-[mF].*|--(?:message|file).*",
     r"(?:npm|yarn) init": r"-y|--yes",
 }
 

@@ -17,7 +17,7 @@ from agent.configuration.home import project_identity, project_root
 from agent.errors import UsageError, UserError
 
 FOLDER = ".worktrees"
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,59}")
+_NAME = re.compile(r"(?!.*\.(?:\.|lock$|$))[A-Za-z0-9][A-Za-z0-9._-]{0,59}")  # with the dots that git allows
 # Ignored files that a build or an install makes again. Any other may be somebody's work.
 _REMADE = {
     *("__pycache__", ".venv", "venv", "node_modules", "target", "build", "dist", ".coverage", ".DS_Store"),
@@ -28,7 +28,7 @@ _REMADE = {
 class Worktree:
     def __init__(self, project: Path, name: str) -> None:
         if not _NAME.fullmatch(name):
-            raise UsageError(f"{one_line(name)!r} cannot name a worktree. Use up to 60 letters, digits, - and _.")
+            raise UsageError(f"{one_line(name)!r} cannot name a worktree. Use up to 60 letters, digits, -, _ and dots.")
         self.project = project_identity(project)
         self.name = name
         self.path = self.project / FOLDER / name

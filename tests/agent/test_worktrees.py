@@ -100,10 +100,14 @@ async def test_the_command_carries_the_conversation_into_a_worktree_that_shares_
     assert "Remember the plan" in told and "You now work in the git worktree" in told
 
 
-@pytest.mark.parametrize("name", ["../out", "a b", "-x", "", "a/b"])
+@pytest.mark.parametrize("name", ["../out", "a b", "-x", "", "a/b", "a..b", "a.", "a.lock"])
 def test_a_name_that_is_no_plain_word_is_refused(project, name):
     with pytest.raises(UserError, match="cannot name a worktree"):
         Worktree(project, name)
+
+
+def test_a_name_may_hold_a_version(project):
+    assert git(Worktree(project, "fix-1.2").enter(project), "branch", "--show-current") == "worktree-fix-1.2\n"
 
 
 def test_a_folder_without_git_is_told_so(tmp_path):

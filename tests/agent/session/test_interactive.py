@@ -27,6 +27,8 @@ psql shop
 docker run --rm -it debian
 gh auth login
 npm init
+timeout 60 vi a.txt
+git tag -a v1
 rm -ri build
 read -r name; echo $name
 """
@@ -47,6 +49,8 @@ sqlite3 shop.db .tables
 psql -c 'select 1'
 docker build -t shop .
 npm init -y
+timeout 60 make
+git tag -a v1 -m One
 echo 'open
 """
 
