@@ -1,5 +1,6 @@
 import base64
 import json
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.model import Gate, call, fail, say
 from tests.support.templates import shelve
 from tests.support.waiting import until
 
+ROOT = Path(__file__).parents[4]
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n0000").decode()
 WRITE = ("write_file", {"path": "a.txt", "content": "new\n"}, "w")
 
@@ -204,3 +206,15 @@ async def test_a_retry_is_a_notice_for_a_client_that_shows_them(connect, model):
     model.play(fail(503, headers={"Retry-After-Ms": "1", "Retry-After": "0"}), say("Up again."))
     await editor.prompt("hi")
     assert editor.text() == "Up again." and "Trying again" in editor.updates("notice")[0]["title"]
+
+
+async def test_a_side_question_in_zeds_order_ends_the_turn_as_the_manual_says(editor, model):
+    """Zed cancels a running turn before it sends the next prompt (letta-ai/letta-acp#47)."""
+    model.play(say("Working", Gate(), " done."), say("Because."))
+    turn = editor.prompt("one")
+    await until(lambda: editor.text() == "Working")
+    editor.cancel()
+    aside = editor.prompt("/btw why?")
+    assert (await turn, await aside) == ({"stopReason": "cancelled"}, {"stopReason": "end_turn"})
+    assert editor.text().split() == ["Working", "Because."]
+    assert "`/btw` cannot work during a turn in Zed" in (ROOT / "docs/editors.md").read_text(encoding="utf-8")
