@@ -38,6 +38,7 @@ from agent.extensions.surroundings import Surroundings
 from agent.extensions.window import WindowWatch
 from agent.features import FEATURES
 from agent.llm.base import Model
+from agent.llm.fallback import WithFallback
 from agent.messages import Message, Prefix, ToolCall, Usage, UserMessage
 from agent.options import Options
 from agent.policy.actions import Action
@@ -116,7 +117,7 @@ class Conversation:
         self.approvals = Approvals(policy, options, lambda: self.mode, self.emit, self.extensions.before_approval)
         self.questions = Questions(options, self.emit)
         self.side_questions = SideQuestions(
-            self.frozen_copy, lambda: (self.model, self.model_for("side_question")), self.emit
+            self.frozen_copy, lambda: (self.model, self.model_for("side_question")), self.emit, self.with_fallback
         )
         self.notices = Notices()  # for the model
         self.feed = Feed()  # for screens
@@ -261,6 +262,9 @@ class Conversation:
     def model_for(self, task: str) -> Model:
         """The model under `auxiliary.<task>`, which is this conversation's own unless one is set."""
         return self.runtime.model(self.settings.auxiliary(task, self.model.endpoint))
+
+    def with_fallback(self, model: Model) -> Model:
+        return WithFallback(model, self.settings, self.runtime.model)
 
     def set_mode(self, mode: Mode) -> None:
         self.mode = mode

@@ -31,6 +31,7 @@ class GuestHandle(LocalHandle):
                 conversation.frozen_copy,
                 lambda: (conversation.model, conversation.model_for("side_question")),
                 self._count_quietly,
+                conversation.with_fallback,
             )
 
     async def submit(self, text: str) -> Say | ScreenAction | Opened | None:

@@ -16,6 +16,7 @@ from agent.learning.review_settings import ReviewSettings
 from agent.learning.statements import Question, keep, picked, statements_in
 from agent.learning.tools import WRITING_TOOLS, learning_tools
 from agent.llm.base import Model, Request
+from agent.llm.fallback import WithFallback
 from agent.loop import run_turn
 from agent.messages import Message, Prefix, ToolCall, UserMessage, tokens_in, tokens_in_prefix
 from agent.policy.actions import Action, Denied, Learn
@@ -46,12 +47,11 @@ class _Capped(Scratch):
 
 
 async def steadied(model: Model, runtime: Services) -> Model:
-    """A local server picks words at random by default, which makes a small model's yes or no a toss of a coin."""
-    if not model.slots:
-        return model
-    model = runtime.model(replace(model.endpoint, extra_body={"temperature": 0, **model.endpoint.extra_body}))
-    await model.probe()
-    return model
+    """The model with its fallback, and without the chance that makes a local model's yes or no a toss of a coin."""
+    if model.slots:
+        model = runtime.model(replace(model.endpoint, extra_body={"temperature": 0, **model.endpoint.extra_body}))
+        await model.probe()
+    return WithFallback(model, runtime.settings, runtime.model)
 
 
 async def review(

@@ -1,7 +1,4 @@
-"""Going on with another model when the first stays unavailable.
-
-Turns and sub-agents fall back. Side questions and reviews do not.
-"""
+"""Going on with another model when the first stays unavailable."""
 
 from collections.abc import Callable
 
@@ -48,14 +45,15 @@ class WithFallback:
                 if streamed:
                     watch(Retrying(len(self._tried), len(self._tried), 0, error.reason))  # which voids the half reply
                 cause = f"{self.endpoint.model} is unavailable ({error.reason})."
-                emit(Notice(f"{cause} {other.endpoint.model} takes over for the rest of this turn.", "warning"))
+                emit(Notice(f"{cause} {other.endpoint.model} takes over for now.", "warning"))
                 self._model, self.endpoint = other, other.endpoint
             await other.probe()
 
     def _next_model(self, cause: Unavailable) -> Model | None:
         settings = self._settings
+        main = settings.endpoint or self._tried[0]  # the first model may be an auxiliary one, on another server
         try:
-            endpoints = read_fallbacks(settings.config, settings.env, settings.providers, self._tried[0])
+            endpoints = read_fallbacks(settings.config, settings.env, settings.providers, main)
         except UserError as error:
             raise Unavailable(f"{cause} No other model took over. {error}", cause.reason) from error
         if not (endpoint := next((each for each in endpoints if each not in self._tried), None)):

@@ -52,7 +52,11 @@ class SideQuestions:
     """One conversation's side thread. It lives in memory only, and all that it reports back is a token count."""
 
     def __init__(
-        self, snapshot: Callable[[], Awaitable[Fork]], models: Callable[[], tuple[Model, Model]], report: Emit
+        self,
+        snapshot: Callable[[], Awaitable[Fork]],
+        models: Callable[[], tuple[Model, Model]],
+        report: Emit,
+        with_fallback: Callable[[Model], Model] = lambda model: model,
     ) -> None:
         """`models` gives the main model and the one for side questions, which may be the same."""
         self.thread: list[SideAnswer] = []
@@ -60,6 +64,7 @@ class SideQuestions:
         self._snapshot = snapshot
         self._models = models
         self._report = report
+        self._with_fallback = with_fallback
 
     @property
     def shares_one_slot(self) -> bool:
@@ -83,9 +88,8 @@ class SideQuestions:
         self.busy = True
         try:
             main, side = self._models()
-            result = await answer(
-                await self._snapshot(), side, question, self.thread, forward, shares_cache=side is main
-            )
+            fork, model = await self._snapshot(), self._with_fallback(side)
+            result = await answer(fork, model, question, self.thread, forward, shares_cache=side is main)
         finally:
             self.busy = False
         self.thread.append(result)

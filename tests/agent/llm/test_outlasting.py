@@ -7,6 +7,10 @@ from agent.handle.submit import FrontEnd, submit
 from agent.llm import remote
 from agent.llm.base import ModelError
 from agent.llm.failure import Failure
+from agent.options import Options
+from agent.runtime import Runtime
+from agent.settings import load_settings
+from tests.support.learning import is_review, review_now
 from tests.support.model import DONE, ScriptedModel, call, chunk, fail, say
 
 RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37s"}
@@ -141,6 +145,14 @@ class TestFallback:
         await submit(conversation, "/compact", FrontEnd())
         assert "From the spare." in conversation.history[-1].text
 
+    async def test_so_have_a_side_question_and_a_review(self, conversation, model, spare):
+        await conversation.ask("I always indent with tabs.")
+        model.script = lambda request: fail(503)
+        assert (await conversation.side_questions.ask("why?")).text == "From the spare."
+        assert len(model.requests) == 2  # a side question is not tried again
+        await review_now(conversation)
+        assert is_review(spare.requests[1])
+
     async def test_a_fault_of_the_request_is_not_passed_on(self, conversation, model, spare):
         model.play(fail(401, "Who?"))
         assert isinstance(await conversation.ask("hi"), TurnFailed) and not spare.requests
@@ -149,6 +161,16 @@ class TestFallback:
         model.play(fail(402, "Pay"))
         spare.play(fail(402, "Pay me too"))
         assert "Pay me too" in (await conversation.ask("hi")).error
+
+
+async def test_a_fallback_with_no_provider_is_on_the_main_server(environ, home, project, model):
+    with ScriptedModel() as other:
+        other.play(fail(402, "Pay"))
+        auxiliary = f"auxiliary: {{side_question: {{base_url: '{other.url}', model: small}}}}"
+        (home / "config.yaml").write_text(f"{auxiliary}\nfallback_model: second\n")
+        async with Runtime(load_settings(environ)) as runtime:
+            await (await runtime.start(Options(project))).side_questions.ask("why?")
+    assert [request.body["model"] for request in model.requests] == ["second"]
 
 
 class TestMistypedFallback:
