@@ -5,15 +5,13 @@ import shutil
 import sys
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agent.common.text import printable
 from agent.errors import UserError
+from agent.onboarding.doctor import Finding, examine
 from agent.settings import Settings
+from agent.tools.workspace import Workspace
 from hermes_tui.console import progress_printer
-
-if TYPE_CHECKING:
-    from agent.onboarding.doctor import Finding
 
 _MARKS = {"ok": ("✓", 32), "warning": ("!", 33), "failed": ("✗", 31), "skipped": ("-", 2)}
 _INDENT = 18
@@ -24,8 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 async def run(arguments: argparse.Namespace, settings: Settings) -> int:
-    from agent.onboarding.doctor import examine
-
     findings = []
     async for finding in examine(settings, progress_printer()):
         findings.append(finding)
@@ -38,10 +34,9 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     return int(any(finding.verdict == "failed" for finding in findings))
 
 
-async def _sandbox(settings: Settings) -> "Finding":
+async def _sandbox(settings: Settings) -> Finding:
     from agent.onboarding.doctor import Finding
     from agent.sandbox.mechanisms import USUAL_GAPS
-    from agent.tools.workspace import Workspace
 
     sandbox = await Workspace(Path.cwd(), settings).load_sandbox()
     try:
@@ -53,8 +48,7 @@ async def _sandbox(settings: Settings) -> "Finding":
     return Finding("Sandbox", "ok" if is_best else "warning", sandbox.describe() + default)
 
 
-async def _mattermost(settings: Settings) -> "Finding":
-    from agent.onboarding.doctor import Finding
+async def _mattermost(settings: Settings) -> Finding:
     from hermes_tui.gateways.mattermost.client import check
 
     try:
@@ -63,7 +57,7 @@ async def _mattermost(settings: Settings) -> "Finding":
         return Finding("Mattermost", "failed", str(error))
 
 
-def _show(finding: "Finding", settings: Settings) -> None:
+def _show(finding: Finding, settings: Settings) -> None:
     mark, colour = _MARKS[finding.verdict]
     lines = printable(finding.text).splitlines()
     if sys.stdout.isatty():

@@ -73,28 +73,10 @@ class Updates:
                 yield from self._changes()
             case events.TurnStarted():
                 self._mid_text = False
-            case (
-                events.UserSpoke()
-                | events.InboxChanged()
-                | events.CallBegun()
-                | events.HookRan()
-                | events.SubAgentEnded()
-                | events.ReplyCompleted()
-                | events.CompactionStarted()
-                | events.ApprovalRequested()
-                | events.ApprovalAnswered()
-                | events.QuestionAsked()
-                | events.QuestionAnswered()
-                | events.TurnCompleted()
-                | events.TurnFailed()
-                | events.TurnCancelled()
-                | events.JobEnded()
-                | events.StatusChanged()
-                | events.SideQuestionAsked()
-                | events.SideAnswerDelta()
-                | events.SideQuestionEnded()
-            ):
+            case events.HookRan() | events.CompactionStarted() | events.JobEnded() | events.StatusChanged():
                 pass
+            case _ if isinstance(event, events.TurnEvent | events.ReplyEvent | events.AskEvent | events.SideEvent):
+                pass  # a turn's end is the prompt's response, and the relay asks for approvals
             case _:
                 assert_never(event)
 
