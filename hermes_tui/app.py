@@ -93,10 +93,9 @@ class HermesApp(TerminalApp, inherit_bindings=False):
         self.exit()
 
     async def _converse(self, runtime: "Runtime", preloading: asyncio.Future[None]) -> None:
-        from hermes_tui.hosting.detached import serve_until_idle
-        from hermes_tui.hosting.host import SessionHost
+        from hermes_tui.hosting.host import SessionHost, serve_until_idle
         from hermes_tui.screens.chat.controller import ChatController
-        from hermes_tui.screens.chat.first_session import first_session
+        from hermes_tui.screens.chat.open_sessions import first_session
 
         handle, is_a_guess = await first_session(runtime, self._opening)
         controller = self._controller = ChatController(self.chat, handle, runtime, self._opening.options)

@@ -25,7 +25,7 @@ from agent.tools.mcp.specs import read_specs
 from hermes_tui import cli, theme
 from hermes_tui.gateways.mattermost.settings import read_bot_settings
 from hermes_tui.gateways.runs_api.settings import read_api_settings
-from hermes_tui.hosting.detached import idle_seconds
+from hermes_tui.hosting.host import idle_seconds
 from hermes_tui.keymap import binding_classes
 from hermes_tui.screens.chat.help import CHAT_PARTS, GROUPS, keys_markdown
 from hermes_tui.screens.chat.screen import ChatScreen

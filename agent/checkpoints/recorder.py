@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent.checkpoints.disk import Reader, Scanner
 from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Change, Origin, Shadow, State, Transaction
-from agent.common.watcher import Watcher
+from agent.common.programs import Watcher
 from agent.configuration.home import Home
 from agent.errors import UserError
 

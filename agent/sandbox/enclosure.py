@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.common.programs import Watcher
 from agent.common.tasks import Tasks
-from agent.common.watcher import Watcher
 from agent.sandbox.caches import PNPM_STORE, Caches
 from agent.sandbox.choice import read_sandbox_settings, user_home
 from agent.sandbox.gate import Gate

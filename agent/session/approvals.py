@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, assert_never
@@ -13,7 +14,6 @@ from agent.options import Options
 from agent.policy.actions import Action, Denied, EditFiles, Learn, Opaque, ReadPath, Refused, RunCommand
 from agent.policy.rules import Policy, Verdict
 from agent.policy.saved import as_typed
-from agent.session.typed_answers import is_go_ahead, is_refusal
 from agent.settings import Mode
 
 if TYPE_CHECKING:
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 Review = Callable[[ToolCall, Action, Verdict], Awaitable[Verdict]]
 Judge = Callable[[], Awaitable[Verdict]]
 SETTLE_SECONDS = 0.6  # a mode that Shift+Tab only passes through answers nothing
+_NO = re.compile(
+    r"(?i)\s*(no(?=\W*$|\s*[,.:;!—–-]|\s(thanks|just|use|run|do|please|not)\b)|(nope|nah|don['’]?t|do not)\b)"
+)
+_YES = r"y|yes|yep|yeah|ok|okay|sure|approved?|lgtm|(?:looks|sounds) (?:good|great|fine)(?: to me)?"
+_GO = (
+    r"go(?: ahead| on| for it)?|proceed|(?:do|build|implement|execute|apply|ship) (?:it|that|this|the plan)|make it so"
+)
+_FILLER = r"please|and|now|then|let['’]?s|great|good|perfect|thanks"
+_GO_AHEAD = re.compile(rf"(?i)(?=.*\b(?:{_YES}|{_GO})\b)(?:\W*+(?:{_YES}|{_GO}|{_FILLER})\b)+\W*")
 
 
 class Approvals:
@@ -176,3 +185,17 @@ def _request(call: ToolCall, action: Action, verdict: Verdict, asker: str, harms
             return replace(request, command=call.arguments)
         case _:
             assert_never(action)
+
+
+def is_refusal(text: str) -> bool:
+    """Typed words can refuse any approval, but accept only a plan, which runs nothing by itself."""
+    return _NO.match(text) is not None
+
+
+def is_go_ahead(text: str) -> bool:
+    """Only agreement, such as "yes, go ahead". "Yes, but" asks for more planning."""
+    return len(text) < 100 and _GO_AHEAD.fullmatch(text.strip()) is not None
+
+
+def starts_with_yes(text: str) -> bool:
+    return re.match(rf"(?i)\W*(?:{_YES}|{_GO}|also)\b", text) is not None

@@ -11,8 +11,7 @@ from agent.events import Notice, TurnCompleted, TurnEnd
 from agent.extension import Extension, Host
 from agent.messages import AssistantMessage, UserMessage
 from agent.rooms.quoting import spoken
-from agent.session.approvals import Approvals
-from agent.session.typed_answers import is_go_ahead
+from agent.session.approvals import Approvals, is_go_ahead
 from agent.settings import Mode
 
 _HEADING = re.compile(r"(?im)^(#{1,4} |\*\*)[^\n]{0,30}\bplan\b|^plan:|\b(my|the) plan( is)?:")

@@ -1,18 +1,20 @@
-"""Serves this process's sessions on a Unix socket. The code that talks loads with the first client."""
+"""Serves this process's sessions on a Unix socket, also once it has detached. The protocol loads with a client."""
 
 import asyncio
 import contextlib
 import logging
 import os
 import socket
+import time
 from pathlib import Path
 
+from agent.common.programs import Watcher
 from agent.common.tasks import Tasks
-from agent.common.watcher import Watcher
 from agent.errors import UserError
 from agent.runtime import Runtime
 from hermes_tui.hosting.sockets import MAX_LINE_BYTES, is_confined, socket_folder
 
+_LOOK_SECONDS = 1
 logger = logging.getLogger(__name__)
 
 
@@ -79,3 +81,21 @@ def _remove_if_stale(path: Path) -> None:
             probe.connect(str(path))
         except ConnectionRefusedError:
             path.unlink()
+
+
+def idle_seconds(runtime: Runtime) -> float:
+    return 60 * runtime.settings.config.section("detach").number("idle_minutes", 30, minimum=0)
+
+
+async def serve_until_idle(runtime: Runtime) -> None:
+    """Close each session that nobody has watched and that has done nothing for a while. Returns when none is left."""
+    limit = idle_seconds(runtime)
+    used_at: dict[str, float] = {}
+    while runtime.conversations:
+        for conversation in list(runtime.conversations):
+            in_use = conversation.has_background_work or conversation.workspace.running_jobs
+            if in_use or conversation.feed.is_watched or conversation.id not in used_at:
+                used_at[conversation.id] = time.monotonic()
+            elif time.monotonic() > used_at[conversation.id] + limit:
+                await conversation.close()
+        await asyncio.sleep(_LOOK_SECONDS)

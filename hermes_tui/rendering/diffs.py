@@ -7,8 +7,19 @@ from itertools import accumulate, groupby, pairwise
 
 from agent.common.text import counted
 from hermes_tui.rendering.highlight import ends_inside_a_token, highlight, language_of
-from hermes_tui.rendering.lines import Line, Span, Spans, clip, restyle, split_lines, wrap
-from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Piece, shown
+from hermes_tui.rendering.lines import (
+    MAX_CHARACTERS,
+    MAX_LINES,
+    Line,
+    Piece,
+    Span,
+    Spans,
+    clip,
+    restyle,
+    shown,
+    split_lines,
+    wrap,
+)
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _WORD = re.compile(r"\w+|\s+|.")

@@ -7,8 +7,7 @@ from typing import assert_never
 from hermes_tui.rendering.diffs import diff_lines
 from hermes_tui.rendering.highlight import highlight, is_loaded
 from hermes_tui.rendering.inline import inline
-from hermes_tui.rendering.lines import Line, Span, Spans, clip, width_of, wrap
-from hermes_tui.rendering.pieces import Piece
+from hermes_tui.rendering.lines import Line, Piece, Span, Spans, clip, width_of, wrap
 from hermes_tui.rendering.tables import table_lines
 
 _CODE_PADDING = (Span(" ", "code"),)

@@ -1,15 +1,22 @@
-"""Styled lines, and wrapping them by the cells that they take on a terminal."""
+"""Styled lines, wrapped by the cells that they take on a terminal, and the pieces that they are laid out from."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
+
+from agent.common.text import printable
 
 _WIDE = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
 _OPENING, _CLOSING = "（「『【《〈“‘", "，。、；：！？）」』】》〉”’…ー"
 # Chinese and Japanese break between any two characters, but never just inside their punctuation.
 _UNBREAKABLE = rf"[{_OPENING}]*(?:[{_WIDE}]|[^ {_WIDE}]+)[{_CLOSING}]* ?| "
+MAX_LINES = 24
+MAX_CHARACTERS = 4000
+
+# plain: wrapped as it is. clipped: cut at the edge. prose: with inline Markdown. title: a name and its target.
+Kind = Literal["plain", "clipped", "prose", "title", "code", "table", "diff", "rule"]
 
 
 class Span(NamedTuple):
@@ -126,3 +133,47 @@ def wrap(spans: Sequence[Span], width: int) -> list[Line]:
         ends = [*starts[1:], len(text)]
         lines += [Line(cut(line, start, end), wrapped=start > 0) for start, end in zip(starts, ends, strict=True)]
     return lines
+
+
+class Piece(NamedTuple):
+    kind: Kind
+    text: str = ""
+    style: str = ""
+    margin: Spans = ()
+    marker: Spans = ()  # takes the margin's place on the first line
+    fill: str = ""
+    continues: bool = False  # its first line is the rest of a line that was too long for one piece
+    language: str = ""
+    suffix: Spans = ()  # follows the text, and stays where that is cut
+    alignments: str = ""  # of a table: `<`, `^` or `>` for each column
+    widest: tuple[str, ...] = ()  # of a table: each column's longest cell in the pieces above; empty in the first
+    numbers: tuple[str, ...] = ()  # of a diff: each line's number
+    brief: bool = False  # of a diff: an unchanged line is cut at the edge
+
+
+BLANK = Piece("plain")
+GUTTER = (Span("  "),)
+
+
+def shown(text: str) -> str:
+    """Untrusted text, made safe and free of tabs."""
+    return printable(text).expandtabs(4)
+
+
+def cut_point(line: str, start: int = 0) -> int:
+    """Where a line that is too long for one piece is parted: after a space, if there is one."""
+    end = start + MAX_CHARACTERS
+    return line.rfind(" ", start + MAX_CHARACTERS // 2, end) + 1 or end
+
+
+def plain_pieces(text: str, like: Piece) -> Iterator[Piece]:
+    """Safe text of any length, as pieces that look like `like`."""
+    for line in text.split("\n"):
+        start = 0
+        while len(line) - start > MAX_CHARACTERS:
+            end = cut_point(line, start)
+            yield like._replace(text=line[start:end], continues=start > 0)
+            start, like = end, like._replace(marker=())
+        yield like._replace(text=line[start:], continues=start > 0)
+        if like.marker:
+            like = like._replace(marker=())

@@ -9,8 +9,7 @@ from copy import copy
 from hermes_tui.rendering.containers import RULE, Container, continued, indent_of, opened
 from hermes_tui.rendering.highlight import ends_inside_a_token
 from hermes_tui.rendering.inline import block_closer, with_markup_closed
-from hermes_tui.rendering.lines import Spans
-from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES, Kind, Piece, cut_point, shown
+from hermes_tui.rendering.lines import MAX_CHARACTERS, MAX_LINES, Kind, Piece, Spans, cut_point, shown
 from hermes_tui.rendering.tables import alignments_of, widest_cells
 
 _FENCE = re.compile(r"( *)(`{3,}+(?!.*`)|~{3,}) *([\w+#.-]{0,30})")

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from hermes_tui.rendering.inline import inline
-from hermes_tui.rendering.lines import Line, Span, Spans, cut, width_of, wrap
-from hermes_tui.rendering.pieces import Piece
+from hermes_tui.rendering.lines import Line, Piece, Span, Spans, cut, width_of, wrap
 
 _GAP = 2
 _NARROWEST = 6

@@ -9,6 +9,7 @@ from pathlib import Path
 from agent.common.text import printable
 from agent.errors import UserError
 from agent.onboarding.doctor import Finding, examine
+from agent.sandbox.mechanisms import USUAL_GAPS
 from agent.settings import Settings
 from agent.tools.workspace import Workspace
 from hermes_tui.console import progress_printer
@@ -35,8 +36,6 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
 
 
 async def _sandbox(settings: Settings) -> Finding:
-    from agent.onboarding.doctor import Finding
-    from agent.sandbox.mechanisms import USUAL_GAPS
 
     sandbox = await Workspace(Path.cwd(), settings).load_sandbox()
     try:

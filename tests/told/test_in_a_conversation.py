@@ -145,7 +145,7 @@ async def test_a_slow_repository_does_not_hold_up_the_first_request(runtime, pro
 
 async def test_a_large_repositorys_status_is_not_waited_for(runtime, project, model, git, monkeypatch):
     monkeypatch.setattr(surroundings, "GIT_PATIENCE_SECONDS", 60)
-    monkeypatch.setattr("agent.context.git_state.LARGE_INDEX_BYTES", 0)
+    monkeypatch.setattr("agent.extensions.surroundings.LARGE_INDEX_BYTES", 0)
     (project / "new").touch()
     git("add", "new")
     conversation = await runtime.start(Options(project))

@@ -18,10 +18,9 @@ from agent.options import Options
 from agent.runtime import Runtime
 from agent.store.sessions import UnknownSession
 from hermes_tui import __version__
-from hermes_tui.gateways.acp import choices
 from hermes_tui.gateways.acp.relay import Relay
 from hermes_tui.gateways.acp.session import EditorSession, mcp_config
-from hermes_tui.gateways.acp.updates import Updates
+from hermes_tui.gateways.acp.updates import Updates, choose, listed_models, modes
 
 PAGE = 100
 INVALID_PARAMS, NOT_FOUND = -32602, -32002
@@ -132,7 +131,7 @@ class EditorAgent:
 
     @_explained
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> schema.SetSessionModeResponse:
-        await choices.choose(self._session(session_id).conversation, "mode", mode_id)
+        await choose(self._session(session_id).conversation, "mode", mode_id)
         return schema.SetSessionModeResponse()
 
     @_explained
@@ -140,7 +139,7 @@ class EditorAgent:
         self, config_id: str, session_id: str, value: object, **_: Any
     ) -> schema.SetSessionConfigOptionResponse:
         session = self._session(session_id)
-        await choices.choose(session.conversation, config_id, value)
+        await choose(session.conversation, config_id, value)
         return schema.SetSessionConfigOptionResponse(config_options=session.relay.updates.menus())
 
     async def close(self) -> None:
@@ -166,7 +165,7 @@ class EditorAgent:
 
     async def _adopt(self, conversation: Conversation) -> EditorSession:
         assert self._client
-        self._models = self._models or await choices.listed_models(conversation)
+        self._models = self._models or await listed_models(conversation)
         updates = Updates(conversation, self._models, shows_notices=self._shows_notices)
         self._sessions[conversation.id] = EditorSession(conversation, Relay(self._client, conversation, updates))
         return self._sessions[conversation.id]
@@ -175,7 +174,7 @@ class EditorAgent:
 def _greet(session: EditorSession) -> dict[str, Any]:
     """What each response that opens a session holds. The list of commands follows it."""
     session.relay.start()
-    return {"modes": choices.modes(session.conversation), "config_options": session.relay.updates.menus()}
+    return {"modes": modes(session.conversation), "config_options": session.relay.updates.menus()}
 
 
 async def serve(

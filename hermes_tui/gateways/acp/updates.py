@@ -1,22 +1,34 @@
-"""Turns a conversation's events, and its stored messages, into session updates."""
+"""Turns a conversation's events, stored messages and menus (mode, model, reasoning effort) into session updates."""
 
+import asyncio
+import logging
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
 from acp import schema
 
 from agent import events
+from agent.commands.conversation import MODE_SUMMARIES
+from agent.commands.model import model_choices
 from agent.common.text import printable
+from agent.configuration.endpoints import REASONING_EFFORTS
 from agent.conversation import Conversation
+from agent.errors import UserError
 from agent.messages import AssistantMessage, ToolMessage, Usage, UserMessage
+from agent.settings import MODES
 from agent.tools.arguments import preview
 from agent.tools.todo import todos_in
-from hermes_tui.gateways.acp import choices
 from hermes_tui.gateways.acp.tool_calls import ToolCalls
 
 Update = Any  # one of the SDK's many update classes
+# The rest of these groups. A turn's end is the prompt's response, and the relay asks for approvals.
+_NotShown = events.TurnEvent | events.ReplyEvent | events.ToolEvent | events.AskEvent | events.SideEvent
+LISTING_SECONDS = 3
+_EFFORTS = ("default", *REASONING_EFFORTS)
+_MODES = {mode: f"The agent {summary}." for mode, summary in MODE_SUMMARIES.items()}
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,7 @@ class Updates:
         self._usage: Update = None
 
     def menus(self) -> list[Any]:
-        return choices.config_options(self._conversation, self._models)
+        return config_options(self._conversation, self._models)
 
     def of(self, event: events.Event) -> Iterator[Update]:
         match event:
@@ -73,10 +85,10 @@ class Updates:
                 yield from self._changes()
             case events.TurnStarted():
                 self._mid_text = False
-            case events.HookRan() | events.CompactionStarted() | events.JobEnded() | events.StatusChanged():
+            case events.CompactionStarted() | events.JobEnded() | events.StatusChanged():
                 pass
-            case _ if isinstance(event, events.TurnEvent | events.ReplyEvent | events.AskEvent | events.SideEvent):
-                pass  # a turn's end is the prompt's response, and the relay asks for approvals
+            case _ if isinstance(event, _NotShown):
+                pass
             case _:
                 assert_never(event)
 
@@ -144,4 +156,52 @@ def _plan(todos: Sequence[events.Todo]) -> schema.AgentPlanUpdate:
             for todo in todos
             if todo.status != "cancelled"
         ]
+    )
+
+
+async def listed_models(conversation: Conversation) -> list[str]:
+    """Empty when the endpoint is slow to say, or cannot: the session opens all the same."""
+    try:
+        async with asyncio.timeout(LISTING_SECONDS):
+            return await model_choices(conversation)
+    except (UserError, TimeoutError) as error:
+        logger.warning("The models could not be listed: %r", error)
+        return []
+
+
+def modes(conversation: Conversation) -> schema.SessionModeState:
+    available = [schema.SessionMode(id=mode, name=mode.title(), description=text) for mode, text in _MODES.items()]
+    return schema.SessionModeState(current_mode_id=conversation.mode, available_modes=available)
+
+
+def config_options(conversation: Conversation, models: Sequence[str]) -> list[Any]:
+    endpoint, default = conversation.model.endpoint, conversation.settings.require_endpoint()
+    model = endpoint.model if endpoint.base_url == default.base_url else f"{endpoint.provider}:{endpoint.model}"
+    return [
+        _menu("mode", "mode", conversation.mode, _MODES),
+        _menu("model", "model", model, dict.fromkeys([default.model, *models, model])),
+        _menu("reasoning", "thought_level", endpoint.reasoning_effort or "default", dict.fromkeys(_EFFORTS)),
+    ]
+
+
+async def choose(conversation: Conversation, menu: str, value: object) -> None:
+    endpoint = conversation.model.endpoint
+    if menu == "mode" and (mode := next((mode for mode in MODES if mode == value), None)):
+        conversation.set_mode(mode)
+    elif menu == "model" and isinstance(value, str) and value.strip():
+        chosen = conversation.runtime.endpoint_named(value.strip())
+        await conversation.set_model(replace(chosen, reasoning_effort=endpoint.reasoning_effort))
+    elif menu == "reasoning" and value in _EFFORTS:
+        await conversation.set_model(replace(endpoint, reasoning_effort="" if value == "default" else str(value)))
+    else:
+        raise UserError(
+            f"{menu!r} cannot be set to {value!r}. The options are mode ({', '.join(MODES)}), "
+            f"model (a name) and reasoning ({', '.join(_EFFORTS)})."
+        )
+
+
+def _menu(name: str, category: str, current: str, values: Mapping[str, str | None]) -> schema.SessionConfigOptionSelect:
+    options = [schema.SessionConfigSelectOption(value=v, name=v, description=text) for v, text in values.items()]
+    return schema.SessionConfigOptionSelect(
+        type="select", id=name, name=name.title(), category=category, current_value=current, options=options
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, assert_never
 from textual.events import Key
 
 from agent import events
-from agent.session.typed_answers import is_refusal, starts_with_yes
+from agent.session.approvals import is_refusal, starts_with_yes
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.widgets import clock
 from hermes_tui.widgets.prompt.outside import edited

@@ -10,8 +10,7 @@ from textual.widgets import Static
 from agent.commands import registry
 from agent.commands.base import Command
 from agent.common.text import one_line
-from hermes_tui.rendering.lines import Span, width_of
-from hermes_tui.rendering.pieces import Piece
+from hermes_tui.rendering.lines import Piece, Span, width_of
 from hermes_tui.screens.chat.screen import ChatScreen
 from hermes_tui.screens.dialog import Dialog
 from hermes_tui.widgets.approval import Approval

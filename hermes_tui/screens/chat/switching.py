@@ -9,7 +9,7 @@ from agent.errors import UserError
 from agent.events import Notice, Status
 from agent.handle.base import Opened, SessionHandle
 from hermes_tui.hosting import foreground
-from hermes_tui.hosting.detached import idle_seconds
+from hermes_tui.hosting.host import idle_seconds
 from hermes_tui.screens.chat.base import Chat
 from hermes_tui.screens.chat.intake import give_back
 from hermes_tui.screens.chat.open_sessions import OpenSessions

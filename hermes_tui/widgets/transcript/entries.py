@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from agent.common.text import counted, one_line
 from hermes_tui.rendering.diffs import diff_pieces, diff_rows
-from hermes_tui.rendering.lines import Span, Spans
-from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
+from hermes_tui.rendering.lines import GUTTER, Piece, Span, Spans, plain_pieces, shown
 from hermes_tui.rendering.splitter import Splitter, split
 
 if TYPE_CHECKING:

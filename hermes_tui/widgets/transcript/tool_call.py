@@ -15,8 +15,7 @@ from hermes_tui.rendering.diffs import (
     without_lone_name,
 )
 from hermes_tui.rendering.excerpts import excerpt
-from hermes_tui.rendering.lines import Span, Spans
-from hermes_tui.rendering.pieces import GUTTER, Piece, plain_pieces, shown
+from hermes_tui.rendering.lines import GUTTER, Piece, Span, Spans, plain_pieces, shown
 from hermes_tui.widgets.clock import elapsed
 from hermes_tui.widgets.sub_agents import SubAgentLabel
 from hermes_tui.widgets.transcript.entries import BAR, Entry, fold_hint, typed

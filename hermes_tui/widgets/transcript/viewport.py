@@ -11,8 +11,7 @@ from itertools import accumulate, islice, takewhile
 from typing import NamedTuple
 
 from hermes_tui.rendering.layout import lay_out
-from hermes_tui.rendering.lines import Line, restyle
-from hermes_tui.rendering.pieces import BLANK, Piece
+from hermes_tui.rendering.lines import BLANK, Line, Piece, restyle
 from hermes_tui.widgets.transcript.entries import Entry
 
 

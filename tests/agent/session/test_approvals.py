@@ -8,7 +8,7 @@ from agent.events import ApprovalRequested, Notice, QuestionAsked, Remarks
 from agent.extension import Extension
 from agent.policy.rules import Verdict
 from agent.session import approvals
-from agent.session.typed_answers import is_go_ahead, is_refusal
+from agent.session.approvals import is_go_ahead, is_refusal
 from tests.support.model import call, say, text_of
 from tests.support.waiting import next_event, until
 

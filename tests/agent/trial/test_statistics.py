@@ -2,8 +2,7 @@ from dataclasses import astuple
 
 import pytest
 
-from agent.trial.report import Run, compare
-from agent.trial.statistics import mean, paired_proportions, proportion
+from agent.trial.report import Run, compare, mean, paired_proportions, proportion
 
 
 def test_wilsons_interval():

@@ -19,7 +19,7 @@ from hermes_tui.hosting import remote
 from hermes_tui.hosting.host import SessionHost
 from hermes_tui.hosting.sockets import socket_folder
 from hermes_tui.opening import Opening
-from hermes_tui.screens.chat.first_session import first_session
+from hermes_tui.screens.chat.open_sessions import first_session
 from tests.support.handle import joined
 from tests.support.model import call, say
 from tests.support.waiting import next_event, until

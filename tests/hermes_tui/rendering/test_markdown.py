@@ -10,8 +10,7 @@ from agent.common.text import printable
 from hermes_tui.rendering import highlight
 from hermes_tui.rendering.inline import inline
 from hermes_tui.rendering.layout import lay_out
-from hermes_tui.rendering.lines import Span, text_of, wrap
-from hermes_tui.rendering.pieces import MAX_CHARACTERS, MAX_LINES
+from hermes_tui.rendering.lines import MAX_CHARACTERS, MAX_LINES, Span, text_of, wrap
 from hermes_tui.rendering.splitter import Splitter, split
 
 FRAGMENTS = ["\n", "\n", "\n\n", "\r\n", "```", "~~~py", "# ", "- ", "1. ", "> ", "  ", "\t", "|", "|-|:-:|\n", "---"]
