@@ -1,5 +1,6 @@
 """What was queued or half typed when a session was closed or killed. It returns to the prompt when that is opened."""
 
+import asyncio
 import os
 from collections.abc import Iterable
 
@@ -15,16 +16,21 @@ class Copy:
     def __init__(self, database: Database, session_id: str) -> None:
         self._database, self._session_id = database, session_id
         self._holder = os.urandom(8).hex()
-        self._text = ""
+        self._text = ""  # as stored
+        self._updating = asyncio.Lock()
 
     async def update(self, text: str) -> None:
-        if text == self._text:
-            return
-        self._text = text
-        async with self._database.transaction() as connection:
-            await connection.execute("DELETE FROM unsent WHERE holder = ?", (self._holder,))
-            if text.strip():
-                await connection.execute(_INSERT, (well_formed(text), self._holder, self._session_id))
+        await asyncio.shield(self._write(text))  # else it would be unknown what is stored
+
+    async def _write(self, text: str) -> None:
+        async with self._updating:
+            if text == self._text:
+                return
+            async with self._database.transaction() as connection:
+                await connection.execute("DELETE FROM unsent WHERE holder = ?", (self._holder,))
+                if text.strip():
+                    await connection.execute(_INSERT, (well_formed(text), self._holder, self._session_id))
+            self._text = text
 
 
 async def keep(database: Database, session_id: str, texts: Iterable[str]) -> None:

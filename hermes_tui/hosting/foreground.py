@@ -3,6 +3,7 @@
 A shell waits for the process that it started, and a running turn cannot change process. So, before anything is loaded,
 that process forks: the child is the app, and the parent becomes a few lines of `sh`, which take 1 MB where Python takes
 12. The parent passes signals on, and exits with the status that the app sends it, once their socket closes.
+If the app is killed, the parent gives the shell its terminal back in working order.
 """
 
 import contextlib
@@ -12,10 +13,15 @@ import socket
 import threading
 from collections.abc import Callable
 
-_PARENT = """
+_KILLED = 137
+_PARENT = r"""
 for name in HUP INT TERM TSTP CONT WINCH; do trap "kill -s $name $1; signalled=yes" $name; done 2>/dev/null
 status=130
 while signalled=; read -r word || [ "$signalled" ]; do status=${word:-$status}; done
+if [ "$status" = 137 ] && [ -t 1 ]; then
+    printf '\033[<u\033[>4m\033[23;2t\033[?1000;1003;1004;1006;1015;1016;1049;2004;2026;2048l\033[?7;25h\033[m'
+    stty echo icanon iexten isig icrnl ixon <&1
+fi
 exit "$status"
 """
 _parent: socket.socket | None = None
@@ -25,8 +31,12 @@ def detachable(app: Callable[[], int]) -> int:
     """Run the app in a child process, which alone returns from this."""
     if os.isatty(0) and threading.active_count() == 1:
         _split()
-    _report(1)  # should it crash
-    _report(status := app())
+    _report(_KILLED)  # until it says otherwise
+    status = 1
+    try:
+        status = app()
+    finally:
+        _report(status)
     return status
 
 

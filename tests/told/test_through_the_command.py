@@ -1,15 +1,18 @@
 """What the model is told, read from the requests of the real command."""
 
+import contextlib
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from tests.conftest import COMMAND
-from tests.support.model import call, fail, say, text_of
+from tests.support.model import Gate, call, fail, say, text_of
 from tests.support.terminal import Terminal
 
 # A job that ends once the file `go` exists, and a command that ends it and waits until it has been reaped.
@@ -184,6 +187,27 @@ def test_in_the_app_changes_are_told_and_shown_and_closing_the_terminal_loses_no
     cut_short = text_of(model.requests[5].messages[-2])
     assert "session was closed" in cut_short and "by the user" not in cut_short
     assert model.requests[5].last.endswith("then tidy up\n\nhalf a thought")
+
+
+def test_a_kill_keeps_the_queue_and_the_draft_and_gives_the_terminal_back(environ, project, model, home):
+    def copies():
+        with contextlib.closing(sqlite3.connect(home / "sessions.db")) as database:
+            return [text for (text,) in database.execute("SELECT text FROM unsent ORDER BY id")]
+
+    model.play(say("Working", Gate()))
+    with Terminal([COMMAND, "start"], environ, project) as terminal:
+        terminal.see("Working")
+        terminal.submit("/queue then tidy up")
+        terminal.see("↳ queued")
+        terminal.type("half a thought")
+        terminal.wait(lambda: copies() == ["then tidy up", "half a thought"])
+        psutil.Process(terminal.process.pid).children()[0].kill()
+        assert terminal.ended() == 137 and not terminal.left_changed()
+    with Terminal([COMMAND, "-c"], environ, project) as terminal:
+        terminal.see("❯ then tidy up", "half a thought")
+        terminal.press("enter")
+        terminal.wait(lambda: len(model.requests) == 2 and not copies())
+    assert model.requests[1].last.endswith("then tidy up\n\nhalf a thought")
 
 
 def test_a_draft_outlives_a_session_that_was_never_stored(environ, project, home):

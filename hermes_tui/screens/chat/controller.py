@@ -23,6 +23,7 @@ from hermes_tui.screens.chat.open_sessions import OpenSessions
 from hermes_tui.screens.chat.screen import ChatScreen
 from hermes_tui.screens.chat.side_thread import SideThread
 
+DRAFT_COPY_SECONDS = 1.0
 logger = logging.getLogger(__name__)
 
 
@@ -58,6 +59,7 @@ class ChatController:
         self.screen.controller = self
         self.spawn(intake.take_input(self))
         self.spawn(self._check_keymap())
+        self.spawn(self._copy_drafts())
         for action in self.screen.early_actions:
             self.act(action)
 
@@ -111,6 +113,14 @@ class ChatController:
 
     async def attach(self, session: SessionHandle) -> None:
         await self.display.attach(session)
+
+    async def _copy_drafts(self) -> None:
+        prompt = self.screen.prompt
+        while await prompt.touched.wait():
+            await asyncio.sleep(DRAFT_COPY_SECONDS)
+            prompt.touched.clear()
+            async with self._switching:
+                await self.sessions.copy_drafts(self.session, prompt.text)
 
     async def _check_keymap(self) -> None:
         if (moved := self.runtime.settings.config.section("keymap")).values:

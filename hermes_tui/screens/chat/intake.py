@@ -52,7 +52,7 @@ async def submit(chat: Chat, text: str) -> None:
             chat.screen.activity.rest()
     match result:
         case Say(markdown):
-            chat.say(markdown)
+            chat.say(markdown, asked=text)
         case ScreenAction(name, argument):
             chat.act(name, argument)
         case Opened():

@@ -48,7 +48,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "#prompt"
     BINDINGS = [
         _key("escape", "escape", "Interrupt; deny an approval; twice when idle, rewind"),
-        _key("ctrl+c", "cancel", "Interrupt, or clear the prompt; twice, quit"),
+        _key("ctrl+c", "cancel", "Clear the prompt, or else interrupt; twice, quit"),
         _key("ctrl+d", "quit", "Quit, when the prompt is empty"),
         _key("ctrl+x", "background", "Send the running command to the background"),
         _key("alt+up", "unsend", "Take waiting messages back; Up does too, in an empty prompt"),

@@ -47,6 +47,7 @@ class Prompt(Editor):
     ) -> None:
         super().__init__(id=id, classes=classes)
         self.has_waiting: Callable[[], bool] = lambda: False
+        self.touched = asyncio.Event()  # set whenever the text may have changed
         self._history = History(history_path)
         self._images = history_path.parent / "images" if history_path else None
         self._completer = Completer(folder, self.redraw)
@@ -101,6 +102,7 @@ class Prompt(Editor):
                 self._catch_up()
 
     def redraw(self) -> None:
+        self.touched.set()
         if not self._head_start:
             super().redraw()
 

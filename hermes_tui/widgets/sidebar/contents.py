@@ -79,6 +79,8 @@ class Contents:
                 call.state, call.began = "running", clock.now() - call.duration
             case events.TodosChanged(todos):
                 self._todos = todos
+            case events.TurnStarted() if self._todos and self._current_index() is None:
+                self._todos = ()  # a finished plan makes room once the talk moves on
             case events.StatusChanged(status) if (jobs := _jobs_of(status)) != self._jobs:
                 self._jobs = jobs
             case events.SubAgentEnded(call_id, index, state) if call := self._calls.get(call_id):

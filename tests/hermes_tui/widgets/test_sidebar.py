@@ -80,6 +80,15 @@ async def test_unchecked_arguments_and_wide_text_fit_any_size(arguments):
             assert "\x1b" not in "".join(drawn(sidebar, *size))
 
 
+@pytest.mark.parametrize(("status", "stays"), [("pending", True), ("completed", False)])
+async def test_a_plan_stays_for_the_next_turn_unless_it_is_finished(status, stays):
+    async with hosted(sidebar := ToolSidebar()):
+        sidebar.show(events.TodosChanged((events.Todo("1", "Look", status),)))
+        assert drawn(sidebar)[0].startswith("To do")
+        sidebar.show(events.TurnStarted(UserMessage("next")))
+        assert drawn(sidebar)[0].startswith("To do") == stays
+
+
 def test_a_v4a_patch_names_its_files():
     patch = "*** Begin Patch\\n*** Update File: a.py\\r\\n-x\\n*** Add File: b c.py\\n+y\\n*** End Patch"
     assert preview(ToolCall("1", "patch", f'{{"mode": "patch", "patch": "{patch}"}}')) == "a.py, b c.py"

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from agent.options import Options
+from agent.store import unsent
 from hermes_tui.hosting.host import SessionHost
 from tests.support.model import Gate, call, say
 
@@ -126,3 +127,14 @@ async def test_redo_takes_back_a_rewind_with_its_files(open_app, model, project)
         assert (await sessions.get(conversation.id)).message_count == 4
         await user.submit("/redo")
         await user.see("There is no rewind to take back")
+
+
+async def test_a_live_sessions_copies_stay_its_own_and_a_side_question_gets_none(open_app):
+    async with open_app() as user:
+        await user.turn("one")
+        controller = user.chat.controller
+        database, session_id = controller.runtime.store.database, controller.status.session_id
+        for typed, kept in (("/btw why?", []), ("a draft", ["a draft"])):
+            await controller.sessions.copy_drafts(controller.session, typed)
+            assert await unsent.take(database, session_id, with_copies=False) == []
+            assert await unsent.take(database, session_id, with_copies=True) == kept

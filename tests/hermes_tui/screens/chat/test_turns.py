@@ -348,6 +348,12 @@ async def test_shell_commands_reach_the_model_unless_doubled(open_app, model):
     assert b"shared-42" in model.requests[0].raw and b"private" not in model.requests[0].raw
 
 
+async def test_a_commands_answer_stands_under_the_command(open_app):
+    async with open_app() as user:
+        await user.submit("/jobs")
+        await user.see("❯ /jobs", "No job has been started")
+
+
 async def test_a_jobs_output_and_a_sub_agents_end_show_as_they_come(open_app, model, project):
     serves = "until [ -e go ]; do sleep 0.02; done; echo GET /$((6*7)); sleep 60"
     tasks = {"tasks": [{"goal": "quick"}, {"goal": "slow"}]}
