@@ -10,6 +10,7 @@ import fcntl
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -37,6 +38,7 @@ _JOIN = "--user --net --pid --mount --ipc --preserve-credentials"
 # Its own user namespace keeps a command out of the holder, which sees every file. Root could write /proc/sys.
 _COMMAND = "--unshare-user --cap-drop ALL --seccomp 8"
 _DEVICES = "--dev /dev --proc /proc --ro-bind /proc/sys /proc/sys"
+_SESSION_SOCKET = re.compile(r"/\d+-[0-9a-f]{4}\.new$")  # as hermes_tui.hosting first names one
 _NOT_INSTALLED = "it is not installed. Install the package bubblewrap, or let `/sandbox fetch` download it"
 
 
@@ -196,5 +198,7 @@ def _host_sockets(layout: Layout) -> Iterator[Path]:
         with contextlib.suppress(OSError):  # what we cannot reach, no command can
             if (path := layout.project / name).is_socket():
                 yield real(path)
+            elif _SESSION_SOCKET.search(name):
+                continue  # it refuses confined clients itself
             elif name.startswith("/") and layout.access(path) != "hidden":  # it was renamed once it listened
                 yield from (real(other) for other in path.parent.iterdir() if other.is_socket())

@@ -13,12 +13,15 @@ _NETWORK = re.compile(
     r"(?i)network is unreachable|could not resolve host|failure in name resolution|ENETUNREACH|EAI_AGAIN"
     r"|\.sock(et)?\b|docker daemon|authentication agent|gpg failed|could not read username"
 )
+_NOT_STARTED = re.compile(r"bwrap: Can't (create file|mkdir|find source path) .*")
 _KILL = re.compile(r"kill: \(\d+\) - (No such process|Operation not permitted)")
 _HOW_TO_ASK = "If the task needs it, call terminal with outside_sandbox: true and a reason, and the user is asked."
 
 
 def explain(command: str, output: str, layout: Layout, *, failed: bool) -> str:
     """Empty when nothing points to the sandbox. The kernel does not say what it refused, so this reads the output."""
+    if failed and _NOT_STARTED.fullmatch(output.strip()):
+        return "The command did not run, since a path went away while the sandbox was being set up. Run it again."
     lines = output[-8000:].splitlines()
     said = re.sub(r"~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(layout.home), command) + output[-8000:] * failed
     if path := layout.first_secret_in(said):

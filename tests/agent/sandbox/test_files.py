@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from agent.runtime import Runtime
+from agent.sandbox.bubblewrap import Bubblewrap
 from agent.settings import load_settings
 from hermes_tui.hosting.host import SessionHost
 from tests.support.sandbox import git
@@ -188,6 +189,14 @@ async def test_it_cannot_reach_the_hosts_unix_sockets(box, project, home):
         assert (await box.unconfined(command))["output"].split() == ["True"] * len(names)
         for server in servers:
             server.close()
+
+
+@pytest.mark.parametrize("mechanism", ["bubblewrap"])
+async def test_the_model_is_told_to_try_again_when_a_hidden_file_vanishes_at_the_start(box, monkeypatch):
+    secret, mounts = planted(box.user / ".netrc"), Bubblewrap.command
+    await box.start()
+    monkeypatch.setattr(Bubblewrap, "command", lambda *given: (mounts(*given), secret.unlink())[0])
+    assert "Run it again" in (await box.run("true"))["sandbox"]
 
 
 async def test_another_homes_session_that_starts_later_answers_no_confined_command(box, project):
