@@ -37,15 +37,15 @@ class TerminalApp(App[None], inherit_bindings=False):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
         elif self._key_order.admit(event):
-            await self._deliver(event)
+            await super().on_event(event)
             self._key_order.delivered(event)
 
-    async def _deliver(self, event: events.Key | events.Paste) -> None:
-        field = self.focused
-        if field and self.app_focus and _is_plain(event) and self._key_order.is_text(event):
-            field._forward_event(event)  # Textual would first copy every binding, to find that none applies
-        else:
-            await super().on_event(event)
+    async def _check_bindings(self, key: str, priority: bool = False) -> bool:
+        """For each key, Textual copies every binding, only to find that none has priority."""
+        nodes = (self.focused or self.screen).ancestors_with_self
+        could_win = any(each.priority for node in nodes for each in node._bindings.key_to_bindings.get(key, ()))
+        was_moved = any(key in keys.split(",") for keys in self._keymap.values())
+        return (could_win or was_moved or not priority) and await super()._check_bindings(key, priority)
 
     def on_mount(self) -> None:
         if not self.is_headless:
@@ -76,7 +76,3 @@ class TerminalApp(App[None], inherit_bindings=False):
     async def _shutdown(self) -> None:
         await self._key_order.close()
         await super()._shutdown()
-
-
-def _is_plain(event: events.Key | events.Paste) -> bool:
-    return isinstance(event, events.Key) and "+" not in event.key

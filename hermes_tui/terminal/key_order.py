@@ -45,7 +45,7 @@ class KeyOrder:
             self._held.appendleft(event)
             self._waiting = asyncio.create_task(self._wait([]))
             return False
-        if self._typed_into and self._typed_into.message_queue_size and not self.is_text(event):
+        if self._typed_into and self._typed_into.message_queue_size and not self._is_text(event):
             self._held.appendleft(event)
             self._waiting, self._typed_into = asyncio.create_task(self._wait([self._typed_into])), None
             return False
@@ -53,7 +53,7 @@ class KeyOrder:
 
     def delivered(self, event: events.Key | events.Paste) -> None:
         focused = self._app.focused
-        self._typed_into = focused if self.is_text(event) else None
+        self._typed_into = focused if self._is_text(event) else None
         if self._typed_into:
             self._release()
         elif not self._closed:
@@ -67,7 +67,7 @@ class KeyOrder:
             await asyncio.wait([self._waiting])
             self._waiting = None
 
-    def is_text(self, event: events.Key | events.Paste) -> bool:
+    def _is_text(self, event: events.Key | events.Paste) -> bool:
         focused = self._app.focused
         character = event.character if isinstance(event, events.Key) and event.is_printable else None
         return bool(focused and character and focused.check_consume_key(character, character))
@@ -89,9 +89,14 @@ class KeyOrder:
             self._app.post_message(self._released)
 
 
+class _Reached(asyncio.Future[None]):
+    def mark(self) -> None:
+        """Textual reads a callback's signature, which is slow. For a method, it does so only once."""
+        self.set_result(None)
+
+
 async def _caught_up(node: MessagePump) -> None:
     """Returns when a widget has handled all that it has been sent, or has closed."""
-    reached = asyncio.get_running_loop().create_future()
-    # Textual reads each callback's signature, which for a built-in method takes half a millisecond.
-    if node._task and node.call_later(lambda: reached.set_result(None)):
+    reached = _Reached()
+    if node._task and node.post_message(events.Callback(reached.mark)):
         await asyncio.wait([reached, node._task], return_when=asyncio.FIRST_COMPLETED)
