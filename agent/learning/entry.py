@@ -9,7 +9,7 @@ from typing import Literal
 
 from agent.common.text import one_line, revealed
 from agent.learning.edits import Edit, entries_in
-from agent.learning.memory import TITLES
+from agent.learning.memory import TITLES, lines_only_in
 from agent.messages import Json
 
 Kind = Literal["memory", "user", "skill"]
@@ -114,11 +114,20 @@ def review_line(entries: Sequence[Entry]) -> str:
     """What the user is told of a review's writes; empty when it made none."""
     created = {entry.location for entry in entries if entry.action == "create" and entry.status == "applied"}
     parts = [
-        f"{entry.subject}: a change waits for your yes in /learned" if entry.status == "staged" else entry.headline
+        _news(entry)
         for entry in entries
         if entry.action == "create" or entry.status == "staged" or entry.location not in created
     ]
     return f"💾 Self-improvement review: {' · '.join(dict.fromkeys(parts))}" if parts else ""
+
+
+def _news(entry: Entry) -> str:
+    """It names any fact that went, since no check can be sure that the fact was out of date."""
+    if entry.status == "staged":
+        return f"{entry.subject}: a change waits for your yes in /learned"
+    dropped = [] if entry.kind == "skill" else lines_only_in(entry.removed, entry.added)
+    shown = one_line("; ".join(dropped), 120).replace("`", "'")  # some front ends read the line as Markdown
+    return f"{entry.headline} (dropped `{shown}`)" if dropped else entry.headline
 
 
 def _new_facts(edit: Edit) -> list[str]:

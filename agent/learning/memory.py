@@ -83,6 +83,11 @@ def size(entries: Sequence[str]) -> int:
     return len(DELIMITER.join(entries))
 
 
+def lines_only_in(entries: Sequence[str], others: Sequence[str]) -> list[str]:
+    known = {line for entry in others for line in entry.splitlines()}
+    return [line for entry in entries for line in entry.splitlines() if line.strip() and line not in known]
+
+
 def operations_in(arguments: Json) -> list[Json]:
     operations = arguments.get("operations") or [arguments]
     for operation in operations:

@@ -11,8 +11,9 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from agent.errors import UserError
-from agent.learning.evidence import Source, telling
+from agent.learning.evidence import Source
 from agent.learning.learner import Learner
+from agent.learning.overlap import as_said, covers, shared_topics
 from agent.learning.own_words import LEFT_OUT, sentences, words
 from agent.learning.review_prompt import RECENT_ENTRIES
 from agent.learning.writes import checked_memory, write_memory
@@ -23,8 +24,6 @@ MAX_PICKED = 12
 MAX_CHARACTERS = 300
 MAX_COMPARED = 4  # stored facts that a new one is held against
 _BARE_QUESTION = re.compile(r"[^,，]*[?？]")  # unlike "I use fish, so how do I do that?"
-# Small models take "Google uses one repository" for a fact worth keeping, however they are asked. So a sentence with
-# none of these words, as any in another language is, waits for the user's yes.
 _NEAR_AT_HAND = {"i", "me", "we", "us", "our", "you", "your", "this", "here"}
 logger = logging.getLogger(__name__)
 
@@ -60,7 +59,9 @@ Ich arbeite immer mit Linux. = user
 I always pick SQLite for my apps. = user
 Releases here are tagged by hand. = convention
 I just got back from lunch. = other
-Long lines tire me, as I am dyslexic. = user""",
+Long lines tire me, as I am dyslexic. = user
+I take that back, I want a test with every change after all. = user
+I only ever use Debian, so which package is it? = user""",
     {
         "Explain threads and processes.": "request",
         "No good, I'm left-handed.": "user",
@@ -93,15 +94,50 @@ Always show me diffs, in any repo. = permanent
 My build is red. = temporary""",
     {"I like your first draft better.": "temporary", "No good, I'm left-handed.": "permanent"},
 )
-OUTDATES = Question(
-    "Does the new statement by a user make the old note about them out of date? Answer yes or no.",
+WHOSE = Question(
+    """\
+A user wrote a sentence to their assistant. Whose habit, wish or rule is it? Answer with one word.
+mine: the writer's own, or their project's, or an order to the assistant.
+theirs: that of a relative, a colleague, a famous person or another company.
+
+My laptop runs Debian. = mine
+My boss always wants slides. = theirs
+Quit padding your answers. = mine
+Netflix deploys many times a day. = theirs
+Releases are tagged by hand. = mine
+Mi hermano solo usa Java. = theirs
+Ich arbeite immer mit Linux. = mine
+Priya told me that she hates tabs. = theirs
+I picked Slack for all my teams. = mine
+I talked to our intern and he swears by Ruby. = theirs
+I am a nurse in Perth. = mine""",
     {
-        "Old: Drives a Fiat\nNew: I sold the car and cycle now.": "yes",
-        "Old: Plays chess\nNew: I now work at night.": "no",
-        "Old: Uses Firefox\nNew: I use Slack for chat.": "no",
-        "Old: Likes bullet lists\nNew: Always write in full paragraphs.": "yes",
+        "Bill Gates likes to read on paper.": "theirs",
+        "No good, I'm left-handed.": "mine",
+        "Forget that, I want tests from now on.": "mine",
     },
 )
+CONTRADICT = Question(
+    "Do the two statements by one user contradict each other? Answer yes or no.",
+    {
+        "1. Drives a Fiat\n2. I sold the car and cycle now.": "yes",
+        "1. Plays chess\n2. No longer, I work at night now.": "no",
+        "1. Builds Java with Maven\n2. Actually, I never want wildcard imports in Java again.": "no",
+        "1. I always host my sites on AWS.\n2. Oops, I meant that I always host my sites on Azure.": "yes",
+        "1. Uses Firefox\n2. I gave up Slack for Teams.": "no",
+        "1. Likes bullet lists\n2. Enough of lists, write full paragraphs.": "yes",
+        "1. Drinks coffee at work\n2. These days I cycle to work.": "no",
+    },
+)
+
+
+@dataclass(frozen=True)
+class Clash:
+    """A stored fact that a statement seems to contradict."""
+
+    target: str
+    fact: str
+    is_sure: bool
 
 
 def statements_in(sources: Iterable[Source]) -> list[Source]:
@@ -135,29 +171,61 @@ async def keep(statements: Sequence[Source], learner: Learner, ask: Ask, may_wri
         if any(quote in statement.text for quote in dealt_with):
             continue
         stored = {str(name): await asyncio.to_thread(file.read) for name, file in learner.files.items()}
-        if (write := await _write_for(statement, stored, ask)) and may_write():
-            doubtful = statement.may_be_pasted or _NEAR_AT_HAND.isdisjoint(words(statement.text))
+        for write, doubtful in await _writes_for(statement, stored, ask):
+            if not may_write():
+                return
             try:
                 file, evidence = await checked_memory(learner, write)
-                await write_memory(learner, file, write, evidence, ask=doubtful)
+                await write_memory(learner, file, write, evidence, ask=doubtful, by_line=True)
             except UserError:  # its text may list the user's facts, which stay out of the log
                 logger.warning("The review could not keep a sentence: the file may be full, or it may hold a secret.")
+                break
 
 
-async def _write_for(statement: Source, stored: dict[str, list[str]], ask: Ask) -> Json | None:
-    """The arguments of the `memory` call that keeps it, if it is worth keeping. `stored` has each target's facts."""
-    targets = {"user": "user", "convention": "project" if "project" in stored else "memory"}  # a room has no project
-    target = targets.get(await ask(KIND, statement.text), "")
-    if target not in stored or any(statement.text in fact for fact in stored[target]):
-        return None
-    if await ask(LASTS, statement.text) != "permanent":
-        return None
-    content = f"{statement.speaker or 'The user'} said: {statement.text}"
-    write = {"target": target, "action": "add", "content": content, "evidence": statement.text}
+async def _writes_for(statement: Source, stored: dict[str, list[str]], ask: Ask) -> list[tuple[Json, bool]]:
+    """The arguments of the `memory` calls that keep it, each with whether it should wait for a yes."""
+    text = statement.text
+    facts = [(target, line) for target in stored for fact in reversed(stored[target]) for line in fact.splitlines()]
+    if any(text in fact for _, fact in facts):
+        return []
     # In a room, one person's words do not outdate another's.
-    facts = [line for fact in reversed(stored[target]) for line in fact.split("\n") if statement.speaker in line]
-    facts.sort(key=lambda fact: -len(telling(fact) & telling(statement.text)))
-    for fact in facts[:MAX_COMPARED]:
-        if await ask(OUTDATES, f"Old: {fact.removeprefix('The user said: ')}\nNew: {statement.text}") == "yes":
-            return write | {"action": "replace", "old_text": fact}
-    return write
+    facts = [(target, fact) for target, fact in facts if fact and set(words(statement.speaker)) <= set(words(fact))]
+    facts.sort(key=lambda each: -len(shared_topics(text, each[1])))
+    targets = {"user": "user", "convention": "project" if "project" in stored else "memory"}  # a room has no project
+    target = targets.get(await ask(KIND, text), "")
+    if not target:  # a change of mind can read like a request
+        facts = [each for each in facts if covers(text, each[1])]
+    if not (target in stored if target else facts) or await ask(LASTS, text) != "permanent":
+        return []
+    doubtful = statement.may_be_pasted or not target or not await _is_the_users_own(text, target, ask)
+    clashes = [clash for each in facts[:MAX_COMPARED] if (clash := await _clash(text, *each, ask))]
+    # A project's rule is an exception to what the user likes, and not the end of it. So only its own file is changed.
+    replaced = next((clash for clash in clashes if clash.is_sure and target in ("", clash.target)), None)
+    write = {"target": target, "content": f"{statement.speaker or 'The user'} said: {text}", "evidence": text}
+    if replaced:
+        write |= {"target": replaced.target, "action": "replace", "old_text": replaced.fact}
+    elif not target:
+        return []
+    removals = [
+        {"target": clash.target, "action": "remove", "old_text": clash.fact, "evidence": text}
+        for clash in clashes
+        if clash is not replaced
+    ]
+    return [(write, doubtful), *((removal, True) for removal in removals)]
+
+
+async def _is_the_users_own(text: str, target: str, ask: Ask) -> bool:
+    """Small models take a team's own rule for somebody else's, so there a word such as "our" or "here" is enough."""
+    if target != "user" and not _NEAR_AT_HAND.isdisjoint(words(text)):
+        return True
+    return await ask(WHOSE, text) == "mine"
+
+
+async def _clash(text: str, target: str, fact: str, ask: Ask) -> Clash | None:
+    """A small model says yes too easily, but seldom in both orders. To be sure, code must see a link too."""
+    if await ask(CONTRADICT, f"1. {as_said(fact)}\n2. {text}") != "yes":
+        return None
+    both_ways = await ask(CONTRADICT, f"1. {text}\n2. {as_said(fact)}") == "yes"
+    if not both_ways and not shared_topics(text, fact):
+        return None
+    return Clash(target, fact, is_sure=both_ways and covers(text, fact))

@@ -14,6 +14,7 @@ from agent.learning.consent import needs_consent
 from agent.learning.edits import Edit
 from agent.learning.entry import Entry, Kind
 from agent.learning.learner import Learner
+from agent.learning.overlap import covers
 from agent.messages import Json
 
 
@@ -33,9 +34,18 @@ async def checked_memory(learner: Learner, arguments: Json) -> tuple[memory.Memo
 
 
 async def write_memory(
-    learner: Learner, file: memory.MemoryFile, arguments: Json, evidence: str = "", *, ask: bool = False
+    learner: Learner,
+    file: memory.MemoryFile,
+    arguments: Json,
+    evidence: str = "",
+    *,
+    ask: bool = False,
+    by_line: bool = False,
 ) -> tuple[Entry | None, list[str]]:
-    """The journal's entry, or None when nothing changed, and what the file now holds."""
+    """The journal's entry, or None when nothing changed, and what the file now holds.
+
+    With `by_line`, a change is to one line, even of an entry that the agent wrote whole.
+    """
     operations = memory.operations_in(arguments)
     _refuse_secrets(learner, *map(memory.content_of, operations))
     journal = learner.journal
@@ -43,7 +53,7 @@ async def write_memory(
         edit = await asyncio.to_thread(Edit.of, file.path, None)
         after = before = await asyncio.to_thread(file.read)
         history = await journal.rows.applied_at(file.path) if any("\n" in entry for entry in before) else []
-        own = _added_by(history)
+        own = set() if by_line else _added_by(history)
         try:
             for operation in operations:
                 after = memory.apply(after, operation, own)
@@ -52,6 +62,9 @@ async def write_memory(
             raise UserError(f"{error} Nothing was changed. It now holds:\n{memory.DELIMITER.join(before)}") from None
         if after == before:
             return None, before
+        if learner.evidence:  # a true quote must be no licence to drop a fact about something else
+            grounds = "\n".join([evidence, *memory.lines_only_in(after, before)])
+            ask = ask or not all(covers(grounds, line) for line in memory.lines_only_in(before, after))
         action = "update" if len(operations) > 1 else operations[0].get("action") or "add"
         edits = [replace(edit, after=memory.render(after))]
         entry = await _commit(
