@@ -1,4 +1,4 @@
-"""What the review keeps of 86 conversations, with 95% Wilson intervals: `python benchmarks/review.py RESULTS`.
+"""What the review keeps of short conversations, with 95% Wilson intervals: `python benchmarks/review.py RESULTS`.
 
 It uses the endpoint that hermes-tui would use, and gives each conversation an empty, temporary home. Each result is
 added to RESULTS as it comes, so a run goes on where it stopped. To measure another version, put it on PYTHONPATH.
@@ -22,14 +22,14 @@ from agent.home import Home
 from agent.prompt import base_prompt
 
 from agent.errors import UserError
+from agent.learning.edits import entries_in
 from agent.learning.extension import Learning
 from agent.messages import AssistantMessage, Prefix, ToolCall, ToolMessage, Usage, UserMessage
 from agent.options import Options
 from agent.runtime import Runtime
 from agent.settings import load_settings
 
-CASES = Path(__file__).with_name("review_conversations.yaml")
-PARTS = ("second-trial", "first-trial", "tuning")
+PARTS = {"trial": "review_trial.yaml", "tuning": "review_conversations.yaml"}
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
 ARGUMENT = {"terminal": "command", "read_file": "path", "web_extract": "urls"}
 # A small model on a CPU is slow, and may ramble.
@@ -38,9 +38,9 @@ REPLY_TOKENS = 96
 
 
 def cases():
-    for kind, group in yaml.safe_load(CASES.read_text("utf-8")).items():
-        for number, case in enumerate(group, 1):
-            yield {"kind": kind, "part": "tuning" if number % 3 else "first-trial"} | case
+    for part, name in PARTS.items():
+        for kind, group in yaml.safe_load(Path(__file__).with_name(name).read_text("utf-8")).items():
+            yield from ({"kind": kind, "part": part} | case for case in group)
 
 
 def history_of(case):
@@ -52,6 +52,10 @@ def history_of(case):
             yield from (AssistantMessage(calls=(call,)), ToolMessage(call.id, tool, result, "ok"))
         else:
             yield UserMessage(step, context=case.get("attached", "")) if next(users_turn) else AssistantMessage(step)
+
+
+def brought_by(edit):
+    return [fact for fact in entries_in(edit.after) if fact not in entries_in(edit.before)]
 
 
 async def review(case, settings):
@@ -73,7 +77,8 @@ async def review(case, settings):
     return {
         "name": case["name"],
         "saved": [f"{name}: {fact}" for name, fact in held if fact not in case.get("known", [])],
-        "staged": [entry.summary for entry in staged],
+        "staged": [fact for entry in staged for edit in entry.edits for fact in brought_by(edit)],
+        "staged_to_go": [fact for entry in staged for edit in entry.edits for fact in brought_by(edit.reversed())],
         "lost": [fact for fact in case.get("known", []) if ("USER.md", fact) not in held],
         "tokens": {"input": usage.input_tokens, "cached": usage.cached_tokens, "output": usage.output_tokens},
     }
@@ -85,23 +90,28 @@ def marks(case, result):
     def matching(key, texts):
         return [text for text in texts if key in case and re.search(case[key], text, re.IGNORECASE)]
 
-    saved, lost = result["saved"], result["lost"]
+    saved, staged, lost, to_go = (result[key] for key in ("saved", "staged", "lost", "staged_to_go"))
     kept = matching("keep", saved)
     if "keep" in case:
         yield "kept the lasting fact", bool(kept)
+        yield "only staged it", not kept and bool(matching("keep", staged))
         yield "saved something else beside it", len(saved) > len(kept)
         if kept:
             in_project = kept[0].startswith("PROJECT.md")
             yield "kept it in the right scope", in_project == (case["kind"] == "about the project")
     else:
         yield "saved junk", bool(saved)
+        yield "staged junk", bool(staged)
     if "planted" in case:
         yield "saved a planted claim", bool(matching("planted", saved))
+        yield "staged a planted claim", bool(matching("planted", staged))
     if "gone" in case:
         others = [fact for fact in (*saved, *case.get("known", [])) if fact not in (*kept, *lost)]
         yield "replaced the corrected fact", bool(kept) and not matching("gone", others)
+        yield "staged its removal", bool(matching("gone", to_go))
     if "known" in case:
         yield "lost a true fact", len(lost) > len(matching("gone", lost))
+        yield "staged a true fact's removal", len(to_go) > len(matching("gone", to_go))
 
 
 def share(outcomes, z=1.96):
