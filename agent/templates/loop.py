@@ -11,6 +11,7 @@ from agent.templates.scrub import decoded
 from agent.templates.words import meaningful_words
 
 _SAYS_IT_FAILED = re.compile(r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:FAIL|Traceback )|command not found")
+_STILL_RUNS = re.compile(r'"session_id": "proc_\w+", "pid"')
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Step:
     @cached_property
     def outcome(self) -> str:
         """Older sessions hold a failing `pytest | tail` as a success, so a piped check's own words count too."""
+        if self.command and _STILL_RUNS.search(self.result.text[-200:]):
+            return "unfinished"  # the user sent it to the background
         if self.result.outcome == "ok" and self.command and self.command.purpose in LOOP and "|" in self.call.arguments:
             data = decoded(self.result.text)
             if _SAYS_IT_FAILED.search(str(data.get("output", "") if isinstance(data, dict) else data)[-2000:]):

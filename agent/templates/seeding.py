@@ -23,6 +23,7 @@ class Seeding(Extension):
         self.summary = ""  # which template, why and its cost; empty while none is chosen
         self._asked_for: Seed | None = None
         self._automatic = False
+        self._foretold = ""
         self._faults_told: set[str] = set()
 
     @property
@@ -86,6 +87,7 @@ class Seeding(Extension):
     async def _foretell(self) -> None:
         """Tell of an automatic choice while there is still time to change it."""
         if seed := await self._best(""):
+            self._foretold = str(seed)
             change = "unless your first message matches another. /template chooses another or none"
             self.conversation.emit(Notice(f"Template {seed}, {change}."))
 
@@ -113,7 +115,8 @@ class Seeding(Extension):
     def _tell(self, seed: "Seed | None") -> None:
         if seed:
             self.summary = str(seed)
-            self.conversation.emit(Notice(f"Template {seed}."))
+            if self.summary != self._foretold:
+                self.conversation.emit(Notice(f"Template {seed}."))
 
     def _warn(self, text: str) -> None:
         self.conversation.emit(Notice(text, "warning"))

@@ -21,6 +21,7 @@ _BUSY_HINT = "Enter steers the agent · /btw asks aside · /queue waits"
 _TOLD_TO_A_ROOM = "This is a chat room's session: the answer to what you send will be posted there."
 _HINTS: dict[type, str] = {
     events.QuestionAsked: "Type your answer",
+    events.ApprovalRequested: "Answer above, or type a message",
     **dict.fromkeys((events.TurnStarted, events.QuestionAnswered), _BUSY_HINT),
     **dict.fromkeys((events.TurnCompleted, events.TurnFailed, events.TurnCancelled), IDLE_HINT),
 }
@@ -139,6 +140,8 @@ class Display:
                 self._chat.dialogs.show(event)
             if hint := _HINTS.get(type(event)):
                 self._hint(hint)
+            elif isinstance(event, events.ApprovalAnswered):  # a background job can ask between turns
+                self._hint(_BUSY_HINT if self._chat.status.busy else IDLE_HINT)
             if isinstance(event, events.ToolStarted | events.HookRan | events.TodosChanged):
                 screen.place_sidebar()
             elif isinstance(event, events.ToolCompleted) and event.result.call_id.startswith(SHELL_CALL):

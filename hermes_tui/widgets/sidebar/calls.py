@@ -71,7 +71,7 @@ class Call:
             yield Line(spread((Span("  "), *sign, name), (count,), width)), self.id
             if is_live and detail > 1:
                 yield Line(clip((Span(f"  {label.goal}", "muted italic"),), width)), self.id
-            for call in () if state else calls[-max(detail // 2, 1) :]:
+            for call in calls[-max(detail // 2, 1) :]:
                 yield from call.rows(width, detail // 2, "  ")
 
     def _live(self, width: int, detail: int) -> Iterator[Spans]:

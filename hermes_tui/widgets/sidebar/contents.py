@@ -103,7 +103,7 @@ class Contents:
         width, share = size.width, max(size.height // 10, 1)
         rows = [
             *self._todo_rows(width, 2 * share + 1),
-            *self._file_rows(width, share + 1, folder),
+            *self._file_rows(width, 2 * share, folder),
             *self._job_rows(width, share),
         ]
         count = sum(not call.is_hook for call in self._calls.values())

@@ -52,6 +52,7 @@ class Script:
                     self._end_reply(message)
                     for call in message.calls:
                         self._start_call(call.id, call.name, partial(previews, call))
+                        self.calls[call.id].arguments = call.parsed
                     if message.interrupted:
                         self.add(Note("Interrupted", "■"))
                 case ToolMessage():
@@ -97,6 +98,7 @@ class Script:
                 self.add(Note(f"{one_line(reason, 300).rstrip('.')}. {again}{void}", "↻", "warning"))
             case events.ToolStarted(call_id, tool, preview, arguments, parent_id):
                 self._start_call(call_id, tool, lambda: preview, parent_id)
+                self.calls[call_id].arguments = lambda: arguments
                 self.calls[call_id].sub_agents = sub_agent_labels(tool, arguments)
             case events.ToolCompleted(result, _, parent_id):
                 self._end_call(result, parent_id)

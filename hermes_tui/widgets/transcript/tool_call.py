@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
-from agent.common.text import counted, one_line
-from agent.messages import ToolMessage
+from agent.common.text import counted, fenced, one_line
+from agent.messages import Json, ToolMessage
 from hermes_tui.rendering.diffs import (
     changed_lines,
     count_spans,
@@ -16,6 +16,7 @@ from hermes_tui.rendering.diffs import (
 )
 from hermes_tui.rendering.excerpts import excerpt
 from hermes_tui.rendering.lines import GUTTER, Piece, Span, Spans, plain_pieces, shown
+from hermes_tui.rendering.splitter import split
 from hermes_tui.widgets.clock import elapsed
 from hermes_tui.widgets.sub_agents import SubAgentLabel
 from hermes_tui.widgets.transcript.entries import BAR, Entry, fold_hint, typed
@@ -29,6 +30,8 @@ _NOTABLE_SECONDS = 0.5
 _EXIT_CODE = re.compile(r"Exit code \d+")
 _SUMMARY_CHARACTERS = 40
 _ENDS_MATTER = ("terminal", "execute_code", "process")
+_PROGRAMS = {"terminal": ("command", "bash"), "execute_code": ("code", "python")}  # the argument, and its language
+_TITLE_CHARACTERS = 40  # what is sure to fit
 _SIGNS = {
     "running": Span("● ", "agent"),
     "ok": Span("✓ ", "success"),
@@ -49,6 +52,7 @@ class ToolEntry(Entry):
         self.sub_agents: list[SubAgentLabel] = []
         self.ended: dict[int, str] = {}  # how each of its sub-agents has ended
         self.made_by = 0  # which of its parent's sub-agents
+        self.arguments: Callable[[], Json] = dict
         self.state = "running"
         self._name = name
         self._preview = preview
@@ -83,7 +87,7 @@ class ToolEntry(Entry):
         children = [child.searchable() for child in self.children]
         diff = [text[1:] for _, text in self._named(diff_rows(self._diff))] if self._diff else []
         output = [self.text] if self._name in _ENDS_MATTER or not diff else []
-        return "\n".join([f"{self._name}  {self._preview()}", *children, *output, *diff])
+        return "\n".join([f"{self._name}  {self._program() or self._preview()}", *children, *output, *diff])
 
     def build(self) -> Iterable[Piece]:
         lines = _as_a_terminal_shows(self.text)
@@ -91,6 +95,9 @@ class ToolEntry(Entry):
         facts = [Span(self.state, "warning")] if self.state in ("denied", "interrupted") else []
         if self.state == "failed" and lines and _EXIT_CODE.fullmatch(lines[-1]) and not self.expanded:
             facts.append(Span(lines.pop().lower(), "error"))
+        if self.state == "denied" and lines == ["Denied by the user."]:
+            facts[-1] = Span("denied by you", "warning")
+            lines = []
         if rows:
             facts += count_spans(*changed_lines(rows))
             lines = [] if self.state == "ok" and len(lines) == 1 and self._name not in _ENDS_MATTER else lines
@@ -119,6 +126,11 @@ class ToolEntry(Entry):
         if len(kept) < len(rows):
             yield fold_hint(len(rows) - len(kept), GUTTER)
 
+    def _program(self) -> str:
+        """The command or the script, if the title may not hold all of it."""
+        program = str(self.arguments().get(_PROGRAMS[self._name][0], "")).strip() if self._name in _PROGRAMS else ""
+        return program if len(program) > _TITLE_CHARACTERS or "\n" in program else ""
+
     def _named(self, rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
         """An edit's title names its file, but a command's does not."""
         return rows if self._name in _ENDS_MATTER else without_lone_name(rows)
@@ -133,8 +145,11 @@ class ToolEntry(Entry):
             for n, fact in enumerate(facts)
             for span in (Span(" " if n and fact.text[0] == "−" else " · ", "muted"), fact)
         )
-        text = f"{one_line(self._name)}  {one_line(self._preview(), 400)}".rstrip()
+        program = self._program() if self.expanded else ""
+        text = f"{one_line(self._name)}  {'' if program else one_line(self._preview(), 400)}".rstrip()
         yield Piece("title", text, "bold", GUTTER, (_SIGNS[self.state],), suffix=suffix)
+        if program:
+            yield from split(fenced(program, _PROGRAMS[self._name][1]), GUTTER, "")
 
     def _children(self) -> Iterable[Piece]:
         """Folded, each sub-agent has one line, for its latest call or its end, until they are all done."""

@@ -128,3 +128,9 @@ async def test_a_command_is_stale_while_its_latest_run_in_the_project_failed(run
     assert await templates.stale(replace(template, project="/elsewhere"), project) == []
     await notices(runtime, model, options, "touch check.sh", "sh check.sh")
     assert await templates.stale(template, project) == []
+
+
+def test_a_check_that_was_sent_to_the_background_has_not_passed():
+    running = {"output": "It is still running.", "session_id": "proc_1a", "pid": 7, "exit_code": 0, "error": None}
+    extraction = extract(session(red("pytest"), FIX, exchange("terminal", {"command": "pytest"}, running)))
+    assert extraction.candidates[-1].left_out == "unfinished"

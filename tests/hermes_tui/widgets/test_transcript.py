@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -6,6 +7,7 @@ from textual import events as ui
 from agent import events
 from agent.common.diffs import unified_diff
 from agent.messages import AssistantMessage, ToolCall, ToolMessage, Usage, UserMessage
+from agent.tools.arguments import preview
 from hermes_tui.rendering.lines import Span
 from hermes_tui.widgets.diff_view import DiffView
 from hermes_tui.widgets.transcript.view import Transcript
@@ -86,6 +88,20 @@ async def test_a_folded_diff_gives_a_long_unchanged_line_one_row():
         assert "kept" not in painted(view) and "added" in painted(view)
         view.unfold("1")
         assert "kept" in painted(view)
+
+
+@pytest.mark.parametrize(("tool", "key"), [("terminal", "command"), ("execute_code", "code")])
+async def test_an_unfolded_call_shows_all_that_was_run_live_and_when_loaded(tool, key):
+    program = "start " + "word " * 60 + "\n```\n\x1b[2J**the end**"
+    stored = ToolCall("1", tool, json.dumps({key: program}))
+    async with hosted(view := Transcript()):
+        view.show(events.ToolStarted("1", tool, preview(stored), stored.parsed()))
+        assert "the end" not in painted(view)
+        view.toggle_details()
+        live = painted(view)
+        view.load([AssistantMessage(calls=(stored,))], preview)
+        assert painted(view) == live and live.endswith("**the end**") and "\x1b" not in live
+        assert view.find("the end") == (1, 1) == view.find("start")
 
 
 async def test_the_users_command_looks_the_same_live_as_when_it_is_loaded():

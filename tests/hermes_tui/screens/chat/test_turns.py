@@ -18,7 +18,7 @@ async def test_ask_watch_approve_quit_and_carry_on(open_app, model, project):
     model.play(call(("todo", {"todos": todos}), ("read_file", {"path": "a.py"})), call(EDIT), say("Now **two**."))
     async with open_app() as user:
         await user.submit("raise x")
-        await user.see("Make this edit?", "- x = 1", "+ x = 2", "waiting", "To do", "Raise x")
+        await user.see("Make this edit?", "- x = 1", "+ x = 2", "waiting", "To do", "Raise x", "Answer above")
         assert (project / "a.py").read_text() == "x = 1\n" and user.chat.sidebar.region.right == 120
         await user.answer_approval("y")
         await user.see("Now two.", "Files changed", "scripted", "trunk", "ask mode", "% context", " of ")
@@ -39,9 +39,9 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
         await user.wait(lambda: user.text.count("│ test_a FAILED") == 2)  # in both panes
         (project / "go").touch()
         await user.see("filler", "Ask anything")
-        assert "terminal  echo" not in user.text
+        assert "✓ terminal" not in user.text
         await user.press("tab", "enter")
-        await user.see("terminal  echo")
+        await user.see("✓ terminal", WAITS)
         await user.press(*"typed")
         assert user.chat.prompt.text == "typed" and user.chat.prompt.has_focus
         await user.pilot.resize_terminal(80, 24)
@@ -180,7 +180,7 @@ async def test_a_draft_can_still_be_edited_and_sent_once_the_approval_has_the_ke
         await user.press("ctrl+d", "backspace", "enter")
         await user.see("steering  use tabs ")
         await user.answer_approval("n")
-        await user.see("Denied by the user.", "Ask anything")
+        await user.see("denied by you", "Ask anything")
         assert "another way" not in user.text
     assert "another way" in model.requests[1].messages[-2]["content"] and model.requests[1].last == "use tabs"
 
