@@ -52,7 +52,6 @@ from agent.session.inbox import Inbox, Waiting
 from agent.session.questions import Questions
 from agent.session.scheduler import Scheduler
 from agent.session.side_question import SideQuestions
-from agent.session.user_shell import run_user_command
 from agent.settings import Mode
 from agent.store import unsent
 from agent.store.history import StoredHistory
@@ -127,8 +126,8 @@ class Conversation:
         self._inbox_copy = unsent.Copy(runtime.store.database, self.id)
         self._broadcast = Broadcast()
         self._background = Tasks(warn_of_failure(self.emit))
-        self._scheduler = Scheduler(self, self.feed, self._background, self._publish_status)
-        self._user_commands = Tasks(warn_of_failure(self.emit))
+        self.scheduler = Scheduler(self, self.feed, self._background, self._publish_status)
+        self.user_commands = Tasks(warn_of_failure(self.emit))  # those typed after `!`, which run beside any turn
         self._status: Status | None = None  # as last published
 
     @property
@@ -137,17 +136,12 @@ class Conversation:
 
     @property
     def busy(self) -> bool:
-        return self._scheduler.busy
+        return self.scheduler.busy
 
     @property
     def has_background_work(self) -> bool:
-        working = self.busy or self._scheduler.lock.locked() or self.side_questions.busy
+        working = self.busy or self.scheduler.lock.locked() or self.side_questions.busy
         return working or any(extension.working for extension in self.extensions)
-
-    @property
-    def waits_for_model(self) -> bool:
-        turn = self._scheduler.turn
-        return turn is not None and not (turn.runner and turn.runner.latest_output)
 
     @property
     def status(self) -> Status:
@@ -193,16 +187,16 @@ class Conversation:
 
     def send(self, message: UserMessage | str) -> None:
         """Start a turn, or steer the running one at its next step."""
-        self._scheduler.add(Waiting(self._checked(message)), may_steer=True)
+        self.scheduler.add(Waiting(self._checked(message)), may_steer=True)
 
     def queue(self, message: UserMessage | str) -> None:
         """Start a turn once those before it have ended."""
-        self._scheduler.add(Waiting(self._checked(message)), may_steer=False)
+        self.scheduler.add(Waiting(self._checked(message)), may_steer=False)
 
     async def ask(self, message: UserMessage | str) -> TurnEnd:
         """Queue a turn and wait for its end. Stop it with `interrupt`, not by cancelling this call."""
         ended: asyncio.Future[TurnEnd] = asyncio.get_running_loop().create_future()
-        self._scheduler.add(Waiting(self._checked(message), ended), may_steer=False)
+        self.scheduler.add(Waiting(self._checked(message), ended), may_steer=False)
         return await ended
 
     def interrupt(self, cause: str | None = None, *, source: str = "") -> list[UserMessage]:
@@ -211,28 +205,16 @@ class Conversation:
         `cause` is what the model is told of a call that is cut short, when that is not the user's doing.
         With `source`, only the waiting messages that came from there are taken back.
         """
-        self._scheduler.cancel(cause)
+        self.scheduler.cancel(cause)
         return self.inbox.clear(source)
-
-    async def until_idle(self) -> None:
-        await self._scheduler.until_idle()
-
-    def run_user_command(self, command: str, *, share: bool) -> None:
-        """Start one of the user's `!` commands, beside any turn."""
-        self._user_commands.spawn(run_user_command(self, command, share=share))
-
-    def stop_user_commands(self) -> bool:
-        """Was any running?"""
-        self._user_commands.cancel()
-        return bool(self._user_commands)
 
     async def exclusively(self, work: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
         """Run something that changes the history between turns. `interrupt` stops it."""
-        return await self._scheduler.exclusively(work)
+        return await self.scheduler.exclusively(work)
 
     async def note(self, message: UserMessage) -> None:
         """Add a message that starts no turn. If one is running, this waits for its end."""
-        async with self._scheduler.lock:
+        async with self.scheduler.lock:
             await self.history.append(message)
             self.emit(UserSpoke(message))
 
@@ -248,7 +230,7 @@ class Conversation:
 
     async def frozen_copy(self) -> Fork:
         """The conversation as it stands, the running turn included."""
-        turn, messages = self._scheduler.turn, list(self.history.for_model)
+        turn, messages = self.scheduler.turn, list(self.history.for_model)
         if turn and not turn.opened:
             messages.append(turn.message)
         output = dict(turn.runner.latest_output) if turn and turn.runner else {}
@@ -325,8 +307,8 @@ class Conversation:
         waiting = self.inbox.typed_in_the_app
         self.interrupt(_CLOSED)
         try:
-            await self._user_commands.close()
-            async with self._scheduler.lock:
+            await self.user_commands.close()
+            async with self.scheduler.lock:
                 await call_each(reversed(self.extensions), lambda extension: extension.close(), self.emit)
                 await self.workspace.close()
             await self._background.wait()

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from agent.configuration.endpoints import Endpoint
-from agent.context.fork import Fork
+from agent.context.fork import Fork, SubAgent
 from agent.context.notices import Notices
-from agent.context.sub_agent import SubAgent
 from agent.events import Emit, Event, TurnCompleted, TurnEnd
 from agent.llm.base import Model
 from agent.messages import ToolCall, ToolMessage, UserMessage

@@ -116,6 +116,7 @@ MODULES = {
     "hermes_tui.screens.restore": "hermes_tui.screens.confirm",
     "hermes_tui.screens.templates.edit": "hermes_tui.screens.templates.extract",
     "hermes_tui.screens.templates.type_picker": "hermes_tui.screens.templates.rows",
+    "hermes_tui.signals": "hermes_tui.console",
     "hermes_tui.widgets.transcript.selection": "hermes_tui.widgets.transcript.viewport",
 }
 
@@ -166,7 +167,7 @@ NAMES = {
         "Controller": "hermes_moved.chat:Controller",
         "LONG_TURN_SECONDS": "hermes_tui.screens.chat.display:LONG_TURN_SECONDS",
         "ChatController.conversation": "session.conversation",
-        "ChatController.shell_commands": "session.conversation._user_commands",
+        "ChatController.shell_commands": "session.conversation.user_commands",
         "ChatController.switch": "hermes_moved.chat:switch",
     },
     "hermes_tui.screens.chat.dialogs": {"Dialogs.answer_question": "hermes_moved.chat:answer_question"},

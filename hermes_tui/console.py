@@ -1,8 +1,10 @@
-"""Plain output for the commands that have no screen."""
+"""What the commands that have no screen share: plain output, and ending in good order on a signal."""
 
+import asyncio
+import signal
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any
 
 from agent.common.text import printable
 
@@ -26,3 +28,13 @@ def progress_printer() -> Callable[["Progress"], None]:
             note(last := line)
 
     return show
+
+
+async def until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    """Run `work`, which SIGINT, SIGTERM or SIGHUP cancels. Only once, so that its clean-up is never cut short."""
+    task = asyncio.create_task(work)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()

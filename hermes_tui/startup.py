@@ -8,9 +8,9 @@ from agent.common.text import printable
 from agent.errors import UsageError
 from agent.settings import Settings
 from hermes_tui import dataclass_cache
+from hermes_tui.console import until_signalled
 from hermes_tui.hosting import foreground
 from hermes_tui.opening import Opening
-from hermes_tui.signals import until_signalled
 
 
 def run_app(settings: Settings, opening: Opening) -> int:

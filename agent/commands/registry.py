@@ -13,7 +13,6 @@ from agent.commands import (
     model,
     permissions,
     rewind,
-    sandbox,
     screen,
     session,
     templates,
@@ -36,7 +35,6 @@ BUILT_IN: tuple[Command, ...] = (
     *templates.COMMANDS,
     *learning.COMMANDS,
     *permissions.COMMANDS,
-    *sandbox.COMMANDS,
     *hooks.COMMANDS,
     *agents.COMMANDS,
     *mcp.COMMANDS,
@@ -69,8 +67,17 @@ async def commands_for(conversation: Conversation, *, screen: bool = False, swit
     return [replace(HELP, run=show_help), *offered]
 
 
+def name_in(text: str) -> str:
+    """Empty unless `text` has the form of a command."""
+    return (parse(text) or ("", ""))[0]
+
+
+def named(name: str, commands: Iterable[Command]) -> Command | None:
+    return next((command for command in commands if name in (command.name, *command.aliases)), None)
+
+
 def find(name: str, commands: Sequence[Command]) -> Command:
-    if command := next((command for command in commands if name in (command.name, *command.aliases)), None):
+    if command := named(name, commands):
         return command
     from difflib import get_close_matches
 

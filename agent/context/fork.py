@@ -5,9 +5,11 @@ A fork holds no store, no memory provider and no approver, so whatever runs from
 
 import json
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 from agent.common.text import clipped, estimate_tokens, printable, well_formed
+from agent.context.notices import Notices
 from agent.llm.base import Request
 from agent.messages import (
     AssistantMessage,
@@ -125,3 +127,22 @@ def _clip(message: Message, tokens: int) -> Message:
 
 def _clipped_json(arguments: str, limit: int) -> str:
     return json.dumps({"raw": clipped(arguments, limit)})
+
+
+class SubAgent(Scratch):
+    """A sub-agent's history, with the notices that wait for it."""
+
+    def __init__(self, fork: Fork, task: UserMessage, id: str, kind: str) -> None:
+        super().__init__(fork, task)
+        self.id = id
+        self.kind = kind  # the name in its agent file; empty for a plain one
+        self.notices = Notices()
+
+    async def request(self) -> Request:
+        if notices := self.notices.take():
+            await self.append(UserMessage(well_formed("\n\n".join(notices)), origin="notice"))
+        return await super().request()
+
+
+# Each sub-agent runs in a task of its own, so in an extension's hook this is the one whose call it is.
+running_sub_agent: ContextVar[SubAgent | None] = ContextVar("running_sub_agent", default=None)

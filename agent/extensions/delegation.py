@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from agent.common.text import counted, well_formed
-from agent.context.fork import Fork
-from agent.context.sub_agent import SubAgent, running_sub_agent
+from agent.context.fork import Fork, SubAgent, running_sub_agent
 from agent.errors import ToolError, UserError
 from agent.events import (
     Emit,

@@ -6,8 +6,8 @@ import re
 from itertools import islice
 from pathlib import Path
 
+from agent.context.fork import running_sub_agent
 from agent.context.instructions import Instructions
-from agent.context.sub_agent import running_sub_agent
 from agent.events import Notice
 from agent.extension import Extension, Host
 from agent.messages import ToolCall, ToolMessage, UserMessage

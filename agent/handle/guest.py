@@ -36,7 +36,7 @@ class GuestHandle(LocalHandle):
 
     async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
         name, argument = registry.parse(text) or ("", "")
-        command = next((each for each in registry.BUILT_IN if name in (each.name, *each.aliases)), None)
+        command = registry.named(name, registry.BUILT_IN)
         # What the guest opens is its own, and must not end when this process does.
         match command:
             case Command(name="new"):

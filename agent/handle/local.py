@@ -48,8 +48,7 @@ class LocalHandle:
 
     async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
         async def commands(conversation: Conversation) -> Sequence[Command]:
-            name, _ = registry.parse(text) or ("", "")
-            if not any(name in (command.name, *command.aliases) for command in self._commands):
+            if not registry.named(registry.name_in(text), self._commands):
                 await self.commands()  # a turn may have written a skill
             return self._commands
 
@@ -60,7 +59,8 @@ class LocalHandle:
         return Opened(result.conversation.id) if isinstance(result, Switch) else result
 
     async def interrupt(self) -> Interrupted:
-        was_working = self.conversation.stop_user_commands() or self.conversation.busy
+        was_working = bool(self.conversation.user_commands) or self.conversation.busy
+        self.conversation.user_commands.cancel()
         unsent = self.conversation.interrupt(source=self._source)
         return Interrupted(was_working, tuple(message.text for message in unsent))
 
@@ -139,7 +139,8 @@ class LocalHandle:
             publish(events.SideAnswerDelta(event.text) if isinstance(event, events.TextDelta) else event)
 
         end = events.SideQuestionEnded()
-        publish(events.SideQuestionAsked(question, self.conversation.waits_for_model and questions.shares_one_slot))
+        waits_its_turn = self.conversation.scheduler.waits_for_model and questions.shares_one_slot
+        publish(events.SideQuestionAsked(question, waits_its_turn))
         try:
             end = events.SideQuestionEnded(await questions.ask(question, forward))
         except UserError as error:

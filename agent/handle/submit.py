@@ -13,6 +13,7 @@ from agent.errors import UsageError, UserError
 from agent.handle.base import ScreenAction
 from agent.messages import UserMessage
 from agent.session.attachments import with_attachments
+from agent.session.user_shell import run_user_command
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ async def submit(conversation: Conversation, text: str, front_end: FrontEnd) -> 
 
         if wants_terminal(line):
             return ScreenAction("terminal", text)
-        conversation.run_user_command(line, share=not text.startswith("!!"))
+        conversation.user_commands.spawn(run_user_command(conversation, line, share=not text.startswith("!!")))
         return None
     elif conversation.questions.answer_with(text) or conversation.approvals.answer_with(text):
         return None
@@ -71,7 +72,7 @@ async def _command_in(text: str, conversation: Conversation, front_end: FrontEnd
     try:
         return registry.find(name, commands), argument
     except UserError as error:
-        if any(name in (command.name, *command.aliases) for command in registry.BUILT_IN):
+        if registry.named(name, registry.BUILT_IN):
             raise UsageError(f"/{name} works only in the app.") from None
         names = [command.name for command in commands]
         # In the app the text comes back to be mended. A script's "/health returns 500" would just fail.

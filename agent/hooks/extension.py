@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from agent.context.sub_agent import SubAgent
+from agent.context.fork import SubAgent
 from agent.events import Notice, TurnCancelled, TurnCompleted, TurnEnd
 from agent.extension import Host
 from agent.hooks.runner import Occasion

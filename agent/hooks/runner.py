@@ -9,17 +9,16 @@ from dataclasses import dataclass, field, replace
 
 from agent.common.tasks import Tasks
 from agent.common.text import counted, one_line
-from agent.context.sub_agent import running_sub_agent
+from agent.context.fork import running_sub_agent
 from agent.errors import ToolError, UserError
 from agent.events import HookRan, Notice, warn_of_failure
 from agent.extension import Host
 from agent.extensions.secrets import HiddenSecrets
 from agent.hooks.answers import Answer, combined, read_answer
-from agent.hooks.claude_tools import ToolUse
+from agent.hooks.claude_tools import ToolUse, Transcript
 from agent.hooks.consent import Consent
 from agent.hooks.definitions import Hook, read_hooks
 from agent.hooks.places import settings_files
-from agent.hooks.transcript import Transcript
 from agent.messages import Json
 
 MAX_PARALLEL = 16

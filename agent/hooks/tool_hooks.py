@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agent.common.safe_json import mapping, parsed
 from agent.common.text import clipped
-from agent.context.sub_agent import running_sub_agent
+from agent.context.fork import running_sub_agent
 from agent.extension import Extension, Host
 from agent.hooks.answers import Answer
 from agent.hooks.claude_tools import as_our_arguments, as_tool_response, as_tool_uses

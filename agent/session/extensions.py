@@ -53,12 +53,7 @@ class Extensions(list[Extension]):
         return await call_each(self, hook, self._emit, may_deny=may_deny)
 
     async def on_message(self, message: UserMessage) -> UserMessage:
-        async def amend(extension: Extension) -> None:
-            nonlocal message
-            message = await extension.on_message(message) or message
-
-        await self.each(amend, may_deny=True)
-        return message
+        return await self._amended(message, lambda extension, it: extension.on_message(it), may_deny=True)
 
     async def before_tool(self, call: ToolCall) -> ToolCall:
         for extension in self:
@@ -99,17 +94,17 @@ class Extensions(list[Extension]):
         return compacted
 
     async def after_tool(self, call: ToolCall, result: ToolMessage) -> ToolMessage:
-        async def amend(extension: Extension) -> None:
-            nonlocal result
-            result = await extension.after_tool(call, result) or result
-
-        await self.each(amend)
-        return result
+        return await self._amended(result, lambda extension, it: extension.after_tool(call, it))
 
     async def before_storing(self, result: ToolMessage) -> ToolMessage:
-        async def amend(extension: Extension) -> None:
-            nonlocal result
-            result = await extension.before_storing(result) or result
+        return await self._amended(result, lambda extension, it: extension.before_storing(it))
 
-        await self.each(amend)
-        return result
+    async def _amended(
+        self, value: Result, hook: Callable[[Extension, Result], Awaitable[Result | None]], *, may_deny: bool = False
+    ) -> Result:
+        async def amend(extension: Extension) -> None:
+            nonlocal value
+            value = await hook(extension, value) or value
+
+        await self.each(amend, may_deny=may_deny)
+        return value

@@ -21,8 +21,6 @@ _STEPS = re.compile(r"(?m)^\W{0,5}(?:Step )?2[.):]")
 class PlanHost(Host, Protocol):
     approvals: Approvals
 
-    def set_mode(self, mode: Mode) -> None: ...
-
 
 class HandOff(Extension):
     conversation: PlanHost
@@ -31,9 +29,8 @@ class HandOff(Extension):
         super().__init__(conversation)
         self._builds_for_one_turn = False
         # An operator may have chosen plan mode so that remote callers can change nothing.
-        self._may_build_remotely = conversation.settings.config.section("approvals").flag(
-            "build_remotely", default=False
-        )
+        approvals = conversation.settings.config.section("approvals")
+        self._may_build_remotely = approvals.flag("build_remotely", default=False)
 
     async def before_stop(self, end: TurnCompleted) -> str:
         is_plan = _HEADING.search(end.output) or (_STEPS.search(end.output) and re.search(r"(?i)\bplan\b", end.output))

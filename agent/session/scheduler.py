@@ -30,6 +30,10 @@ class Scheduler:
     def busy(self) -> bool:
         return self._work is not None or bool(self._inbox)
 
+    @property
+    def waits_for_model(self) -> bool:
+        return self.turn is not None and not (self.turn.runner and self.turn.runner.latest_output)
+
     def add(self, waiting: Waiting, *, may_steer: bool) -> None:
         steers = may_steer and self.turn is not None
         self._inbox.add(waiting, steers=steers, starts_now=not (self._inbox or self.lock.locked()))

@@ -18,11 +18,10 @@ from agent.messages import ToolMessage, Usage
 from agent.runtime import Runtime
 from agent.settings import Mode, Settings
 from hermes_tui import garbage
-from hermes_tui.console import note, progress_printer
+from hermes_tui.console import note, progress_printer, until_signalled
 from hermes_tui.hosting.host import SessionHost
 from hermes_tui.opening import Opening
 from hermes_tui.piped_input import read_piped_input
-from hermes_tui.signals import until_signalled
 
 _UNREAD = "Cut short because the program that read our output has left. It may have partly run."
 

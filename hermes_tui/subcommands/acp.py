@@ -4,7 +4,7 @@ import argparse
 import asyncio
 
 from agent.settings import Settings
-from hermes_tui.console import progress_printer
+from hermes_tui.console import progress_printer, until_signalled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,6 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from agent.runtime import Runtime
     from hermes_tui.gateways.acp.server import serve
     from hermes_tui.hosting.host import SessionHost
-    from hermes_tui.signals import until_signalled
 
     async def work() -> None:
         # A local model can take minutes to fetch and start, which is not worth finishing once the editor has left.

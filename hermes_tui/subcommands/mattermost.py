@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from agent.settings import Settings
-from hermes_tui.console import note, progress_printer
+from hermes_tui.console import note, progress_printer, until_signalled
 
 
 class _Console(logging.Handler):
@@ -23,7 +23,6 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from hermes_tui.gateways.mattermost.bot import serve
     from hermes_tui.gateways.mattermost.settings import read_bot_settings
     from hermes_tui.hosting.host import SessionHost
-    from hermes_tui.signals import until_signalled
 
     bot_settings = read_bot_settings(settings)
     log = logging.getLogger("hermes_tui.gateways.mattermost")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agent.settings import Settings
 from hermes_tui import garbage
-from hermes_tui.console import note, progress_printer
+from hermes_tui.console import note, progress_printer, until_signalled
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,6 @@ async def run(arguments: argparse.Namespace, settings: Settings) -> int:
     from hermes_tui.gateways.runs_api.server import serving
     from hermes_tui.gateways.runs_api.settings import read_api_settings
     from hermes_tui.hosting.host import SessionHost
-    from hermes_tui.signals import until_signalled
 
     api = read_api_settings(settings, arguments.host, arguments.port)
 

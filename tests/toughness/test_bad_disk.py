@@ -97,7 +97,7 @@ async def test_on_a_small_disk(environ, model, cli, no_faults):
         await user.see("The disk is full", "Ask anything")
         for line in ("Second", "/title Full", "/export", "/theme light", "/fork", "/review", "/diff", "!seq 30000"):
             await user.submit(line)
-            await user.wait(lambda: not user.conversation.busy and not user.conversation._user_commands)
+            await user.wait(lambda: not user.conversation.busy and not user.conversation.user_commands)
             await user.press("ctrl+u")
         assert notes.read_text() == "precious\n" and os.listdir(project) == ["notes.txt"]
         assert (home / "memories/MEMORY.md").read_text() == "A fact"

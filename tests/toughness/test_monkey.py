@@ -57,7 +57,7 @@ def fence(tmp_path, project, model, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(
-        "agent.conversation.run_user_command",
+        "agent.handle.submit.run_user_command",
         lambda conversation, line, share: run_user_command(conversation, COMMANDS[len(line) % 3], share=share),
     )
     return fenced_in(tmp_path, model.port, COMMANDS)
@@ -93,7 +93,7 @@ async def calm_down(user, monkey, model):
     for _ in range(60):
         await user.press("f12")
         assert app._exception is None and not app.failure
-        is_quiet = not (user.conversation.busy or user.conversation._user_commands or chat.controller.side.is_open)
+        is_quiet = not (user.conversation.busy or user.conversation.user_commands or chat.controller.side.is_open)
         if app.screen is chat and chat.focused is chat.prompt and is_quiet and not chat.query("FindBar"):
             chat.prompt.text = ""
             return

@@ -102,7 +102,7 @@ class Runs:
 
     async def _work(self, run: Run, order: Order, options: Options) -> TurnEnd:
         async with self._pool.use(run.session_id, options, order.history) as conversation:
-            await conversation.until_idle()  # an attached operator may be having a turn
+            await conversation.scheduler.until_idle()  # an attached operator may be having a turn
             with conversation.subscribe() as subscription:
                 handover = await self._take_over(run, conversation)
                 message = await prepare(conversation, order, options.model)

@@ -34,7 +34,7 @@ def _pressed_twice(chat: KeyHost, key: str) -> bool:
 
 
 async def _stop_work(chat: KeyHost) -> bool:
-    """Was there any? Messages that were waiting go back into the prompt."""
+    """Returns whether there was any work to stop. Messages that were waiting go back into the prompt."""
     stopped = await chat.session.interrupt()
     if stopped.unsent:
         give_back(chat, *stopped.unsent)
@@ -80,7 +80,7 @@ async def _cancel(chat: KeyHost, argument: str) -> None:
         chat.screen.app.exit()
         return
     elif text := chat.screen.prompt.text:  # a change of mind about a steer must not stop the turn
-        if (registry.parse(text) or ("", ""))[0] != "btw":
+        if registry.name_in(text) != "btw":
             chat.screen.prompt.remember(text)  # Up brings it back
         chat.screen.prompt.text = ""
         if chat.status.busy:  # so a second press stops the turn, and does not quit

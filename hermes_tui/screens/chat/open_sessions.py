@@ -36,8 +36,8 @@ class OpenSession:
 
 
 def _is_side_question(draft: str) -> bool:
-    """One is never written down."""
-    return (registry.parse(draft) or ("", ""))[0] == "btw"
+    """A side question is never written down, even as a draft."""
+    return registry.name_in(draft) == "btw"
 
 
 class OpenSessions:

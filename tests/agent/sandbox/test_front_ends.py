@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agent.commands.sandbox import COMMANDS
+from agent.commands.permissions import COMMANDS
 from agent.sandbox import bubblewrap
 from agent.sandbox.sandbox import Sandbox
 from agent.settings import load_settings

@@ -90,5 +90,5 @@ async def test_the_operator_takes_back_only_their_own_message(runtime, settings,
             await operator.submit("my own steer")
             assert await operator.take_back() == ("my own steer",)
         gate.open()
-        await room.until_idle()
+        await room.scheduler.until_idle()
     assert "a member's steer" in model.requests[-1].last and "my own" not in str(model.requests[-1].messages)
