@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import re
+import shlex
 import socket
 import subprocess
 import threading
@@ -55,6 +56,7 @@ class Bubblewrap(Mechanism):
     def __init__(self, settings: Settings, folder: Path, gate: Gate) -> None:
         super().__init__(settings, folder, gate)
         self.temporary_name = TMP
+        self.redirection = f"8<{shlex.quote(str(folder / 'filter'))}"
         self._bwrap, self._nsenter = find_bubblewrap(settings) or "", system_program("nsenter") or ""
         self._pid = 0
         self._asking = threading.Lock()
@@ -83,7 +85,7 @@ class Bubblewrap(Mechanism):
     def command(self, arguments: Sequence[str], folder: Path, layout: Layout) -> list[str]:
         join = [self._nsenter, "--target", str(self._pid), *_JOIN.split()]
         confine = [self._bwrap, *_COMMAND.split(), *self._mounts(layout), "--chdir", str(folder)]
-        return ["/bin/sh", "-c", 'exec "$@" 8<"$0"', str(self.folder / "filter"), *join, *confine, "--", *arguments]
+        return [*join, *confine, "--", *arguments]
 
     def unguarded(self, layout: Layout) -> list[Path]:
         mounted = set(_guardable(layout))

@@ -38,6 +38,7 @@ class Launch:
     """What starts a command confined."""
 
     arguments: list[str]
+    redirection: str  # in the shell's words
     environment: dict[str, str]
     layout: Layout
 
@@ -69,7 +70,8 @@ class Enclosure:
         await self.mechanism.refresh()
 
         trial = await asyncio.to_thread(self.launch, ["/bin/sh", "-c", ":"], Path("/"), {}, read_only=True)
-        done = await asyncio.to_thread(subprocess.run, trial.arguments, input=b"", capture_output=True, env={})
+        command = ["/bin/sh", "-c", f'exec "$@" {trial.redirection}', "sh", *trial.arguments]
+        done = await asyncio.to_thread(subprocess.run, command, input=b"", capture_output=True, env={})
         if done.returncode:
             raise Unavailable(done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}")
 
@@ -91,7 +93,9 @@ class Enclosure:
         layout.add(self._shown - layout.places.keys(), "read")
         layout.add([self._spill, self._copies], "read")
         layout.add([self._caches.own, *self.mechanism.covered], "write")
-        return Launch(self.mechanism.command(arguments, folder, layout), environment, layout)
+        return Launch(
+            self.mechanism.command(arguments, folder, layout), self.mechanism.redirection, environment, layout
+        )
 
     async def close(self) -> None:
         await self._stack.aclose()

@@ -44,6 +44,7 @@ class Mechanism(ABC):
         self.gate = gate
         self.temporary = folder / "tmp"
         self.temporary_name = self.temporary  # as commands know it
+        self.redirection = ""  # for the shell that starts each command
         self.covered: list[Path] = []  # the real caches that lie under a layer
 
     @property

@@ -11,7 +11,6 @@ from typing import Protocol
 from agent.common.files import write_atomically
 from agent.common.tasks import Tasks
 from agent.common.text import one_line
-from agent.configuration.home import project_root
 from agent.errors import ToolError
 from agent.sandbox import seccomp
 from agent.sandbox.bubblewrap import Bubblewrap
@@ -38,14 +37,15 @@ class Process(Protocol):
 
 
 class Sandbox:
-    def __init__(self, settings: Settings, cwd: Path, spill: Path, on_known: Callable[[], None]) -> None:
+    def __init__(self, settings: Settings, project: Path, cwd: Path, spill: Path, on_known: Callable[[], None]) -> None:
         """`on_known` is called when `name` has changed."""
         self.name: str | None = None  # of the mechanism; "" when none works, None until one has been tried
         self.gaps: tuple[str, ...] = ()  # keys of GAPS
         self.faults: list[str] = []  # why each better mechanism is not in force
         self._settings = settings
-        self._cwd, self._project = cwd, project_root(cwd)
-        self.watch = Watch(self._project)
+        self._project = project
+        self._cwd = cwd
+        self.watch = Watch(project)
         self._spill = spill
         self._on_known = on_known
         self._enclosure: Enclosure | None = None

@@ -56,8 +56,10 @@ class Job(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport | None = None
         self._guard: asyncio.subprocess.Process | None = None
 
-    async def start(self, arguments: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
-        gate = _GATE if self._background else f"{_GATE} </dev/null"
+    async def start(
+        self, arguments: Sequence[str], folder: Path, environment: Mapping[str, str], redirection: str = ""
+    ) -> None:
+        gate = f"{_GATE} {redirection}" + ("" if self._background else " </dev/null")
         try:
             self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,

@@ -68,7 +68,8 @@ class Workspace:
     async def load_sandbox(self) -> "Sandbox":
         if not self.sandbox:
             module = await asyncio.to_thread(import_module, "agent.sandbox.sandbox")
-            self.sandbox = self.sandbox or module.Sandbox(self.settings, self.cwd, self.spill, self._on_sandbox)
+            places = self.project, self.cwd, self.spill
+            self.sandbox = self.sandbox or module.Sandbox(self.settings, *places, self._on_sandbox)
         return self.sandbox
 
     def resolve(self, path: str) -> Path:
@@ -91,6 +92,7 @@ class Workspace:
         background: bool = False,
         on_output: Callable[[str], None] | None = None,
         environment: Mapping[str, str] | None = None,
+        redirection: str = "",
     ) -> "Job":
         """Start a child. It, and whatever it leaves running, ends with this workspace at the latest."""
         from agent.tools.job import Job
@@ -100,7 +102,7 @@ class Workspace:
         job = Job(label, background, on_output)
         self._jobs = [*(other for other in self._jobs if not other.released), job]
         try:
-            await job.start(arguments, folder, environment or self.child_environment())
+            await job.start(arguments, folder, environment or self.child_environment(), redirection)
         except OSError as error:
             place = f" ({error.filename})" if error.filename else ""
             raise ToolError(f"Cannot start the command: {error.strerror}{place}.") from error

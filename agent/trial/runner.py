@@ -142,13 +142,13 @@ class Runner:
         if not await asyncio.to_thread(self._folder.is_dir):
             return False
         workspace, environment = Workspace(self._folder, self._settings), self._settings.environ
-        arguments = ["/bin/sh", "-c", f"exec >/dev/null 2>&1\n{check}"]
+        arguments, redirection = ["/bin/sh", "-c", f"exec >/dev/null 2>&1\n{check}"], ""
         try:
             if self._options.mode == "sandbox":  # a check runs what the model wrote
                 sandbox = await workspace.load_sandbox()
                 launch = await sandbox.launch(arguments, self._folder, environment, ask_nobody, read_only=False)
-                arguments, environment = launch.arguments, launch.environment
-            job = await workspace.start(arguments, self._folder, environment=environment)
+                arguments, environment, redirection = launch.arguments, launch.environment, launch.redirection
+            job = await workspace.start(arguments, self._folder, environment=environment, redirection=redirection)
             return await job.finish(self._timeout) and job.exit_code == 0
         finally:
             await workspace.close()

@@ -51,7 +51,7 @@ async def start(
     launch = await sandbox.launch(arguments, folder, environment, ask, read_only=confinement.read_only)
     job = None
     try:
-        job = await run(launch.arguments, environment=launch.environment)
+        job = await run(launch.arguments, environment=launch.environment, redirection=launch.redirection)
         job.confinement, job.layout = confinement, launch.layout
         return job
     finally:

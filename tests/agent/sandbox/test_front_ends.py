@@ -12,8 +12,8 @@ import pytest
 
 from agent.commands.permissions import COMMANDS
 from agent.sandbox import bubblewrap
-from agent.sandbox.sandbox import Sandbox
 from agent.settings import load_settings
+from agent.tools.workspace import Workspace
 from tests.conftest import COMMAND
 from tests.support.local import make_channel
 from tests.support.model import call, say
@@ -65,8 +65,9 @@ async def test_a_fetched_bubblewrap_is_used_at_once(box, tmp_path, monkeypatch):
     channel, _ = make_channel(tmp_path / "channel", {"bubblewrap": ("0.11.1", "bwrap", program)})
     monkeypatch.setattr(bubblewrap, "system_program", lambda name: None if name == "bwrap" else installed(name))
     conversation = await box.start_anyway({"local": {"channel": channel}}, mode="sandbox")
-    assert "No sandbox works" in (await COMMANDS[0].run(conversation, "")).markdown
-    assert "confined by bubblewrap" in (await COMMANDS[0].run(conversation, "fetch")).markdown
+    [command] = [each for each in COMMANDS if each.name == "sandbox"]
+    assert "No sandbox works" in (await command.run(conversation, "")).markdown
+    assert "confined by bubblewrap" in (await command.run(conversation, "fetch")).markdown
     assert await box.output("touch made && echo made") == "made" and not box.asked
 
 
@@ -140,6 +141,6 @@ async def test_a_signal_to_all_our_processes_leaves_no_folder_past_the_next_star
             process.send_signal(number)
     await until(lambda: ours.status() == psutil.STATUS_ZOMBIE and ours.num_threads() == 1)
     if number == signal.SIGKILL:
-        assert await Sandbox(load_settings(box.environ), project, project, lambda: None).works()
+        assert await (await Workspace(project, load_settings(box.environ)).load_sandbox()).works()
     await until(lambda: not os.path.exists(folder))
     assert await box.output("cat $TMPDIR/note") == "kept"
