@@ -273,7 +273,7 @@ class Conversation:
     def sub_agent_runner(
         self, tools: Sequence[Tool], emit: Emit, parent_id: str, index: int, name: str = ""
     ) -> ToolRunner:
-        """It runs calls under this conversation's approvals and hooks."""
+        """A runner for a sub-agent's calls, under this conversation's approvals and hooks."""
         id_prefix = f"{parent_id}.{index}."
         permit = partial(self.permit, asker=f"Sub-agent {name or index + 1}")
         return ToolRunner(

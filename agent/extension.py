@@ -168,7 +168,7 @@ class Extension:
         """Older messages are about to be replaced by a summary."""
 
     async def after_compaction(self, summary: str, *, manual: bool) -> None:
-        """They have been."""
+        """Older messages have been replaced by `summary`."""
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
         """The turn is over and stored. The next one waits for this, so start slow work in a task."""

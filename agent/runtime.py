@@ -63,7 +63,7 @@ class Runtime:
                 raise error
 
     def model(self, endpoint: Endpoint) -> Model:
-        """One for each endpoint, so that what it learns of a server is learned once."""
+        """The process's one model for this endpoint, so that what it learns of the server is learned once."""
         if not (model := next((model for known, model in self._models if known == endpoint), None)):
             self._models.append((endpoint, model := open_model(endpoint)))
         return model

@@ -55,7 +55,7 @@ class Restore:
 
 
 def plan(shadow: Shadow, message: int, name: Namer, only: str = "") -> Restore:
-    """With `only`, for that file and the folders that came or went with it."""
+    """Work out how to undo the changes since `message`. `only` limits that to one file and its folders."""
     if not shadow.path.exists():
         return Restore()
     steps: list[Step] = []

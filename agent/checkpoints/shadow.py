@@ -159,7 +159,7 @@ class Transaction:
             self._run("INSERT INTO baselines VALUES (?, ?, ?)", (name, time.time(), data))
 
     def others_baselines(self, wanted: Callable[[str], bool]) -> list[Baseline]:
-        """Those of the other sessions that are `wanted`."""
+        """The baselines of the other sessions whose ids `wanted` accepts."""
         names = self._run("SELECT session FROM baselines WHERE session NOT IN (?, ?)", (self._session, LAST_SCAN))
         return [baseline for (name,) in names.fetchall() if wanted(name) and (baseline := self.baseline(name))]
 
@@ -167,7 +167,7 @@ class Transaction:
         self._insert(self._session, Change(0, path, before, after, origin, message))
 
     def record_restore(self, path: str, before: State, after: State) -> None:
-        """So that another session's running command does not take it for its own."""
+        """Note a restored file, so that another session's running command does not take the change for its own."""
         self._insert(f"restored by {self._session}", Change(0, path, before, after, "named"))
 
     def put_back(self, changes: Iterable[Change]) -> None:

@@ -47,7 +47,7 @@ async def _mcp(conversation: Conversation, argument: str) -> Result:
 
 
 def prompt_commands(conversation: Conversation) -> list[Command]:
-    """Those of the servers that have started."""
+    """A command for each prompt of the servers that have started."""
     if not (group := conversation.extension(McpTools).group):
         return []
     from agent.commands.mcp_prompts import command_for

@@ -35,7 +35,7 @@ class Tasks:
             task.cancel()
 
     async def wait(self) -> None:
-        """Until all have ended, including those that start meanwhile."""
+        """Wait until all have ended, including those that start meanwhile."""
         while self._running:
             await asyncio.wait(self._running)
 

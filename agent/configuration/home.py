@@ -58,7 +58,7 @@ class Home:
         return self.checkout_state(project_identity(project))
 
     def checkout_state(self, checkout: Path) -> Path:
-        """The same for one work tree alone."""
+        """Our folder for what we remember about one work tree alone."""
         return self.path / "projects" / _folder_name(checkout)
 
     def project_notes(self, folder: Path) -> Path:

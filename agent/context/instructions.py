@@ -38,14 +38,14 @@ class Instructions:
         self._room = MAX_FULL_FILES * settings.context_file_max_chars
 
     def read_for_start(self) -> None:
-        """What holds in the working folder."""
+        """Read the instructions that apply in the working folder."""
         for folder in _folders_down_to(self._cwd, self._root):
             for file in _files_in(folder):
                 self._add(file)
             self._add_rules(folder, None, general=True)
 
     def read_for(self, path: Path) -> None:
-        """What holds for a file or folder, beyond what holds in the working folder."""
+        """Read the instructions for a file or folder, beyond those that apply in the working folder."""
         if not path.is_relative_to(self._root) or _NOT_OURS.intersection(path.relative_to(self._root).parts):
             return
         for folder in _folders_down_to(path if os.path.isdir(path) else path.parent, self._root):
@@ -161,7 +161,7 @@ def _imports_in(text: str) -> Iterator[str]:
 
 
 def _patterns(paths: object) -> list[str]:
-    """From a list or from text with commas, with `{a,b}` spelt out."""
+    """A rule's patterns, from a list or from text with commas, with `{a,b}` spelt out."""
     waiting = [str(each) for each in (paths if isinstance(paths, list) else [paths or ""])]
     patterns: list[str] = []
     while waiting:

@@ -99,7 +99,7 @@ def find_agents(settings: Settings, cwd: Path, *, personal: bool = True) -> tupl
 
 
 def listing(agents: Mapping[str, AgentFile]) -> str:
-    """For the model, with descriptions as long as fit."""
+    """The list of agents that the model is shown, with descriptions as long as fit."""
     for length in (250, 120, 60):
         text = "\n".join(f"- {name}: {one_line(agent.description, length)}" for name, agent in agents.items())
         if len(text) <= LISTING_CHARACTERS:

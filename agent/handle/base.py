@@ -81,7 +81,7 @@ class SessionHandle(Protocol):
     async def cancel_aside(self) -> None: ...
 
     async def commands(self) -> tuple[Command, ...]:
-        """Those that `submit` takes, each without its `run`."""
+        """The commands that `submit` takes, each without its `run`."""
 
     async def messages(self) -> tuple[Message, ...]: ...
 

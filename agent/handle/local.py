@@ -132,7 +132,7 @@ class LocalHandle:
         return RestorePreview(plan.paths, plan.kept, plan.diff, tuple(step.name for step in plan.unsure if step.shown))
 
     async def _answer_aside(self, question: str) -> None:
-        """Only screens hear of it, never a chat room or an API's client."""
+        """Answer a side question. Only screens hear of it, never a chat room or an API's client."""
         questions, publish = self._side_questions, self.conversation.feed.publish
 
         def forward(event: events.Event) -> None:

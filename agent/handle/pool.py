@@ -39,7 +39,7 @@ class ConversationPool:
 
     @property
     def conversations(self) -> list[Conversation]:
-        """Those that are open now."""
+        """The conversations that are open now."""
         held = (entry.conversation for entry in self._entries.values())
         return [conversation for conversation in held if conversation and not conversation.closed]
 

@@ -54,7 +54,7 @@ class Consent:
         return dict(line.partition(" ")[::2] for line in lines)
 
     def _name(self, hook: Hook) -> str:
-        """The same whatever its scripts hold."""
+        """A key for the hook that stays the same when its scripts change."""
         return "hook-" + hashlib.sha256(_as_written(hook)).hexdigest()
 
     def _digest(self, hook: Hook) -> str:

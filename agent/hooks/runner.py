@@ -34,6 +34,8 @@ _WAITING = {
 
 @dataclass(frozen=True)
 class Occasion:
+    """One occurrence of an event that hooks can run on."""
+
     event: str
     fields: Json = field(default_factory=dict)  # for the hook's input
     names: Collection[str] = ()  # what a matcher is tried on
@@ -59,7 +61,7 @@ class HookRunner:
         self.hooks, self.problems = await asyncio.to_thread(read_hooks, settings.config, settings.home.config, files)
 
     async def allowed(self, hooks: Collection[Hook]) -> list[Hook]:
-        """Those that may run now. The user is told of those that wait for a yes."""
+        """The hooks that may run now. The user is told of any that wait for a yes."""
 
         def sort() -> tuple[list[Hook], list[Hook]]:
             allowed = [hook for hook in hooks if self.consent.allows(hook)]

@@ -33,7 +33,7 @@ class ToolHooks(Extension):
         return answer
 
     def tell(self, text: str) -> None:
-        """For the model whose call it is."""
+        """Give a notice to the agent or sub-agent that made the call."""
         (running_sub_agent.get() or self.conversation).notices.add(text)
 
     async def before_tool(self, call: ToolCall) -> ToolCall:

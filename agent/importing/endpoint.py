@@ -18,7 +18,7 @@ def provider_name(name: str) -> str:
 
 
 def named_providers(config: Section) -> dict[str, Json]:
-    """Those of the older `custom_providers` list too."""
+    """The providers under `providers`, and in the older `custom_providers` list."""
     named = config.section("providers")
     sections = [(section.text("name"), section) for section in config.sections("custom_providers")]
     sections += [(name, named.section(name)) for name in named]

@@ -117,7 +117,7 @@ def _tree_fingerprint(tree: Tree) -> str:
 
 
 def _shipped_hash(tree: Tree) -> str:
-    """As Hermes Agent's manifest has it."""
+    """A skill's hash, worked out as for Hermes Agent's manifest."""
     digest = hashlib.md5(usedforsecurity=False)
     for name, data in tree.items():
         digest.update(name.encode(errors="replace"))

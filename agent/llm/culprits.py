@@ -27,7 +27,7 @@ _NO_VISION = (
 
 
 @dataclass(frozen=True)
-class Refused:
+class RefusedRequest:
     """One request that an endpoint refused."""
 
     request: Request  # as it was asked for
@@ -38,7 +38,7 @@ class Refused:
     failure: Failure
 
 
-def without_culprit(refused: Refused) -> list[Dialect]:
+def without_culprit(refused: RefusedRequest) -> list[Dialect]:
     """Dialects that mend or leave out what the error blames, likeliest first; none if it blames something else."""
     says, dialect = refused.failure.mentions, refused.dialect
     if not refused.failure.blames_request:
@@ -57,7 +57,7 @@ def without_culprit(refused: Refused) -> list[Dialect]:
     return []
 
 
-def _tools(refused: Refused) -> list[Dialect]:
+def _tools(refused: RefusedRequest) -> list[Dialect]:
     dialect, tools = refused.dialect, refused.fitted.prefix.tools
     said = f"{refused.failure.message} {refused.failure.param}"
     places = re.findall(r"\b(?:tools|function_declarations)\W{1,3}(\d+)\b(?!\W+(?:tools|function_decl))", said)
@@ -80,7 +80,7 @@ def _tools(refused: Refused) -> list[Dialect]:
     return [simpler, *(replace(dialect, plain_tools=plain_tools, refused_tools=known | each) for each in guesses)]
 
 
-def _images(refused: Refused) -> list[Dialect]:
+def _images(refused: RefusedRequest) -> list[Dialect]:
     dialect, failure, says = refused.dialect, refused.failure, refused.failure.mentions
     images = list(dict.fromkeys(images_in(refused.request)))
     if limit := failure.number(r"(?:at most|up to|maximum (?:allowed )?of|more than|limit of) (\d+) image"):
@@ -107,7 +107,9 @@ def _guesses(suspects: list[Suspect]) -> list[set[Suspect]]:
     return [*({each} for each in suspects[:MAX_GUESSES]), set(suspects)]
 
 
-async def narrowed(refused: Refused, wide: Dialect, accepts: Callable[[Request, Dialect], Awaitable[bool]]) -> Dialect:
+async def narrowed(
+    refused: RefusedRequest, wide: Dialect, accepts: Callable[[Request, Dialect], Awaitable[bool]]
+) -> Dialect:
     """If `wide` leaves out every foreign tool or every image, find by small requests which ones have to go."""
     trusted, request = refused.trusted, refused.request
     tools = [tool for tool in request.prefix.tools if is_foreign(tool) and tool["name"] not in trusted.refused_tools]
@@ -135,7 +137,7 @@ async def _bisect(suspects: list[Suspect], takes: Callable[[list[Suspect]], Awai
     return await _bisect(suspects[:half], takes) + await _bisect(suspects[half:], takes)
 
 
-def _images_at_stated_place(refused: Refused) -> list[Image]:
+def _images_at_stated_place(refused: RefusedRequest) -> list[Image]:
     """Those in the part of the body that the error names, as in `messages.7.content.3.image`."""
     said = f"{refused.failure.message} {refused.failure.param}"
     if not (place := re.search(r"\b(?:messages|input)[.\[]\d[\w.\[\]]*", said)):

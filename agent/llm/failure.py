@@ -163,7 +163,7 @@ def _without_markup(text: str) -> str:
 
 
 def stated_wait(body: object, headers: Mapping[str, str]) -> float | None:
-    """In seconds, from the standard headers or else from the error's body."""
+    """How many seconds the provider asks us to wait, in the standard headers or else in the error's body."""
     if (milliseconds := safe_json.number(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
     if value := headers.get("retry-after"):
@@ -180,7 +180,7 @@ def stated_wait(body: object, headers: Mapping[str, str]) -> float | None:
 
 
 def _duration(text: str) -> float:
-    """From `1m20.5s`, `250ms` or `20 seconds`."""
+    """The seconds in `1m20.5s`, `250ms` or `20 seconds`."""
     parts = re.findall(_AMOUNT, text.replace("millisecond", "ms").replace("mss", "ms"))
     return sum(float(amount) * _SECONDS.get(unit[:2], _SECONDS[unit[0]]) for amount, unit in parts)
 

@@ -57,14 +57,14 @@ class Negotiation:
 
         `accepts` sends a small trial request, for when nothing else tells which tool or image is at fault.
         """
-        from agent.llm.culprits import Refused, narrowed, without_culprit
+        from agent.llm.culprits import RefusedRequest, narrowed, without_culprit
 
         async def takes(trial: Request, dialect: Dialect) -> bool:
             _, body = await self._make(dialect).prepare(trial, TRIAL_CAP)
             return await accepts(body)
 
         fitted, body = await self.current()
-        refused = Refused(self._request, fitted, body, self.dialect, self.started, failure)
+        refused = RefusedRequest(self._request, fitted, body, self.dialect, self.started, failure)
         guesses = without_culprit(refused)
         dialects = guesses + corrections(self.dialect, failure)
         options = [(dialect, self._cap) for dialect in dialects] + [(self.dialect, cap) for cap in self._caps(failure)]

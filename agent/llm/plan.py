@@ -9,7 +9,7 @@ import httpx2
 
 from agent.configuration.endpoints import Endpoint
 from agent.configuration.sign_in import chatgpt
-from agent.configuration.sign_in.http import Refused
+from agent.configuration.sign_in.http import SignInRefused
 from agent.errors import UserError
 from agent.llm.connection import Connection
 from agent.llm.failure import Failure
@@ -50,7 +50,7 @@ class PlanConnection(Connection):
         """The file is read for each request, as another process may have renewed or removed the token."""
         try:
             token = await asyncio.to_thread(chatgpt.access_token, self._token_file, rejected)
-        except Refused as error:
+        except SignInRefused as error:
             raise Failure(str(error), advice=_SIGN_IN, attempts=1) from None
         except UserError as error:
             raise Failure(str(error), advice="The sign-in is kept.") from None

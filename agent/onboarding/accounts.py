@@ -100,7 +100,7 @@ def log_out(settings: Settings, provider: Provider) -> str:
 
 
 def _write_private(path: Path, text: str) -> None:
-    """With no backup, where an old key would live on."""
+    """Write it for its owner alone. No backup is made, since an old key would live on there."""
     with explain_os_errors("write", path):
         if path.exists():
             path.chmod(0o600)

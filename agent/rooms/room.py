@@ -37,7 +37,7 @@ class Room:
 
     @property
     def token_budget(self) -> int:
-        """For one quotation."""
+        """How many tokens one quotation of posts may take."""
         return min(self._settings.ambient_tokens, self._conversation.model.context_window // 4)
 
     def prompt(self) -> str:

@@ -76,7 +76,7 @@ class HandOff(Extension):
         return "[The user has approved your plan. Build it now.]"
 
     async def _modes(self) -> tuple[Mode, ...]:
-        """Those to build in, the usual one first."""
+        """The modes that the plan can be built in, the usual one first."""
         conversation = self.conversation
         if self._is_remote:
             return ("ask",)

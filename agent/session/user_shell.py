@@ -42,7 +42,7 @@ async def run_user_command(conversation: ShellHost, command: str, *, share: bool
 async def record_user_command(
     conversation: ShellHost, command: str, status: int, output: str, seconds: float, *, share: bool
 ) -> None:
-    """The same, for one that the app has run on its own terminal."""
+    """Show a command that the app has run on its own terminal. With `share`, the model reads it too."""
     display = "\n".join(filter(None, (clip(output), f"Exit code {status}" if status else "")))
     outcome: Outcome = "failed" if status else "ok"
     shown = ToolMessage(_start(conversation, command), "terminal", "", outcome, display, duration=seconds)

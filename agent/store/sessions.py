@@ -76,7 +76,7 @@ class Sessions:
             raise busy from None
 
     async def live(self, session_ids: Iterable[str]) -> set[str]:
-        """Those that a process holds now."""
+        """The ids of the sessions that a process holds now."""
         return await asyncio.to_thread(lambda: {each for each in session_ids if is_held(self._lock_path(each))})
 
     def _lock_path(self, session_id: str) -> Path:
@@ -127,7 +127,7 @@ class Sessions:
         return next(iter(await self._select("id = ?", [session_id], 1)), None)
 
     async def find(self, id_or_title: str) -> Session:
-        """By id, else the newest with that title, else by the start of one id."""
+        """Find a session by its id, else the newest with that title, else by the start of one id."""
         name = well_formed(id_or_title.strip())
         if session := await self.get(name):
             return session

@@ -74,7 +74,7 @@ def _best_match(templates: Sequence[Template], message: str) -> Seed | None:
 
 
 def _shared(weights: dict[str, int], asked: dict[str, str]) -> dict[str, int]:
-    """Nothing, when so little is shared that it may be chance."""
+    """The weights of the words that the message shares. Empty when they are so few that it may be chance."""
     shared = {root: weight for root, weight in weights.items() if root in asked}
     purpose = min(LONGEST_PURPOSE, list(weights.values()).count(PURPOSE_WEIGHT))
     return shared if len(shared) >= LEAST_LIKENESS * math.sqrt(len(asked) * purpose) else {}

@@ -71,7 +71,7 @@ def dominant_type(tools: Iterable[str]) -> TaskType:
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     text: str  # with its folder, and without a closing `| tail`
     purpose: str  # one of LOOP; "run" for other work; or LOOKS, CHANGES, HIDDEN or PROBE
     way: tuple[str, ...] = ()  # how it starts its program. `pytest -x a.py` and `pytest` share it; `CI=1 pytest` not
@@ -81,27 +81,27 @@ class Command:
         return self.purpose in (*LOOP, "run")
 
 
-def command_of(tool: str, arguments: Any) -> Command | None:
+def command_of(tool: str, arguments: Any) -> ShellCommand | None:
     """None for a call that is not a shell command, or that was left running and so has no verdict."""
     if tool.lower() not in ("terminal", "bash") or not isinstance(arguments, dict) or arguments.get("background"):
         return None
     if not isinstance(text := arguments.get("command"), str):
         return None
     if len(text) > MAX_CHARACTERS or "\n" in text.strip() or _EDIT.search(text):
-        return Command(text, CHANGES)
+        return ShellCommand(text, CHANGES)
     folder = arguments.get("workdir") or "."
     text = ("" if folder == "." else f"cd {shlex.quote(str(folder))} && ") + _FILTER.sub("", text).strip()
     if _PROBE.search(text):
-        return Command(text, PROBE, (text,))
+        return ShellCommand(text, PROBE, (text,))
     lexer = shlex.shlex(text, posix=True, punctuation_chars=";&|")
     lexer.whitespace_split = True
     try:
         return _read(text, list(lexer))
     except ValueError:
-        return Command(text, CHANGES)  # quoting that only a shell can follow
+        return ShellCommand(text, CHANGES)  # quoting that only a shell can follow
 
 
-def _read(text: str, tokens: list[str]) -> Command:
+def _read(text: str, tokens: list[str]) -> ShellCommand:
     parts: list[list[str]] = [[]]
     joints = []
     for token in tokens:
@@ -114,14 +114,14 @@ def _read(text: str, tokens: list[str]) -> Command:
     idle = {*_LOOKING.split(), *_TIDYING.split(), *_PREPARING}
     working = [n for n, part in enumerate(parts) if programs[n] not in idle and not _GIT_LOOK.match(" ".join(part))]
     if not working:
-        return Command(text, LOOKS if set(_TIDYING.split()).isdisjoint(programs) else CHANGES)
+        return ShellCommand(text, LOOKS if set(_TIDYING.split()).isdisjoint(programs) else CHANGES)
     if {"||", ";"} & {*joints[working[-1] :]} or tokens[-1] == "&":
-        return Command(text, HIDDEN)
+        return ShellCommand(text, HIDDEN)
     way = [word for part in parts[: working[-1]] for word in part] + _start_of(parts[working[-1]])
     named = (word for n in working for word in _start_of(parts[n]) if not _SETTING.match(word))
     words = set(re.findall(r"[a-z\d]+", " ".join(word.rpartition("/")[2] for word in named).lower()))
     purpose = next((purpose for purpose, signs in _PURPOSES if not words.isdisjoint(signs.split())), "run")
-    return Command(text, "set-up" if way[-2:] == ["npm", "ci"] else purpose, tuple(way))
+    return ShellCommand(text, "set-up" if way[-2:] == ["npm", "ci"] else purpose, tuple(way))
 
 
 def _start_of(words: list[str]) -> list[str]:

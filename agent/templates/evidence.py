@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from agent.common.text import counted, well_formed
 from agent.store.database import Database
-from agent.templates.commands import Command, command_of
+from agent.templates.commands import ShellCommand, command_of
 
 if TYPE_CHECKING:
     from agent.templates.choose import Seed
@@ -65,7 +65,7 @@ class Evidence:
         )
         return [session_id for (session_id,) in rows]
 
-    async def record_run(self, session_id: str, command: Command, *, passed: bool) -> None:
+    async def record_run(self, session_id: str, command: ShellCommand, *, passed: bool) -> None:
         await self._database.execute(
             "INSERT OR REPLACE INTO command_runs SELECT ?, id, ?, ? FROM sessions WHERE id = ?",
             (_hashed(command), passed, time.time(), session_id),
@@ -96,7 +96,7 @@ class Evidence:
         return {None if row[0] is None else (row[0], row[1]): Tally(*row[2:]) for row in rows}
 
 
-def _hashed(command: Command) -> str:
+def _hashed(command: ShellCommand) -> str:
     return hashlib.sha256(well_formed(command.text).encode()).hexdigest()
 
 

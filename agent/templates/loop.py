@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agent.messages import AssistantMessage, Message, ToolCall, ToolMessage
-from agent.templates.commands import CHANGES, LOOP, Command, command_of
+from agent.templates.commands import CHANGES, LOOP, ShellCommand, command_of
 from agent.templates.scrub import decoded
 from agent.templates.words import meaningful_words
 
@@ -22,7 +22,7 @@ class Step:
     answered_at: int
 
     @cached_property
-    def command(self) -> Command | None:
+    def command(self) -> ShellCommand | None:
         return command_of(self.call.name, decoded(self.call.arguments))
 
     @cached_property
@@ -49,7 +49,7 @@ class Lesson:
     replaced: str  # the wrong turn: a command for the same end that never worked
 
 
-Lessons = dict[tuple[str, ...], Lesson]  # by `Command.way`
+Lessons = dict[tuple[str, ...], Lesson]  # by `ShellCommand.way`
 
 
 def steps_of(messages: Sequence[Message]) -> Iterator[Step]:
@@ -64,11 +64,11 @@ def steps_of(messages: Sequence[Message]) -> Iterator[Step]:
 
 
 def lessons(steps: Sequence[Step]) -> Lessons:
-    """For each way of running something that worked in the end."""
+    """A lesson for each way of running a program that worked in the end."""
     good = {step.command.way for step in steps if step.command and step.command.way and step.outcome == "ok"}
     found: Lessons = {}
     red: dict[tuple[str, ...], int] = {}  # how many edits had been made when each way first failed
-    dead_ends: list[Command] = []  # since the last edit: after one, the edit may be what made the difference
+    dead_ends: list[ShellCommand] = []  # since the last edit: after one, the edit may be what made the difference
     edits = 0
     for step in steps:
         if (command := step.command) and command.way and step.outcome in ("ok", "failed"):
@@ -91,7 +91,7 @@ def went_green(messages: Sequence[Message]) -> bool:
     return any(lesson.turned_green or lesson.replaced for lesson in lessons(list(steps_of(messages))).values())
 
 
-def _same_end(first: Command, second: Command) -> bool:
+def _same_end(first: ShellCommand, second: ShellCommand) -> bool:
     if not second.works:
         return False
     if first.purpose in LOOP and second.purpose in LOOP:

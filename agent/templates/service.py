@@ -91,7 +91,7 @@ class Templates:
     async def save(
         self, extraction: Extraction, chosen: Sequence[Candidate], name: str | None, task_type: TaskType | None
     ) -> Template:
-        """Without a name or a type, those that the session suggests."""
+        """Save a new template. A name or type that is None is taken from the session."""
         name = (await self.shelf()).free_name(extraction.suggested_name) if name is None else name
         template = extraction.template(chosen, name, task_type, time.time())
         await asyncio.to_thread(self._library.add, template)

@@ -19,7 +19,7 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Japanese and Chinese put no spaces b
 
 
 def meaningful_words(text: str) -> Iterator[str]:
-    """In order, in lower case, without "the", "please" and their like."""
+    """The words in order and in lower case, without "the", "please" and their like."""
     for word in re.findall(rf"[{_UNSPACED}]+|[^\W_{_UNSPACED}]+", text[:MAX_CHARACTERS].casefold()):
         if re.match(f"[{_UNSPACED}]", word):
             yield from (word[start : start + 2] for start in range(len(word) - 1))

@@ -103,11 +103,11 @@ class ToolRunner:
 
     @property
     def latest_output(self) -> dict[str, str]:
-        """Of each call that is running now."""
+        """The end of the output of each running call, by its id."""
         return {call_id: running.latest_output for call_id, running in self._running.items()}
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
-        """In order, but neighbours that change nothing run together."""
+        """Run the calls in order. Neighbours that change nothing run together."""
         self._refused = False
         limit = result_limit(self._workspace.free_tokens(), len(calls))
         for parallel, neighbours in groupby([self._as_meant(call) for call in calls], self._is_parallel):

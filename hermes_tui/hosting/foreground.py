@@ -79,7 +79,7 @@ def detach() -> None:
 
 
 def _die_with_parent(parent: socket.socket) -> None:
-    """To whoever kills the parent, it is the app."""
+    """Whoever kills the parent means to kill the app, so this process ends with it."""
     with contextlib.suppress(ConnectionError):
         parent.recv(1)
     if _parent:

@@ -17,7 +17,7 @@ _MAX_FOLDER_BYTES = 80  # a socket's whole path may have 103 on macOS, and 107 o
 
 
 def socket_folder(home: Home) -> Path:
-    """It is made if need be, for its owner alone. This blocks."""
+    """The folder of a home's sockets. It is made if need be, for its owner alone. This blocks."""
     folder = Path(os.path.realpath(home.path), "run")
     if len(os.fsencode(folder)) > _MAX_FOLDER_BYTES:
         # Not under XDG_RUNTIME_DIR, which a login shell and a service may see differently.

@@ -64,7 +64,7 @@ def overview(diff: str) -> str:
 
 
 def without_lone_name(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """For a diff of one file, shown under a line that names it already."""
+    """Drop the file's name from a diff of one file, since the line above the diff names it."""
     return rows[1:] if [n for n, (_, text) in enumerate(rows) if text[0] == _FILE] == [0] else rows
 
 

@@ -35,7 +35,7 @@ _lexers: "dict[str, Lexer | None]" = {"": None, "text": None}
 
 
 def language_of(path: str) -> str:
-    """Its extension, or a whole name such as `Makefile`."""
+    """The file's extension, or a whole name such as `Makefile`."""
     return path.rpartition("/")[2].rpartition(".")[2].lower()[:30]
 
 

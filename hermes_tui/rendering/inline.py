@@ -31,7 +31,7 @@ _OPERATOR = re.compile(r"(?<=[A-Za-z0-9)\]])\*{1,2}(?=[A-Za-z0-9(])")
 
 
 def is_safe_link(address: str) -> bool:
-    """Any other scheme could start a program or open a local file."""
+    """Only web and mail addresses are: any other scheme could start a program or open a local file."""
     return address.lower().startswith(("http://", "https://", "mailto:"))
 
 

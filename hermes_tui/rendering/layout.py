@@ -15,7 +15,7 @@ _LEAST_ROOM = 8
 
 
 def lay_out(piece: Piece, width: int) -> tuple[Line, ...]:
-    """Never empty."""
+    """The piece's lines at this width. There is always at least one."""
     return _lay_out(piece, width, is_loaded(piece.language))
 
 

@@ -34,7 +34,7 @@ HISTORY = Row(Content.styled("\nHistory", f"bold {MUTED}"))  # a heading, which 
 
 
 def journal_rows(entries: Sequence[Entry]) -> list[Row]:
-    """Those that wait for a yes come first."""
+    """A row for each entry, with those that wait for a yes first."""
     return [_entry_row(entry) for entry in sorted(entries, key=lambda entry: entry.status != "staged")]
 
 

@@ -77,7 +77,7 @@ def options(request: ApprovalRequested) -> list[Option]:
 
 
 def rules_in_words(rules: Sequence[str], request: ApprovalRequested) -> list[str]:
-    """Without repeating what is shown above them."""
+    """The rules as the dialog lists them, without repeating the command that is shown above them."""
     same = {
         f"the command: {request.command.strip()}": "this exact command",
         f"reading: {request.command}": "reading it",

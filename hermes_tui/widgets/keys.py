@@ -16,7 +16,7 @@ def key_name(key: str) -> str:
 
 
 def bindings_of(node: type[DOMNode]) -> Iterator[Binding]:
-    """Those that a class and our own base classes declare."""
+    """The bindings that a class and our own base classes declare."""
     for base in node.__mro__:
         if base.__module__.startswith("hermes_tui"):
             yield from (binding for binding in vars(base).get("BINDINGS", ()) if isinstance(binding, Binding))

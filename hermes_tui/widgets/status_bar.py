@@ -66,7 +66,7 @@ class StatusBar(Canvas):
 
 
 def _facts(status: Status, *, has_meter: bool) -> Iterator[tuple[int, Spans]]:
-    """Each with the level of detail from which it is shown."""
+    """The facts on the right, each with the level of detail from which it is shown."""
     yield 0, (Span(f"{status.mode} mode", _MODE_STYLES[status.mode]),)
     if status.mode == "sandbox" and status.sandbox is not None:
         is_usual = status.sandbox == "bubblewrap"

@@ -72,7 +72,7 @@ class Callback:
 
 @asynccontextmanager
 async def listening(*ports: int) -> AsyncIterator[Callback]:
-    """On the first of these ports that is free. 0 is any port."""
+    """Listen for the browser on the first of these ports that is free. 0 is any port."""
     callback = Callback()
     for port in ports:
         with suppress(OSError):

@@ -68,16 +68,16 @@ def access_token(file: Path, rejected: str = "") -> str:
     """This blocks. It is refreshed if it is about to expire, or is the one that the API has `rejected`."""
     with _editing(file) as account:
         if not (tokens := account.get("tokens")):
-            raise http.Refused("You are not signed in to ChatGPT.", "")
+            raise http.SignInRefused("You are not signed in to ChatGPT.", "")
         seconds_left = 0 if tokens["access"] == rejected else tokens["expires_at"] - time.time()
         if seconds_left < MARGIN_SECONDS:
             form = {"grant_type": "refresh_token", "refresh_token": tokens["refresh"], "resource": RESOURCE}
             try:
                 account["tokens"] = _tokens(_ask_for_tokens(account["client_id"], form), tokens["refresh"])
             except UserError as error:
-                if isinstance(error, http.Refused) and error.code in _DEAD:
+                if isinstance(error, http.SignInRefused) and error.code in _DEAD:
                     del account["tokens"]
-                    raise http.Refused(f"The ChatGPT sign-in has ended: {error}", error.code) from None
+                    raise http.SignInRefused(f"The ChatGPT sign-in has ended: {error}", error.code) from None
                 if seconds_left <= 0:
                     raise
         return str(account["tokens"]["access"])
@@ -107,7 +107,7 @@ def _redeem(file: Path, client_id: str, form: dict[str, str], nonce: str) -> Non
         account["client_id"] = client_id  # even if the rest fails, or each try would register another app
         try:
             issued = _ask_for_tokens(client_id, form)
-        except http.Refused as error:
+        except http.SignInRefused as error:
             raise UserError(f"{error} Check that the account has a Plus or Pro plan.") from None
         _check_identity(safe_json.string(issued.get("id_token")), client_id, nonce)
         if PLAN_SCOPE not in safe_json.string(issued.get("scope")).split():

@@ -12,7 +12,7 @@ from agent.errors import UserError
 SECONDS = 20
 
 
-class Refused(UserError):
+class SignInRefused(UserError):
     """The service said no, so asking again will not help."""
 
     def __init__(self, message: str, code: str) -> None:
@@ -38,5 +38,5 @@ def ask(method: str, url: str, **content: Any) -> dict[str, Any]:
     reason = safe_json.string(answer.get("error_description") or error_fields.get("message")) or code
     message = f"{address.host} answered HTTP {response.status_code}: {one_line(reason, 200) or response.reason_phrase}."
     if response.is_client_error and response.status_code not in (408, 429):
-        raise Refused(message, code)
+        raise SignInRefused(message, code)
     raise UserError(f"{message} Try again in a while.")

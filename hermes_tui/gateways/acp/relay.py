@@ -46,7 +46,7 @@ class Relay:
         self._events.put(Aside(markdown))
 
     async def flush(self) -> None:
-        """Until all that has happened so far is sent."""
+        """Wait until all that has happened so far is sent."""
         if not self._conversation.closed:
             self._events.put(bookmark := _Bookmark())
             await bookmark.reached.wait()

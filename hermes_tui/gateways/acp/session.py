@@ -121,7 +121,7 @@ def typed_text(blocks: Sequence[object]) -> str:
 
 
 def mcp_config(servers: Sequence[object] | None) -> Json:
-    """In the shape of `mcp_servers` in config.yaml."""
+    """The editor's servers, in the shape of `mcp_servers` in config.yaml."""
     config: Json = {}
     for server in servers or ():
         match server:

@@ -68,7 +68,7 @@ class ChatApprovals:
             return is_in_time and self._answer(choice, sender, reason)
 
     async def read_reactions(self) -> None:
-        """For those that came with no event, or before we knew the post's id."""
+        """Fetch the reactions that came with no event, or before we knew the post's id."""
         try:
             for reaction in await self._bot.client.reactions(self.post.id) if self.post else ():
                 await self.answer_by_reaction(reaction)

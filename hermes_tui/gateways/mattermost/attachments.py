@@ -87,7 +87,7 @@ async def attach(bot: Context, channel: str, answer: str) -> tuple[str, list[str
 
 
 def _files_named(answer: str) -> list[re.Match[str]]:
-    """Not in code: an answer that shows a README must not attach its pictures."""
+    """The files that it names outside code: an answer that shows a README must not attach its pictures."""
     by_place = {found.start(2) if found[2] else found.end(): found for found in _MEDIA.finditer(answer)}
     return [by_place[place] for place in outside_code(answer, list(by_place))]
 

@@ -116,7 +116,7 @@ class Feed:
         self._grown.set()
 
     async def wait(self, after: int) -> None:
-        """Until there is an event beyond `after`."""
+        """Wait until there is an event beyond `after`."""
         while self.last_id <= after:
             self._grown.clear()
             await self._grown.wait()

@@ -51,7 +51,7 @@ class Viewport:
         self.top, self.following, self._pinned = Position(), self._follows_at_end, None
 
     def visible(self) -> list[Placed]:
-        """Also settles `top`, and takes up following again once the end is in view."""
+        """The lines in view. This also settles `top`, and takes up following again once the end is in view."""
         if self._pinned and not self.held:
             self.top = self._pinned
         if self.held or not self.following:
@@ -88,7 +88,7 @@ class Viewport:
                     yield Position(index, number, line), lines[line]
 
     def lines_before(self, end: Position) -> Iterator[Placed]:
-        """Upwards, without `end` itself."""
+        """The lines above `end`, nearest first."""
         for index in range(min(end.entry, len(self.entries) - 1), -1, -1):
             pieces = self.entries[index].pieces
             last = min(end.piece, len(pieces) - 1) if index == end.entry else len(pieces) - 1
@@ -162,7 +162,7 @@ class Selection(NamedTuple):
         return line._replace(spans=restyle(line.spans, *self._range(position, line), "selected"))
 
     def text(self, viewport: Viewport) -> str:
-        """Without the margins, and with wrapped lines whole again."""
+        """The selected text, without the margins and with wrapped lines whole again."""
         parts = []
         lines = viewport.lines_from(self.start.position)
         for position, line in takewhile(lambda placed: placed[0] <= self.end.position, lines):
