@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from agent.commands import registry
 from agent.commands.conversation import MODE_SUMMARIES
@@ -12,28 +12,22 @@ from agent.events import Notice
 from agent.messages import AssistantMessage
 from agent.settings import Mode
 from hermes_tui.screens.chat import other_screens, rewind, switching
-from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.intake import give_back, submit
+from hermes_tui.screens.chat.switching import WholeChat
 from hermes_tui.widgets import clock
 
-
-class KeyHost(switching.Switcher, Protocol):
-    dialogs: Dialogs
-    last_pressed: dict[str, float]
-
-
-Action = Callable[[KeyHost, str], Coroutine[Any, Any, None]]
+Action = Callable[[WholeChat, str], Coroutine[Any, Any, None]]
 TWICE_SECONDS = {"escape": 0.8, "cancel": 2.0, "quit": 20.0}
 
 
-def _pressed_twice(chat: KeyHost, key: str) -> bool:
+def _pressed_twice(chat: WholeChat, key: str) -> bool:
     twice = clock.now() - chat.last_pressed.pop(key, float("-inf")) < TWICE_SECONDS[key]
     if not twice:
         chat.last_pressed[key] = clock.now()
     return twice
 
 
-async def _stop_work(chat: KeyHost) -> bool:
+async def _stop_work(chat: WholeChat) -> bool:
     """Returns whether there was any work to stop. Messages that were waiting go back into the prompt."""
     stopped = await chat.session.interrupt()
     if stopped.unsent:
@@ -41,25 +35,25 @@ async def _stop_work(chat: KeyHost) -> bool:
     return stopped.was_working
 
 
-async def _interrupt(chat: KeyHost, argument: str) -> None:
+async def _interrupt(chat: WholeChat, argument: str) -> None:
     if not await _stop_work(chat):
         chat.screen.activity.flash("Nothing is running")
 
 
-async def _unsend(chat: KeyHost, argument: str) -> None:
+async def _unsend(chat: WholeChat, argument: str) -> None:
     if waiting := await chat.session.take_back():
         give_back(chat, *waiting)
     else:
         chat.screen.activity.flash("No message of yours is waiting")
 
 
-async def _in_terminal(chat: KeyHost, command: str) -> None:
+async def _in_terminal(chat: WholeChat, command: str) -> None:
     from hermes_tui.screens.chat import in_terminal
 
     await in_terminal.run(chat, command)
 
 
-async def _escape(chat: KeyHost, argument: str) -> None:
+async def _escape(chat: WholeChat, argument: str) -> None:
     screen = chat.screen
     if screen.sidebar.has_focus:
         screen.prompt.focus()
@@ -73,7 +67,7 @@ async def _escape(chat: KeyHost, argument: str) -> None:
         await rewind.rewind(chat, "")
 
 
-async def _cancel(chat: KeyHost, argument: str) -> None:
+async def _cancel(chat: WholeChat, argument: str) -> None:
     if chat.side.has_focus:
         chat.side.close()
     elif _pressed_twice(chat, "cancel"):
@@ -92,14 +86,14 @@ async def _cancel(chat: KeyHost, argument: str) -> None:
     chat.screen.activity.flash(f"Press Ctrl+C again to quit{_and_stop_work(chat)}")
 
 
-async def _quit(chat: KeyHost, argument: str) -> None:
+async def _quit(chat: WholeChat, argument: str) -> None:
     if (cost := _and_stop_work(chat)) and not _pressed_twice(chat, "quit"):
         chat.screen.transcript.show(Notice(f"Do that again to quit{cost}. /detach leaves them running.", "warning"))
     else:
         chat.screen.app.exit()
 
 
-def _and_stop_work(chat: KeyHost) -> str:
+def _and_stop_work(chat: WholeChat) -> str:
     """What quitting would end that is not on the screen."""
     ours = [each.status for each in chat.sessions if each.is_ours]
     jobs = sum(len(status.jobs) for status in ours)
@@ -108,14 +102,14 @@ def _and_stop_work(chat: KeyHost) -> str:
     return f" and stop {' and '.join(costs)}" if costs else ""
 
 
-async def _btw(chat: KeyHost, question: str) -> None:
+async def _btw(chat: WholeChat, question: str) -> None:
     if chat.side.has_focus and not question:
         chat.screen.prompt.focus()
     else:
         await chat.side.open(question)
 
 
-async def _next_mode(chat: KeyHost, argument: str) -> None:
+async def _next_mode(chat: WholeChat, argument: str) -> None:
     # `auto` guards nothing, so nobody passes through it on the way to another mode: it takes `/mode auto`.
     following: dict[Mode, Mode] = {"ask": "edits", "edits": "sandbox", "sandbox": "plan"}
     mode = following.get(chat.status.mode, "ask")
@@ -123,14 +117,14 @@ async def _next_mode(chat: KeyHost, argument: str) -> None:
     chat.screen.activity.flash(f"{mode}: {MODE_SUMMARIES[mode]}")
 
 
-async def _find(chat: KeyHost, text: str) -> None:
+async def _find(chat: WholeChat, text: str) -> None:
     from hermes_tui.widgets.find_bar import FindBar
 
     await chat.screen.query(FindBar).remove()
     await chat.screen.mount(FindBar(chat.screen.transcript, text), before=chat.screen.activity)
 
 
-async def _copy(chat: KeyHost, argument: str) -> None:
+async def _copy(chat: WholeChat, argument: str) -> None:
     messages = await chat.session.messages()
     answers = (m.text for m in reversed(messages) if isinstance(m, AssistantMessage) and m.text.strip())
     if not (answer := next(answers, "")):
@@ -139,8 +133,8 @@ async def _copy(chat: KeyHost, argument: str) -> None:
     chat.screen.activity.flash("Copied the last answer")
 
 
-def _simply(do: Callable[[KeyHost], object]) -> Action:
-    async def action(chat: KeyHost, argument: str) -> None:
+def _simply(do: Callable[[WholeChat], object]) -> Action:
+    async def action(chat: WholeChat, argument: str) -> None:
         if isinstance(result := do(chat), Awaitable):
             await result
 

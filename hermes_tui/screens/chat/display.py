@@ -2,7 +2,6 @@
 
 import asyncio
 from pathlib import Path
-from typing import Protocol
 
 from agent import events
 from agent.handle.base import Events, SessionHandle
@@ -10,7 +9,6 @@ from agent.session.replay import replay
 from agent.session.user_shell import SHELL_CALL
 from agent.tools.arguments import preview
 from hermes_tui.screens.chat import switching
-from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.screen import IDLE_HINT
 from hermes_tui.screens.chat.status import bar_status, git_branch, window_title
 from hermes_tui.terminal import desktop
@@ -27,14 +25,8 @@ _HINTS: dict[type, str] = {
 }
 
 
-class DisplayHost(switching.Switcher, Protocol):
-    dialogs: Dialogs
-
-    def complain(self, error: BaseException) -> None: ...
-
-
 class Display:
-    def __init__(self, chat: DisplayHost) -> None:
+    def __init__(self, chat: switching.WholeChat) -> None:
         self._chat = chat
         self._screen = chat.screen
         self._branch = ""

@@ -62,6 +62,4 @@ async def submit(chat: Chat, text: str) -> None:
 
 
 def _command_in(chat: Chat, text: str) -> Command | None:
-    name, _ = registry.parse(text) or ("", "")
-    known = (*registry.BUILT_IN, *chat.commands)
-    return next((command for command in known if name in (command.name, *command.aliases)), None)
+    return registry.named(registry.name_in(text), (*registry.BUILT_IN, *chat.commands))

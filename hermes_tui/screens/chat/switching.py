@@ -11,6 +11,7 @@ from agent.handle.base import Opened, SessionHandle
 from hermes_tui.hosting import foreground
 from hermes_tui.hosting.host import idle_seconds
 from hermes_tui.screens.chat.base import Chat
+from hermes_tui.screens.chat.dialogs import Dialogs
 from hermes_tui.screens.chat.intake import give_back
 from hermes_tui.screens.chat.open_sessions import OpenSessions
 from hermes_tui.screens.chat.other_screens import open_screen
@@ -25,19 +26,24 @@ _NEW = "new"
 _SIGNS = {"needs you": ("! ", "bold $text-warning"), "working": ("● ", "$text-accent"), "done": ("✓ ", "$text-success")}
 
 
-class Switcher(Chat, Protocol):
+class WholeChat(Chat, Protocol):
+    """The controller with its parts. The parts themselves know it only as a `Chat`."""
+
+    dialogs: Dialogs
+    last_pressed: dict[str, float]
     sessions: OpenSessions
     side: SideThread
     detaching: bool
 
     async def attach(self, session: SessionHandle) -> None: ...
+    def complain(self, error: BaseException) -> None: ...
 
 
 def title_of(status: Status) -> str:
     return one_line(status.title, 60) or "Untitled"
 
 
-async def show(chat: Switcher, opened: Opened, *, takes_draft: bool = True) -> None:
+async def show(chat: WholeChat, opened: Opened, *, takes_draft: bool = True) -> None:
     """The session on the screen goes on out of sight. Without `takes_draft`, what is in the prompt stays with it."""
     screen, left = chat.screen, chat.sessions.get(chat.status.session_id)
     folder = Path(screen.folder if chat.status.audience else chat.status.cwd)
@@ -61,7 +67,7 @@ async def show(chat: Switcher, opened: Opened, *, takes_draft: bool = True) -> N
         _tell(chat, await chat.sessions.close(left))
 
 
-async def choose(chat: Switcher, argument: str) -> None:
+async def choose(chat: WholeChat, argument: str) -> None:
     from hermes_tui.hosting.remote import live_sessions
     from hermes_tui.screens.picker import Item, Picker
 
@@ -85,7 +91,7 @@ async def choose(chat: Switcher, argument: str) -> None:
         await chat.show_session(opened, takes_draft=False)
 
 
-async def close(chat: Switcher, argument: str) -> None:
+async def close(chat: WholeChat, argument: str) -> None:
     closing = chat.sessions.get(chat.status.session_id)
     if closing and closing.is_ours and chat.status.busy:
         raise UserError("The agent is working. Stop it with Esc first.")
@@ -95,7 +101,7 @@ async def close(chat: Switcher, argument: str) -> None:
         _tell(chat, await chat.sessions.close(closing))
 
 
-async def carry_on_alone(chat: Switcher) -> None:
+async def carry_on_alone(chat: WholeChat) -> None:
     """The session on the screen has ended in the process that held it."""
     ended = chat.status
     if session := chat.sessions.get(ended.session_id):
@@ -107,7 +113,7 @@ async def carry_on_alone(chat: Switcher) -> None:
     chat.screen.transcript.show(Notice(f"The process that held “{title_of(ended)}” has let it go, {now}.", "warning"))
 
 
-async def detach(chat: Switcher, argument: str) -> None:
+async def detach(chat: WholeChat, argument: str) -> None:
     idle_seconds(chat.runtime)  # a mistake in that setting must show now, while there is a terminal
     ours = [each.status for each in chat.sessions if each.is_ours]
     chat.detaching = any(status.stored or status.busy or status.jobs for status in ours)
@@ -117,12 +123,12 @@ async def detach(chat: Switcher, argument: str) -> None:
     chat.screen.app.exit()
 
 
-def _tell(chat: Switcher, text: str) -> None:
+def _tell(chat: WholeChat, text: str) -> None:
     if text:
         chat.screen.transcript.show(Notice(text))
 
 
-def _item(chat: Switcher, status: Status, *, is_ours: bool) -> "Item":
+def _item(chat: WholeChat, status: Status, *, is_ours: bool) -> "Item":
     from hermes_tui.screens.picker import Item
 
     folder = short_folder(Path(status.cwd), chat.runtime.settings.environ.get("HOME", ""))
