@@ -4,12 +4,12 @@ import json
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agent.common.files import read_text
+from agent.common.programs import system_program
 from agent.configuration.config import Section
 from agent.errors import UserError
 from agent.hooks.places import Source
@@ -135,7 +135,7 @@ def _hook(event: str, group: Section, entry: Section, file: Path, source: Source
         if isinstance(words := entry.get("args"), list):
             command = shlex.join(arguments := [command, *map(str, words)])
         else:
-            arguments = [shutil.which("bash") or "/bin/sh", "-c", command]
+            arguments = [system_program("bash") or "/bin/sh", "-c", command]
         timeout = entry.number("timeout", 0) or _CLAUDE_TIMEOUTS.get(event, 600)
     in_background = entry.flag("async", default=False)
     hook = Hook(event, command, tuple(arguments), matcher, timeout, source, file, entry.text("if"), in_background)

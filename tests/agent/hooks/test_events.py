@@ -74,6 +74,14 @@ async def test_a_hook_decides_on_a_call(user, project, hooks, mode, outcome, ask
     assert ("NOT SO" in result.text) == (outcome == "denied" and "NOT SO" in str(hooks))
 
 
+async def test_a_bash_on_the_path_does_not_stand_in_for_a_guard(user, project, monkeypatch):
+    (project / "bash").write_text("#!/bin/sh\n")
+    (project / "bash").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project), prepend=":")
+    await user.start({"hooks": on("PreToolUse", OBJECT)}, mode="auto")
+    assert (await user.use("terminal", **TOUCH))[0].outcome == "denied"
+
+
 async def test_changed_arguments_are_what_is_approved_and_the_model_is_told(user, model):
     change = answering(hookSpecificOutput={"updatedInput": {"command": "touch other"}})
     await user.start({"hooks": on("PreToolUse", change)})
