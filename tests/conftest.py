@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -17,9 +18,11 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 
-os.environ.pop("NO_COLOR", None)  # Textual would paint in grey
-
 COMMAND = str(Path(sys.executable).with_name("hermes-tui"))
+OWN_ENVIRON = dict(os.environ)  # the developer's, before `same_on_any_machine`
+_KEPT = ("PATH", "TMPDIR", "LD_LIBRARY_PATH", "PYTHON", "PYTEST_", "TEXTUAL_SNAPSHOT_")
+_KEPT += ("HERMES_TUI_TEST_", "HERMES_TUI_NEED_SANDBOX")
+_FIXED = {"LANG": "C.UTF-8", "TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def pytest_xdist_auto_num_workers():
@@ -30,6 +33,18 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "live" in item.keywords and not os.environ.get("HERMES_TUI_LIVE"):
             item.add_marker(pytest.mark.skip(reason="set HERMES_TUI_LIVE to run it"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def same_on_any_machine(tmp_path_factory):
+    """Code in this process, and what it starts, sees no git config, proxy, terminal or time zone of the developer's."""
+    if os.environ.get("HERMES_TUI_LIVE"):
+        return
+    for name in [name for name in os.environ if not name.startswith(_KEPT)]:
+        del os.environ[name]
+    os.environ.update(_FIXED, HOME=str(tmp_path_factory.mktemp("nobody")))
+    time.tzset()
+    os.umask(0o022)
 
 
 @pytest.fixture(autouse=True)
@@ -61,9 +76,8 @@ def project(tmp_path):
 def environ(tmp_path, home, model):
     """A whole environment, with nothing of the developer's own in it."""
     (user := tmp_path / "user").mkdir()
-    return {
+    return _FIXED | {
         "PATH": os.environ["PATH"],
-        "LANG": "C.UTF-8",
         "HOME": str(user),
         "HERMES_TUI_HOME": str(home),
         "OPENAI_BASE_URL": model.url,

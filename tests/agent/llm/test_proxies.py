@@ -1,7 +1,6 @@
 """Proxy variables as desktops and users set them."""
 
 import asyncio
-import os
 
 import httpx2
 import pytest
@@ -16,8 +15,6 @@ GOOD = "http://proxy.example:3128"
 
 @pytest.fixture
 def proxies(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
     return lambda **variables: [monkeypatch.setenv(*variable) for variable in variables.items()]
 
 

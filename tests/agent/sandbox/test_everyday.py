@@ -14,6 +14,7 @@ from importlib.metadata import distribution
 
 import pytest
 
+from tests.conftest import OWN_ENVIRON
 from tests.support.sandbox import git
 
 
@@ -46,7 +47,11 @@ def programs(environ, tmp_path):
     (folder / "python3").symlink_to(sys.executable)
     if shutil.which("uv"):
         uv = subprocess.run(
-            ["uv", "run", "--no-project", "sh", "-c", "echo $UV"], capture_output=True, text=True, cwd="/"
+            ["uv", "run", "--no-project", "sh", "-c", "echo $UV"],
+            capture_output=True,
+            text=True,
+            cwd="/",
+            env=OWN_ENVIRON,
         )
         (folder / "uv").symlink_to(uv.stdout.strip())
     return {"PATH": f"{folder}:{environ['PATH']}", "UV_PYTHON": sys.executable}
@@ -56,7 +61,8 @@ def programs(environ, tmp_path):
 async def test_a_bug_fix_with_tests_and_a_commit_asks_nothing(box, project, site, programs):
     (project / "pyproject.toml").write_text(
         '[project]\nname = "calc"\nversion = "1"\nrequires-python = ">=3.11"\n'
-        'dependencies = ["pytest"]\n[tool.uv]\nenvironments = ["sys_platform == \'linux\'"]\n'
+        'dependencies = ["pytest"]\n[tool.pytest.ini_options]\n'  # so that none above is read
+        "[tool.uv]\nenvironments = [\"sys_platform == 'linux'\"]\n"
     )
     (project / "test_calc.py").write_text("from calc import add\ndef test_add():\n    assert add(1, 2) == 3\n")
     (project / "Makefile").write_text("test:\n\tuv run pytest -q\n")

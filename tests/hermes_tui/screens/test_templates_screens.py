@@ -1,4 +1,3 @@
-import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -21,15 +20,6 @@ from tests.support.templates import NOON, exchange, ran, shelve, store_session
 from tests.support.waiting import until
 
 SHOP = "/code/shop"
-
-
-@pytest.fixture(autouse=True)
-def utc(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "UTC")
-        time.tzset()
-        yield
-    time.tzset()
 
 
 @pytest.fixture
