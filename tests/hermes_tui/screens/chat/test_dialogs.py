@@ -92,7 +92,7 @@ async def test_a_plan_is_discussed_edited_and_built_in_the_chosen_mode(open_app,
     async def edited(app, text):
         return text.replace("Test it", "Skip the tests")
 
-    monkeypatch.setattr("hermes_tui.widgets.prompt.outside.edited", edited)
+    monkeypatch.setattr("hermes_tui.screens.chat.dialogs.edited", edited)
     model.play(say(PLAN), say(f"{PLAN}\n3. Write docs."), call(WRITE), say("Built."))
     async with open_app(mode="plan") as user:
         await user.submit("plan it")
