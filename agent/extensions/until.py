@@ -5,7 +5,7 @@ import os
 
 from agent.common.plain_text import plain_text
 from agent.events import Notice, TurnCompleted, TurnEnd
-from agent.extension import Extension, Host
+from agent.extension import Extension
 from agent.extensions.secrets import HiddenSecrets
 from agent.messages import Message, ToolCall, ToolMessage, UserMessage
 from agent.policy.actions import Action, RunCommand
@@ -14,9 +14,7 @@ from agent.tools.shell.terminal import TERMINAL
 
 
 class Until(Extension):
-    def __init__(self, conversation: Host) -> None:
-        super().__init__(conversation)
-        self.command = ""  # the check that has yet to pass
+    command = ""  # the check that has yet to pass
 
     def set(self, command: str) -> None:
         """An empty command drops the check."""

@@ -1,4 +1,4 @@
-"""The handle on a conversation in this process."""
+"""The handles on a conversation in this process: the app's own, and the one for an app that has attached to it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,16 +8,18 @@ from agent import events
 from agent.checkpoints.extension import Checkpoints
 from agent.checkpoints.preview import RestorePreview
 from agent.commands import registry
-from agent.commands.base import Command, Say, Switch
+from agent.commands.base import Command, Say, Send, Switch
 from agent.commands.model import model_choices
 from agent.commands.rewind import go_back, revert_file
 from agent.commands.session import start_afresh
 from agent.common.tasks import Tasks
 from agent.conversation import Conversation
 from agent.errors import UserError
+from agent.events import Event, UsageReported
 from agent.handle.base import Events, Interrupted, Opened, ScreenAction, Snapshot
 from agent.handle.submit import FrontEnd, submit
-from agent.messages import Message
+from agent.messages import OPERATOR, Message
+from agent.session.side_question import SideQuestions
 from agent.session.user_shell import record_user_command
 from agent.settings import Mode
 from agent.store.sessions import SessionBusy
@@ -25,6 +27,8 @@ from agent.worktrees.extension import InWorktree
 
 if TYPE_CHECKING:
     from agent.checkpoints.restoring import Restore
+
+_MARK = "[This message is from the operator of this agent, who has stepped in from a terminal.]"
 
 
 class LocalHandle:
@@ -147,3 +151,55 @@ class LocalHandle:
             end = events.SideQuestionEnded(error=str(error))
         finally:
             publish(end)
+
+
+class GuestHandle(LocalHandle):
+    """The handle that a process gives to an app which has attached from another.
+
+    Where the session has an audience, such as a chat room, the operator steps in without being mistaken for one of its
+    members, and nothing of the operator's reaches it but the messages sent to the model.
+    """
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._audience = conversation.options.audience
+        if self._audience:
+            self._source = OPERATOR
+            self._front_end = replace(self._front_end, deliver=self._deliver, attaches_files=False)
+            # A thread of its own, since earlier side questions are quoted to the model with each new one.
+            self._side_questions = SideQuestions(
+                conversation.frozen_copy,
+                lambda: (conversation.model, conversation.model_for("side_question")),
+                self._count_quietly,
+                conversation.with_fallback,
+            )
+
+    async def submit(self, text: str) -> Say | ScreenAction | Opened | None:
+        name, argument = registry.parse(text) or ("", "")
+        command = registry.named(name, registry.BUILT_IN)
+        # What the guest opens is its own, and must not end when this process does.
+        match command:
+            case Command(name="new"):
+                return Opened("")
+            case Command(name="resume") if argument:
+                return Opened((await self.conversation.runtime.store.sessions.find(argument)).id)
+        runs_a_command = text.startswith("!") or name == "terminal"
+        if self._audience and (runs_a_command or (command and command.switches and not command.action)):
+            what = f"/{name}" if command else "A `!` command"
+            raise UserError(f"{what} does not work in a session that {self._audience} reads. /new starts your own.")
+        return await super().submit(text)
+
+    async def start_afresh(self, template: str) -> Opened:
+        return Opened("", template)
+
+    async def close(self) -> str:
+        await self.cancel_aside()
+        return ""
+
+    async def _deliver(self, send: Send) -> None:
+        message = replace(send.message.with_more(_MARK), source=OPERATOR, sender_name="Operator")
+        (self.conversation.queue if send.after_turn else self.conversation.send)(message)
+
+    def _count_quietly(self, event: Event) -> None:
+        if isinstance(event, UsageReported):
+            self.conversation.count_usage(event)

@@ -20,8 +20,7 @@ from agent.settings import load_settings
 from agent.templates.library import Library
 from agent.templates.service import Templates
 from agent.trial.report import CONTROL, append_result, compare, read_results
-from agent.trial.runner import Runner, Step, transcript
-from agent.trial.tasks import Task
+from agent.trial.runner import Runner, Step, Task, transcript
 
 HERE = Path(__file__).parent
 PROJECTS = yaml.safe_load((HERE / "tasks.yaml").read_text())

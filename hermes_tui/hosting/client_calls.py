@@ -15,7 +15,7 @@ from agent.common.tasks import Tasks
 from agent.errors import UserError
 from agent.handle.base import Events, SessionHandle
 from agent.handle.codec import CodecError, decode, encode
-from agent.handle.guest import GuestHandle
+from agent.handle.local import GuestHandle
 from agent.runtime import Runtime
 
 _METHODS = {name for name in vars(SessionHandle) if not name.startswith("_")}

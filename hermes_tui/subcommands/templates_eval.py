@@ -19,8 +19,7 @@ from agent.settings import Settings
 from agent.templates.library import Library
 from agent.tools.workspace import Workspace
 from agent.trial.report import Run, append_result, compare, read_results
-from agent.trial.runner import Runner, Step, schedule
-from agent.trial.tasks import read_tasks
+from agent.trial.runner import Runner, Step, read_tasks, schedule
 from hermes_tui.console import progress_printer
 
 MAX_ERRORS_IN_A_ROW = 3

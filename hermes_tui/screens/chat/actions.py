@@ -1,5 +1,6 @@
 """What the chat screen's keys, and the commands that stand for them, do."""
 
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any
@@ -47,10 +48,19 @@ async def _unsend(chat: WholeChat, argument: str) -> None:
         chat.screen.activity.flash("No message of yours is waiting")
 
 
-async def _in_terminal(chat: WholeChat, command: str) -> None:
-    from hermes_tui.screens.chat import in_terminal
+async def _in_terminal(chat: WholeChat, typed: str) -> None:
+    """`typed` may start with `!` or `!!`. With no command, it is the user's shell, which the model does not see."""
+    from agent.tools.environment import child_environment
+    from hermes_tui.terminal import hand_over
 
-    await in_terminal.run(chat, command)
+    environment = child_environment(chat.runtime.settings, has_terminal=True)
+    command = typed.removeprefix("!").removeprefix("!").strip()
+    share = bool(command) and not typed.startswith("!!")
+    command, started = command or environment.get("SHELL") or "/bin/sh", time.monotonic()
+    status, output = await hand_over.run(chat.screen.app, command, chat.status.cwd, environment)
+    chat.screen.transcript.scroll_end()
+    # Not awaited, since it joins the history only when a running turn has ended.
+    chat.spawn(chat.session.record_command(command, status, output, time.monotonic() - started, share=share))
 
 
 async def _escape(chat: WholeChat, argument: str) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from agent.errors import UserError
-from agent.trial.tasks import read_tasks
+from agent.trial.runner import read_tasks
 from hermes_tui.subcommands import templates as subcommand
 from tests.support.model import Gate, call, fail, say
 from tests.support.templates import ran, shelve, store_session
