@@ -105,5 +105,7 @@ COMMANDS = (
     Command(
         "trust", "Let this project's own files start servers and run commands", _trust, _TRUST_USAGE, operator_only=True
     ),
-    Command("sandbox", "Say what confines commands, or fetch bubblewrap", _sandbox, _SANDBOX_USAGE, operator_only=True),
+)
+SANDBOX = Command(
+    "sandbox", "Say what confines commands, or fetch bubblewrap", _sandbox, _SANDBOX_USAGE, operator_only=True
 )

@@ -35,6 +35,7 @@ BUILT_IN: tuple[Command, ...] = (
     *templates.COMMANDS,
     *learning.COMMANDS,
     *permissions.COMMANDS,
+    permissions.SANDBOX,
     *hooks.COMMANDS,
     *agents.COMMANDS,
     *mcp.COMMANDS,

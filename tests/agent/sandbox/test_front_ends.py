@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from agent.commands.permissions import COMMANDS
+from agent.commands.permissions import SANDBOX
 from agent.sandbox import bubblewrap
 from agent.settings import load_settings
 from agent.tools.workspace import Workspace
@@ -65,9 +65,8 @@ async def test_a_fetched_bubblewrap_is_used_at_once(box, tmp_path, monkeypatch):
     channel, _ = make_channel(tmp_path / "channel", {"bubblewrap": ("0.11.1", "bwrap", program)})
     monkeypatch.setattr(bubblewrap, "system_program", lambda name: None if name == "bwrap" else installed(name))
     conversation = await box.start_anyway({"local": {"channel": channel}}, mode="sandbox")
-    [command] = [each for each in COMMANDS if each.name == "sandbox"]
-    assert "No sandbox works" in (await command.run(conversation, "")).markdown
-    assert "confined by bubblewrap" in (await command.run(conversation, "fetch")).markdown
+    assert "No sandbox works" in (await SANDBOX.run(conversation, "")).markdown
+    assert "confined by bubblewrap" in (await SANDBOX.run(conversation, "fetch")).markdown
     assert await box.output("touch made && echo made") == "made" and not box.asked
 
 
