@@ -13,6 +13,7 @@ from agent.llm.fitting import images_in, is_foreign, reply_key
 from agent.messages import AssistantMessage, Image, Json, Prefix, UserMessage
 
 Suspect = TypeVar("Suspect")
+USUAL_IMAGE_SIDE = 8000  # pixels
 MAX_GUESSES = 8  # suspects that are left out one at a time, when the error names none
 _TOOL_LIMIT = r"(?:maximum (?:length|number of \w+ is|is|of)|at most|max(?:imum)? of|more than|limit (?:of|is)) (\d+)"
 _BAD_SCHEMA = r"schema|function_declarations|\btools\W{1,3}\d|function\.(parameters|name)|invalid_function_parameters"
@@ -88,10 +89,10 @@ def _images(refused: RefusedRequest) -> list[Dialect]:
     if says(_NO_VISION):
         return [replace(dialect, images=False)]
 
-    found = []
     located = _images_at_stated_place(refused)
-    if side := failure.number(r"\b(\d{3,5}) ?(?:pixels|px)"):
-        found.append(replace(dialect, image_side=side))
+    # Where no image is over the usual limit, this changes nothing and is passed over.
+    side = failure.number(r"\b(\d{3,5}|\d\d?,\d{3}) ?(?:pixels|px)") or dialect.image_side or USUAL_IMAGE_SIDE
+    found = [replace(dialect, image_side=side)]
     if says("too (large|big)|exceed|larger than"):
         sent = [image for image in images if image not in dialect.refused_images]
         heaviest = max(located or sent, key=lambda image: (image not in dialect.heavy_images, len(image.base64)))

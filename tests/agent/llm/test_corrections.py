@@ -172,6 +172,13 @@ async def test_an_image_over_8000_pixels_is_scaled_and_later_ones_still_go(talk,
     assert images_sent(talk.sent) == [(8, 8), (8000, 40), (9, 9)] and len(talk.server.requests) == requests
 
 
+@pytest.mark.parametrize(("said", "side"), [("Invalid image", 8000), ("An image may be 4,000 px a side", 4000)])
+async def test_a_huge_image_is_scaled_however_it_is_refused(talk, said, side):
+    refuses(talk, lambda request: max(map(max, images_sent(request))) > side and said)
+    await talk.ask(history=[UserMessage("see", (picture(10_000, 50),))])
+    assert (images_sent(talk.sent), talk.notices) == ([(side, side // 200)], [])
+
+
 @pytest.mark.parametrize("said", ["Could not process image", "messages.1.content.2.image_url: Invalid image data"])
 async def test_one_bad_image_is_left_out_alone(talk, said):
     refuses(talk, lambda request: (2, 2) in images_sent(request) and said)
