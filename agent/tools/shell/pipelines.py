@@ -75,8 +75,14 @@ def _pipelines(command: str, reports: bytes) -> Iterator[list[tuple[str, int]]]:
     """Each as its parts' texts and statuses. A text is empty where it is not known."""
     # The trap is not told of a part that is a group or a loop, so the names may then belong to other commands.
     named = not _GROUP_AS_A_PART.search(command)
+    before: list[str] = []
     for report in reports.decode(errors="replace").split("\x1e\x1f")[:-1]:
         statuses, *latest = report.split("\x1f")
+        # A `$(…)` that ends reports its pipeline again, with the outer command put first.
+        is_repeat = " " in statuses and [statuses, *latest[1:3]] == before[:3]
+        before = [statuses, *latest]
+        if is_repeat:
+            continue
         if not (latest and re.fullmatch(r"\d+(?: \d+)*", statuses)) or re.match(r"(?:exit|return)\b", latest[0]):
             continue  # `exit` leaves the statuses of the pipeline before it, which has been reported
         codes = [int(code) for code in statuses.split()]

@@ -13,6 +13,7 @@ ENDLESS = f"{sys.executable} -S -c 'while 1: print(1)'"
         ("echo a | false | cat", 1, "`false` failed"),
         ("cd / && ls /missing 2>&1 | tail; echo done", 2, "`ls /missing 2>&1` failed with exit code 2"),
         ("(cd /; false | cat)", 1, "`false` failed"),
+        ("x=$(false | tail); echo $x", 1, "`false` failed"),
         ("false | cat; exit 0", 1, "`false` failed"),
         ("trap 'echo bye' EXIT; false | cat", 1, "`false` failed"),
         ("false | grep passed", 1, "`false` failed"),
@@ -31,7 +32,7 @@ async def test_a_failure_anywhere_in_a_pipeline_is_a_failure_and_is_named(bench,
     result = await bench.terminal(command=command)
     assert (result.ok, result.data["exit_code"]) == (False, exit_code)
     assert told in (result.data["error"] or "")
-    assert told in result.display
+    assert told in result.display and "`tail` failed" not in result.display
 
 
 @pytest.mark.parametrize(
