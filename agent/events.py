@@ -285,6 +285,7 @@ class JobEnded:
     job_id: str
     command: str
     exit_code: int
+    stopped: bool = False  # by the user
 
 
 @dataclass(frozen=True)

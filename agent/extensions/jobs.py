@@ -37,7 +37,7 @@ class Jobs(Extension):
         async def wait() -> None:
             await job.wait(None)
             if not self.conversation.closed:
-                self.conversation.emit(JobEnded(name, job.label, verdict_on(job).exit_code))
+                self.conversation.emit(JobEnded(name, job.label, verdict_on(job).exit_code, job.stopped_by_user))
                 self._wake()
 
         self._watching.spawn(wait())

@@ -53,6 +53,7 @@ class Sandbox:
         self._processes: list[Process] = []  # the mechanism does not know of one in its first instants
         self._starting = asyncio.Lock()
         self._watching = asyncio.Lock()
+        self._in_use = asyncio.Event()
         self._ticking = Tasks()
 
     @property
@@ -121,6 +122,7 @@ class Sandbox:
     def started(self, process: Process | None) -> None:
         """None when it could not be."""
         self._launching -= 1
+        self._in_use.set()
         self._processes = [each for each in (*self._processes, process) if each and each.exit_code is None]
 
     def withdraw_questions(self) -> None:
@@ -180,9 +182,13 @@ class Sandbox:
         return tuple(gaps)
 
     async def _tick(self, enclosure: Enclosure) -> None:
-        while True:
+        """Rests once it has had a look after the last confined process ended."""
+        while await self._in_use.wait():
             await asyncio.sleep(TICK_SECONDS)
+            was_busy = self.busy
             await self._look(enclosure)
+            if not (was_busy or self.watch or self.busy):
+                self._in_use.clear()
 
     async def _look(self, enclosure: Enclosure) -> None:
         """Offer new servers' ports, and take back changes to protected files."""

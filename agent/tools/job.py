@@ -85,7 +85,9 @@ class Job(asyncio.SubprocessProtocol):
 
     @property
     def state(self) -> str:
-        return "running" if self.exit_code is None else f"exit code {self.exit_code}"
+        if self.exit_code is None:
+            return "running"
+        return "stopped" if self.stopped_by_user else f"exit code {self.exit_code}"
 
     @property
     def stdin(self) -> asyncio.WriteTransport:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate, groupby, pairwise
 
-from agent.common.text import counted
+from agent.common.text import counted, printable
 from hermes_tui.rendering.highlight import ends_inside_a_token, highlight, language_of
 from hermes_tui.rendering.lines import (
     MAX_CHARACTERS,
@@ -16,7 +16,6 @@ from hermes_tui.rendering.lines import (
     Spans,
     clip,
     restyle,
-    shown,
     split_lines,
     wrap,
 )
@@ -34,7 +33,8 @@ def diff_rows(diff: str) -> list[tuple[str, str]]:
     rows: list[tuple[str, str]] = []
     old = new = old_left = new_left = 0
     path = ""
-    for line in shown(diff).removesuffix("\n").split("\n"):
+    for raw in printable(diff).removesuffix("\n").split("\n"):
+        line = raw[:1].expandtabs(1) + raw[1:].expandtabs(4)  # the sign is not in the file, so it moves no tab stop
         sign = line[:1] or " "
         if hunk := _HUNK.match(line):
             old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())

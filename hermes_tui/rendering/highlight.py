@@ -36,7 +36,8 @@ _lexers: "dict[str, Lexer | None]" = {"": None, "text": None}
 
 def language_of(path: str) -> str:
     """The file's extension, or a whole name such as `Makefile`."""
-    return path.rpartition("/")[2].rpartition(".")[2].lower()[:30]
+    extension = path.rpartition("/")[2].rpartition(".")[2].lower()[:30]
+    return "ts" if extension in ("mts", "cts") else extension  # Pygments does not list these
 
 
 def ends_inside_a_token(code: str) -> bool:

@@ -107,8 +107,9 @@ class Script:
                 call.changed()
             case events.Notice(text, level):
                 self.add(Note(text, *_NOTICES[level]))
-            case events.JobEnded(_, command, exit_code):
-                self.add(Note(f"A background job ended with exit code {exit_code}: {one_line(command, 80)}"))
+            case events.JobEnded(_, command, exit_code, stopped):
+                ending = "was stopped" if stopped else f"ended with exit code {exit_code}"
+                self.add(Note(f"A background job {ending}: {one_line(command, 80)}"))
             case events.Learned(summary):
                 self.add(Note(summary, " ", "agent"))
             case events.Compacted(summary, before, after):

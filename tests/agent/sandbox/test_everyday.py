@@ -16,6 +16,7 @@ import pytest
 
 from tests.conftest import OWN_ENVIRON
 from tests.support.sandbox import git
+from tests.support.waiting import until
 
 
 def needs(*programs):
@@ -145,3 +146,14 @@ async def test_multiprocessing_sockets_and_pipelines(box, project):
     assert (await box.output(f"{sys.executable} -S pools.py")).split() == ["1", "1", "1", "hi"]
     assert await box.output("yes | head -1 >/dev/stdout") == "y"
     assert "`false` failed" in (await box.run("false | cat"))["error"] and not box.asked
+
+
+async def test_the_sandbox_keeps_watch_while_a_job_runs_and_rests_after_it(box, project):
+    await box.start()
+    await box.run("true")
+    sandbox = box.conversation.workspace.sandbox
+    await until(lambda: not sandbox._in_use.is_set())
+    await box.run("until [ -e go ]; do sleep 0.02; done", background=True)  # which takes several ticks to start
+    assert sandbox._in_use.is_set()
+    (project / "go").touch()
+    await until(lambda: not sandbox._in_use.is_set())

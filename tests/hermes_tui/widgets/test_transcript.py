@@ -104,6 +104,14 @@ async def test_an_unfolded_call_shows_all_that_was_run_live_and_when_loaded(tool
         assert view.find("the end") == (1, 1) == view.find("start")
 
 
+async def test_a_tab_in_a_diff_is_as_wide_as_four_spaces_and_a_typescript_module_has_colours():
+    async with hosted(view := DiffView(unified_diff("a.mts", "    return x\n", "\treturn y\n"))) as pilot:
+        await view.highlighted()
+        await pilot.pause()
+        assert [row.index("return") for row in painted(view).splitlines()[1:]] == [8, 8]
+        assert style_of(view, "return").color.name == pilot.app.get_css_variables()["hue-keyword"]
+
+
 async def test_the_users_command_looks_the_same_live_as_when_it_is_loaded():
     async with hosted(view := Transcript()):
         view.show(events.ToolStarted("user-shell-1", "terminal", "ls", {}))

@@ -86,7 +86,7 @@ async def test_background_jobs_are_counted_read_stopped_and_not_lost_unawares(op
         await user.submit("/jobs 2")
         await user.see("42nd")
         await user.submit("/jobs Stop 2")
-        await user.see("2  exit code 137", "1 job ")
+        await user.see("2  stopped", "A background job was stopped", "1 job ")
         await user.submit("/jobs stop 9")
         await user.see("Usage: /jobs")
         await user.press("ctrl+u", "ctrl+d")
