@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 COMMAND = str(Path(sys.executable).with_name("hermes-tui"))
+PYTHON = f"{shlex.quote(sys.executable)} -S"  # for a shell command
 OWN_ENVIRON = dict(os.environ)  # the developer's, before `same_on_any_machine`
 _KEPT = ("PATH", "TMPDIR", "LD_LIBRARY_PATH", "PYTHON", "PYTEST_", "TEXTUAL_SNAPSHOT_")
 _KEPT += ("HERMES_TUI_TEST_", "HERMES_TUI_NEED_SANDBOX")

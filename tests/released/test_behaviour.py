@@ -6,12 +6,14 @@ import sys
 from importlib import import_module
 from unittest import mock
 
+import psutil
 import pytest
 
 from agent.messages import SURROUNDINGS
 from agent.options import Options
 from agent.store.export import session_json, session_markdown
 from hermes_tui import piped_input
+from tests.support.waiting import blocking_until
 
 
 @pytest.mark.parametrize(
@@ -62,6 +64,7 @@ def test_the_usual_window_of_a_family_is_still_told():
 )
 def test_a_slow_pipeline_is_waited_for(monkeypatch, writer, read):
     with subprocess.Popen(writer, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        blocking_until(lambda: psutil.Process(process.pid).name() == writer[0])
         monkeypatch.setattr(sys, "stdin", process.stdout)
         monkeypatch.setattr(piped_input, "STDIN_SECONDS", 0)
         monkeypatch.setattr(piped_input, "note", lambda text: os.write(process.stdin.fileno(), b"go\n"))

@@ -5,12 +5,15 @@ import io
 import json
 import shutil
 import struct
-import sys
 import tarfile
 from pathlib import Path
 
+from tests.conftest import PYTHON
+
 TOOL_TEMPLATE = "<|im_start|>{{ tools }}<tool_call>"
-PROGRAM = f"#!{sys.executable} -S\n" + Path(__file__).with_name("engine_program.py").read_text()
+# A `#!` line cannot hold a path with a space. To Python, the second line is a string.
+_START = f"""#!/bin/sh\n'''exec' {PYTHON} "$0" "$@" #'''\n"""
+PROGRAM = _START + Path(__file__).with_name("engine_program.py").read_text()
 
 
 def gguf_bytes(template=TOOL_TEMPLATE, architecture="qwen3", window=262_144, weights=b""):

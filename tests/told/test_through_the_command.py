@@ -6,12 +6,11 @@ import re
 import socket
 import sqlite3
 import subprocess
-import sys
 
 import psutil
 import pytest
 
-from tests.conftest import COMMAND
+from tests.conftest import COMMAND, PYTHON
 from tests.support.model import Gate, call, fail, say, text_of
 from tests.support.terminal import Terminal
 
@@ -26,7 +25,7 @@ def shell(command, **more):
 
 def test_a_jobs_end_reaches_the_model_at_once_later_and_after_a_resume(outcomes, model):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        server = f"{sys.executable} -S -m http.server -b 127.0.0.1 {taken.getsockname()[1]}"
+        server = f"{PYTHON} -m http.server -b 127.0.0.1 {taken.getsockname()[1]}"
         model.play(shell(server, background=True), shell("sleep 0.2"))
         model.play(shell(JOB, background=True), shell(END_THE_JOB), shell("sleep 600", background=True))
         model.play(shell("exit 3", background=True))
@@ -46,7 +45,7 @@ def test_a_jobs_end_reaches_the_model_at_once_later_and_after_a_resume(outcomes,
 
 def test_a_test_run_that_dies_behind_a_pipe_has_failed(outcomes, model, project):
     (project / "check.py").write_text("import missing")
-    model.play(shell(f"{sys.executable} -S check.py 2>&1 | tail -20"), shell("grep absent check.py | head"))
+    model.play(shell(f"{PYTHON} check.py 2>&1 | tail -20"), shell("grep absent check.py | head"))
     assert outcomes() == ["failed", "ok"]
     assert "No module named 'missing'\n[exit_code: 1]" in model.requests[1].last
     assert "check.py 2>&1` failed" in model.requests[1].last

@@ -1,7 +1,6 @@
 import asyncio
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -11,6 +10,7 @@ from agent.checkpoints.shadow import Shadow
 from agent.common.diffs import by_file
 from agent.events import Notice, TurnCompleted
 from agent.options import Options
+from tests.conftest import PYTHON
 from tests.support.model import Gate, call, say
 from tests.support.waiting import next_event, until
 
@@ -245,7 +245,7 @@ async def test_a_command_neither_reads_nor_stores_again_what_has_not_changed(ses
     measure = (
         f"import sqlite3; print(*sqlite3.connect('{database}').execute('SELECT max(length(data)) FROM baselines'))"
     )
-    await session.turn(shell(f'{sys.executable} -c "{measure}" >7'))
+    await session.turn(shell(f'{PYTHON} -c "{measure}" >7'))
     assert {os.path.basename(path) for path in read} <= {"7", "first"}
     assert 0 < int((project / "7").read_text().strip("(,)\n")) < 500
 

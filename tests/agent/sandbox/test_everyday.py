@@ -14,7 +14,7 @@ from importlib.metadata import distribution
 
 import pytest
 
-from tests.conftest import OWN_ENVIRON
+from tests.conftest import OWN_ENVIRON, PYTHON
 from tests.support.sandbox import git
 from tests.support.waiting import until
 
@@ -143,7 +143,7 @@ async def test_multiprocessing_sockets_and_pipelines(box, project):
         "    asyncio.run(echo())\n"
     )
     await box.start()
-    assert (await box.output(f"{sys.executable} -S pools.py")).split() == ["1", "1", "1", "hi"]
+    assert (await box.output(f"{PYTHON} pools.py")).split() == ["1", "1", "1", "hi"]
     assert await box.output("yes | head -1 >/dev/stdout") == "y"
     assert "`false` failed" in (await box.run("false | cat"))["error"] and not box.asked
 

@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,10 +12,9 @@ from agent.runtime import Runtime
 from agent.sandbox.bubblewrap import Bubblewrap
 from agent.settings import load_settings
 from hermes_tui.hosting.host import SessionHost
+from tests.conftest import PYTHON
 from tests.support.sandbox import git
 from tests.support.waiting import until
-
-PYTHON = f"{sys.executable} -S"
 
 
 def planted(path, text="s3cret"):

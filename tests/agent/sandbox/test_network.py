@@ -3,13 +3,13 @@
 import asyncio
 import base64
 import socket
-import sys
 
 import psutil
 import pytest
 
 from agent.sandbox.gate import Gate
 from agent.sandbox.proxy import is_link_local
+from tests.conftest import PYTHON
 from tests.support.hooks import deciding, on
 from tests.support.model import call
 from tests.support.waiting import until
@@ -96,7 +96,7 @@ async def test_a_dev_server_is_fetched_by_the_next_call_and_by_the_users_browser
         "print(s.server_port, file=open('new', 'w'), flush=True); os.rename('new', 'port'); s.serve_forever()"
     )
     await box.start()
-    await box.output(f"{sys.executable} -S serve.py {'' if background else '>/dev/null 2>&1 &'}", background=background)
+    await box.output(f"{PYTHON} serve.py {'' if background else '>/dev/null 2>&1 &'}", background=background)
     await until((project / "port").exists)
     port = int((project / "port").read_text())
     assert "def add" in await box.output(f"{CURL} localhost:{port}/calc.py") and not box.asked

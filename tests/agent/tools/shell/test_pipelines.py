@@ -1,9 +1,10 @@
 import subprocess
-import sys
 
 import pytest
 
-ENDLESS = f"{sys.executable} -S -c 'while 1: print(1)'"
+from tests.conftest import PYTHON
+
+ENDLESS = f"{PYTHON} -c 'while 1: print(1)'"
 
 
 @pytest.mark.parametrize(
