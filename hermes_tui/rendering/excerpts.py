@@ -7,15 +7,19 @@ from hermes_tui.rendering.lines import Span
 _LINE_CHARACTERS = 500
 _BANNER = re.compile(r"^[=_*#!-]{3,} (.*[^=_*#!-]) [=_*#!-]{3,}$")
 # Rules, brackets, progress bars, and a test runner's row of dots with or without its file's name.
-_NOISE = re.compile(r"[\W_]*|.*[━█]{8}.*|(?:\S+ )?(?:[FEsx]*\.[.FEsx]*|[.FEsx]+ +\[ *\d+%\])")
+_NOISE = re.compile(
+    r"[\W_]*|.*[━█]{8}.*|(?:\S+ )?(?:[FEsx]*\.[.FEsx]*|[.FEsx]+ +\[ *\d+%\])"
+    r"|FAIL|\s*\w+: \|-|# (?:\w+ 0|duration_ms [\d.]+)"  # Go's bare verdict, and what says nothing in Node's TAP
+)
 _ERROR = re.compile(
     r"^\s*(?:E {2,}\S|(?:[\w.]*(?:Error|Exception)|panic|fatal|FATAL|ERROR)\b|npm (?:ERR!|error))"
     r"|\b(?:[Ee]rror(?:\[\w+\]| [A-Z]+\d+)?:|panicked at|command not found)"
+    r"|^\s*\S+\.go:\d+(?::\d+)?: \S"
 )
-_FAILED_TEST = re.compile(r"^\s*(?:--- )?(?:FAIL(?:ED)?\b|not ok\b|[✕✗×●] )")
+_FAILED_TEST = re.compile(r"^\s*(?:--- )?(?:FAIL(?:ED)?\b|not ok\b|[✕✗×●] |test \S+ \.\.\. FAILED)")
 _SUMMARY = re.compile(
     r"\b\d+ (?:passed|failed|passing|failing|failures?|errors?|problems?)\b|^Ran \d+ tests?|^Tests run: \d"
-    r"|^(?:OK|FAILED)(?: \(.*\))?$|^(?:ok|FAIL) +\S+ +(?:[\d.]+s|\(cached\))"
+    r"|^(?:OK|FAILED)(?: \(.*\))?$|^(?:ok|FAIL) +\S+ +(?:[\d.]+s|\(cached\))|^# (?:pass|fail) \d"
 )
 
 
