@@ -11,6 +11,7 @@ from hermes_tui.screens.chat.dialogs import Dialogs
 
 # What is typed after `/new` must reach the new session, but a long `/compact` must not hold up `/btw`.
 COMMAND_HEAD_START_SECONDS = 2
+SLOW_COMMAND_SECONDS = 0.4
 
 
 class Taker(Chat, Protocol):
@@ -40,16 +41,23 @@ def give_back(chat: Chat, *texts: str) -> None:
 
 
 async def submit(chat: Chat, text: str) -> None:
-    is_command = _command_in(chat, text) is not None
+    command, activity = _command_in(chat, text), chat.screen.activity
+
+    def show_that_it_runs() -> None:
+        if command and not activity.doing:
+            activity.do(f"Running /{command.name}")
+
+    slow = asyncio.get_running_loop().call_later(SLOW_COMMAND_SECONDS, show_that_it_runs)
     try:
         result = await chat.session.submit(text)
     except Exception:
-        if not is_command:
+        if not command:
             give_back(chat, text)
         raise
     finally:
-        if is_command:
-            chat.screen.activity.rest()
+        slow.cancel()
+        if command:
+            activity.rest()
     match result:
         case Say(markdown):
             chat.say(markdown, asked=text)

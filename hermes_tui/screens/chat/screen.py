@@ -139,7 +139,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.activity.do(progress.label + share)
 
     def toggle_sidebar(self) -> None:
-        self._wants_sidebar = not self.sidebar.display
+        # A look at it in a narrow window must not hide it from a wide one.
+        ends_a_look = self.sidebar.display and self.app.size.width < SIDEBAR_NEEDS_COLUMNS
+        self._wants_sidebar = None if ends_a_look else not self.sidebar.display
         self.place_sidebar()
 
     def place_sidebar(self) -> None:

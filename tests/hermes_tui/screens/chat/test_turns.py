@@ -50,6 +50,8 @@ async def test_the_sidebar_is_live_jumps_to_a_call_and_gives_way(open_app, model
         await user.see("Tools")
         await user.press("ctrl+b")
         await user.lose_sight_of("Tools")
+        await user.pilot.resize_terminal(120, 36)
+        await user.see("Tools")
 
 
 async def test_the_current_to_do_item_shows_with_or_without_the_sidebar(open_app, model):
@@ -348,10 +350,15 @@ async def test_shell_commands_reach_the_model_unless_doubled(open_app, model):
     assert b"shared-42" in model.requests[0].raw and b"private" not in model.requests[0].raw
 
 
-async def test_a_commands_answer_stands_under_the_command(open_app):
+async def test_a_slow_command_shows_that_it_runs_and_its_answer_stands_under_it(open_app, model):
     async with open_app() as user:
-        await user.submit("/jobs")
-        await user.see("❯ /jobs", "No job has been started")
+        await user.turn("hello")
+        model.play(say(gate := Gate(), "Nothing to save."))
+        await user.submit("/review")
+        await user.see("Running /review")
+        gate.open()
+        await user.see("❯ /review", "Nothing to save.")
+        assert "Running" not in user.text
 
 
 async def test_a_jobs_output_and_a_sub_agents_end_show_as_they_come(open_app, model, project):
