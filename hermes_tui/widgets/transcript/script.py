@@ -180,6 +180,9 @@ def _spoken(message: UserMessage) -> Entry:
             return Note("Compacted the conversation", "≡", details=message.text)
         case "notice":
             # Several notices may share a message, each in the brackets that mark it for the model.
-            first, _, rest = message.text.strip().partition("\n")
+            # Where a job's end woke the model, the report of it is the news.
+            _, opening, report = message.context.partition("[Background job ")
+            text = f"{opening}{report}\n\n{message.text}".strip()
+            first, _, rest = text.partition("\n")
             title = one_line(first.removeprefix("[").removesuffix("]") if first.endswith("]") else first, 200)
-            return Note(title, details=message.text if rest or len(first) > len(title) + 2 else "")
+            return Note(title, details=text if rest or len(first) > len(title) + 2 else "")

@@ -159,6 +159,10 @@ async def test_the_completed_reply_overrules_the_stream_and_a_retry_voids_it():
         (events.UserSpoke(UserMessage("$ ls\na.txt", origin="shell")), "$ ls\n  │ a.txt"),
         (events.UserSpoke(UserMessage("A job ended", origin="notice")), "· A job ended"),
         (events.UserSpoke(UserMessage("[Build it.]\n\n[Surroundings]\nDate", origin="notice")), "· Build it. ▸"),
+        (
+            events.UserSpoke(UserMessage("[Carry on.]", context="Date\n\n[Background job 1 ended.]", origin="notice")),
+            "· Background job 1 ended. ▸",
+        ),
         (events.UserSpoke(UserMessage("[A job ended:]\n```\n===\n```", origin="notice")), "· A job ended: ▸"),
     ],
 )
