@@ -32,8 +32,8 @@ from agent.settings import load_settings
 PARTS = {"trial": "review_trial.yaml", "tuning": "review_conversations.yaml"}
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
 ARGUMENT = {"terminal": "command", "read_file": "path", "web_extract": "urls"}
-# A small model on a CPU is slow, and may ramble.
-CONFIG = Section({"auxiliary": {"background_review": {"timeout": 900, "max_rounds": 1}}})
+# A small model on a CPU is slow, and may ramble. By default every picked sentence waits, which would hide the doubts.
+CONFIG = Section({"auxiliary": {"background_review": {"timeout": 900, "max_rounds": 1, "sentence_approval": False}}})
 REPLY_TOKENS = 96
 
 

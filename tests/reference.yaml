@@ -88,6 +88,7 @@ settings:
       skills.creation_nudge_interval: Rounds of tool calls between reviews; 0 for never
       auxiliary.background_review.enabled: Review without being asked
       auxiliary.background_review.max_rounds: Requests that carry the conversation
+      auxiliary.background_review.sentence_approval: Every sentence of yours that it picks waits for your yes
       auxiliary.background_review.token_budget: Uncached tokens that it may spend
       auxiliary.background_review.timeout: Seconds. Raise it for a slow model
   The runs API:

@@ -13,6 +13,7 @@ class ReviewSettings:
     max_rounds: int
     token_budget: int
     timeout: float
+    sentence_approval: bool = True  # on, since a small model picks too much junk: see docs/measurements.md
 
     @classmethod
     def read(cls, config: Section) -> "ReviewSettings":
@@ -24,4 +25,5 @@ class ReviewSettings:
             max_rounds=own.integer("max_rounds", 8, minimum=1),
             token_budget=own.integer("token_budget", 200_000, minimum=1),
             timeout=own.number("timeout", 120, minimum=0.01),
+            sentence_approval=own.flag("sentence_approval", default=True),
         )

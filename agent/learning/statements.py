@@ -16,6 +16,7 @@ from agent.learning.learner import Learner
 from agent.learning.overlap import as_said, covers, shared_topics
 from agent.learning.own_words import LEFT_OUT, sentences, words
 from agent.learning.review_prompt import RECENT_ENTRIES
+from agent.learning.review_settings import ReviewSettings
 from agent.learning.writes import checked_memory, write_memory
 from agent.messages import AssistantMessage, Json, Message, UserMessage
 
@@ -167,6 +168,7 @@ async def keep(statements: Sequence[Source], learner: Learner, ask: Ask, may_wri
         entry for entry in await learner.journal.entries(learner.scope, RECENT_ENTRIES) if entry.status != "applied"
     ]
     dealt_with = [entry.evidence.rstrip(".") for entry in (*learner.written, *unapplied) if entry.evidence]
+    always_ask = ReviewSettings.read(learner.settings.config).sentence_approval
     for statement in statements:
         if any(quote in statement.text for quote in dealt_with):
             continue
@@ -176,7 +178,7 @@ async def keep(statements: Sequence[Source], learner: Learner, ask: Ask, may_wri
                 return
             try:
                 file, evidence = await checked_memory(learner, write)
-                await write_memory(learner, file, write, evidence, ask=doubtful, by_line=True)
+                await write_memory(learner, file, write, evidence, ask=doubtful or always_ask, by_line=True)
             except UserError:  # its text may list the user's facts, which stay out of the log
                 logger.warning("The review could not keep a sentence: the file may be full, or it may hold a secret.")
                 break

@@ -21,3 +21,9 @@ async def configured(environ, home, project):
             return await (runtime.resume(resume, options) if resume else runtime.start(options))
 
         yield start
+
+
+@pytest.fixture
+async def trusting(configured):
+    """A conversation whose review saves the sentences that it is sure of, unasked."""
+    return await configured({"auxiliary": {"background_review": {"sentence_approval": False}}})

@@ -44,10 +44,19 @@ def test_what_new_words_speak_of(new, fact, expected):
     assert covers(new, fact) is expected
 
 
-async def test_a_sure_correction_replaces_and_the_line_names_what_went(conversation, model, profile):
+async def test_by_default_even_a_sure_correction_waits_and_one_yes_makes_it(conversation, model, profile):
+    put(profile, "Lives in Toronto")
+    assert "waits for your yes" in await correct(conversation, model, "user permanent mine yes yes")
+    assert profile.read_text() == "Lives in Toronto"
+    [entry] = await waiting(conversation)
+    await journal_of(conversation).accept(entry.id)
+    assert profile.read_text() == KEPT
+
+
+async def test_a_sure_correction_replaces_and_the_line_names_what_went(trusting, model, profile):
     put(profile, "Lives in `Toronto`\r\n§\r\nPrefers dark themes")
-    line = await correct(conversation, model, "user permanent mine yes yes yes no")
-    assert profile.read_text() == f"{KEPT}\n§\nPrefers dark themes" and not await waiting(conversation)
+    line = await correct(trusting, model, "user permanent mine yes yes yes no")
+    assert profile.read_text() == f"{KEPT}\n§\nPrefers dark themes" and not await waiting(trusting)
     assert line.endswith("User profile updated (dropped `Lives in 'Toronto'`)")
 
 
@@ -55,32 +64,28 @@ async def test_a_sure_correction_replaces_and_the_line_names_what_went(conversat
     ("fact", "votes"),
     [("Prefers dark themes", "yes yes"), ("Lives in Toronto", "yes no"), ("Lives in Toronto and has a dog", "yes yes")],
 )
-async def test_in_doubt_the_new_fact_is_saved_and_the_old_one_goes_only_on_a_yes(
-    conversation, model, profile, fact, votes
-):
+async def test_in_doubt_the_new_fact_is_saved_and_the_old_one_goes_only_on_a_yes(trusting, model, profile, fact, votes):
     put(profile, fact)
-    assert "waits for your yes" in await correct(conversation, model, f"user permanent mine {votes}")
+    assert "waits for your yes" in await correct(trusting, model, f"user permanent mine {votes}")
     assert profile.read_text() == f"{fact}\n§\n{KEPT}"
-    [removal] = await waiting(conversation)
-    await journal_of(conversation).accept(removal.id)
+    [removal] = await waiting(trusting)
+    await journal_of(trusting).accept(removal.id)
     assert profile.read_text() == KEPT
 
 
 @pytest.mark.parametrize(
     "answers", ["request permanent yes yes", "user permanent theirs yes yes", "convention permanent yes yes"]
 )
-async def test_a_request_another_person_or_one_projects_rule_drops_nothing_unasked(
-    conversation, model, profile, answers
-):
+async def test_a_request_another_person_or_one_projects_rule_drops_nothing_unasked(trusting, model, profile, answers):
     put(profile, "Lives in Toronto")
-    await correct(conversation, model, answers)
+    await correct(trusting, model, answers)
     assert profile.read_text() == "Lives in Toronto"
-    assert [entry.removed for entry in await waiting(conversation)] == [["Lives in Toronto"]]
+    assert [entry.removed for entry in await waiting(trusting)] == [["Lives in Toronto"]]
 
 
-async def test_the_other_lines_of_an_entry_stay(conversation, model, profile):
-    await use(conversation, model, remember("Lives in Toronto\nHas a dog", "user"))
-    await correct(conversation, model, "user permanent mine yes yes no")
+async def test_the_other_lines_of_an_entry_stay(trusting, model, profile):
+    await use(trusting, model, remember("Lives in Toronto\nHas a dog", "user"))
+    await correct(trusting, model, "user permanent mine yes yes no")
     assert profile.read_text() == f"{KEPT}\nHas a dog"
 
 

@@ -96,54 +96,54 @@ async def test_only_what_is_new_is_worth_a_request_even_after_a_rewind(conversat
     assert "wrote:\n1. I never use yarn.\n\n" in model.requests[-1].last
 
 
-async def test_picked_sentences_are_asked_about_alone_and_a_correction_replaces(conversation, model, home):
+async def test_picked_sentences_are_asked_about_alone_and_a_correction_replaces(trusting, model, home):
     profile = put(home / "memories" / "USER.md", "Uses yarn\nLives in Oslo")
-    await conversation.ask(
+    await trusting.ask(
         "Is it late? I dropped yarn for bun. Add the package now. I am hungry. We never edit migrations. It is raining."
     )
     answers = "User. permanent mine Yes yes no", "request", "user temporary", "convention permanent no no"
     model.play(say("1, 2, 3, 4 and 9"), *map(say, " ".join(answers).split()))
-    await review_now(conversation)
+    await review_now(trusting)
     assert profile.read_text() == "The user said: I dropped yarn for bun.\nLives in Oslo"
-    notes = conversation.settings.home.project_notes(conversation.cwd)
+    notes = trusting.settings.home.project_notes(trusting.cwd)
     assert notes.read_text() == "The user said: We never edit migrations."
     questions = model.requests[2:]
     assert len(questions) == 13 and not any(request.tools or b"raining" in request.raw for request in questions)
-    assert (await journal_of(conversation).undo()).evidence == "We never edit migrations."
+    assert (await journal_of(trusting).undo()).evidence == "We never edit migrations."
 
 
-async def test_a_picked_sentence_that_may_be_pasted_waits_and_one_with_a_secret_is_left_out(conversation, model, home):
-    await conversation.ask(f"My key is always ghp_{'a1' * 18}")
-    await conversation.ask("Spam?\r\n\r\nI always deploy on Fridays.")
+async def test_a_picked_sentence_that_may_be_pasted_waits_and_one_with_a_secret_is_left_out(trusting, model, home):
+    await trusting.ask(f"My key is always ghp_{'a1' * 18}")
+    await trusting.ask("Spam?\r\n\r\nI always deploy on Fridays.")
     model.play(*map(say, ("1 and 2", "user", "permanent", "mine", "user", "permanent")))
-    assert "waits for your yes" in await review_now(conversation)
-    [entry] = await journal_of(conversation).entries()
+    assert "waits for your yes" in await review_now(trusting)
+    [entry] = await journal_of(trusting).entries()
     assert entry.evidence == "I always deploy on Fridays." and not (home / "memories" / "USER.md").exists()
 
 
 @pytest.mark.parametrize(
     ("said", "kind"), [("My aunt tells me to use email.", "user"), ("IBM uses COBOL.", "convention")]
 )
-async def test_a_picked_sentence_that_may_be_about_another_waits(conversation, model, said, kind):
-    await conversation.ask(said)
+async def test_a_picked_sentence_that_may_be_about_another_waits(trusting, model, said, kind):
+    await trusting.ask(said)
     model.play(say("1"), say(kind), say("permanent"), say("theirs"))
-    assert "waits for your yes" in await review_now(conversation)
+    assert "waits for your yes" in await review_now(trusting)
 
 
-async def test_what_the_user_undid_is_not_picked_again(conversation, model):
+async def test_what_the_user_undid_is_not_picked_again(trusting, model):
     for _ in range(2):
-        await conversation.ask("I always use tabs.")
+        await trusting.ask("I always use tabs.")
         model.play(say("1"), say("user"), say("permanent"), say("mine"))
-        if line := await review_now(conversation):
-            await journal_of(conversation).undo()
-    assert line == "" and len(await journal_of(conversation).entries()) == 1
+        if line := await review_now(trusting):
+            await journal_of(trusting).undo()
+    assert line == "" and len(await journal_of(trusting).entries()) == 1
 
 
-async def test_a_local_model_is_asked_for_its_likeliest_answer_and_may_miscount(conversation, model, home):
+async def test_a_local_model_is_asked_for_its_likeliest_answer_and_may_miscount(trusting, model, home):
     model.routes["/props"] = {"total_slots": 2}
-    await conversation.model.probe()
+    await trusting.model.probe()
     model.play(*map(say, ("Hi.", "1", "request", "user", "permanent", "mine")))
-    await conversation.ask("Fix the bug. I always use tabs.")
-    await review_now(conversation)
+    await trusting.ask("Fix the bug. I always use tabs.")
+    await review_now(trusting)
     assert [request.body.get("temperature") for request in model.requests] == [None, 0, 0, 0, 0, 0]
     assert (home / "memories" / "USER.md").read_text() == "The user said: I always use tabs."
