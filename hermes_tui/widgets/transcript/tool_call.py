@@ -114,7 +114,10 @@ class ToolEntry(Entry):
 
     def _changes(self, rows: list[tuple[str, str]]) -> Iterable[Piece]:
         name, _ = next(rows_by_file(rows))
-        rows = self._named(rows)
+        if not self.expanded:  # a deleted file's name says it all
+            parts = (part[:1] if part[0][1].endswith(" (deleted)") else part for _, part in rows_by_file(rows))
+            rows = [row for part in parts for row in part]
+        rows = self._named(rows) or rows
         kept = rows = rows if self.expanded else near_changes(rows)
         is_new_file = self._diff.startswith("--- /dev/null") and sum(not number for number, _ in rows) <= 1
         limit = _FOLDED_FILE_LINES if is_new_file else _FOLDED_DIFF_LINES

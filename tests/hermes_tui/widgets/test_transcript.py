@@ -112,6 +112,15 @@ async def test_a_tab_in_a_diff_is_as_wide_as_four_spaces_and_a_typescript_module
         assert style_of(view, "return").color.name == pilot.app.get_css_variables()["hue-keyword"]
 
 
+@pytest.mark.parametrize("tool", ["terminal", "patch"])
+async def test_a_deleted_file_is_only_named_until_it_is_unfolded(tool):
+    async with hosted(view := Transcript()):
+        run_tool(view, "1", "", tool, diff=unified_diff("old.txt", numbered(30), None))
+        assert painted(view).splitlines() == [f"✓ {tool}  target-1 · −30", "  old.txt (deleted)"]
+        view.unfold("1")
+        assert "line 29" in painted(view)
+
+
 async def test_the_users_command_looks_the_same_live_as_when_it_is_loaded():
     async with hosted(view := Transcript()):
         view.show(events.ToolStarted("user-shell-1", "terminal", "ls", {}))
