@@ -84,7 +84,7 @@ class Feed:
                 self._output.pop(event.result.call_id, None)
             elif isinstance(event, events.InboxChanged):
                 self._events = [kept for kept in self._events if not isinstance(kept, events.InboxChanged)]
-            elif isinstance(event, events.RequestStarted | events.SideQuestionAsked):
+            elif isinstance(event, events.RequestStarted | events.ReplyCompleted | events.SideQuestionAsked):
                 self._events = list(_merged(self._events))
             self._events.append(event)
 
