@@ -51,6 +51,9 @@ class HermesApp(TerminalApp, inherit_bindings=False):
         return self.chat
 
     def on_ready(self) -> None:
+        self.call_after_refresh(self._begin_life)  # loading the core would slow the first paint
+
+    def _begin_life(self) -> None:
         self._life = asyncio.create_task(self._live())
 
     async def on_unmount(self) -> None:

@@ -10,7 +10,6 @@ import marshal
 import sys
 from importlib.util import MAGIC_NUMBER, cache_from_source
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 from agent.common.files import write_atomically
@@ -22,7 +21,7 @@ class DataclassCache:
     def __init__(self, folder: Path | None = None) -> None:
         folder = folder or Path(cache_from_source(__file__)).parent
         self._path = folder / f"dataclasses.{MAGIC_NUMBER.hex()}"
-        self._code: dict[str, CodeType] = {}  # by its source
+        self._code: dict[str, bytes] = {}  # by its source. Each is unpacked only when it is needed
         self._has_grown = False
 
     def start(self) -> None:
@@ -44,9 +43,9 @@ class DataclassCache:
 
     def _exec(self, source: str, *scopes: Any) -> None:
         if (code := self._code.get(source)) is None:
-            code = self._code[source] = compile(source, "<string>", "exec")
+            code = self._code[source] = marshal.dumps(compile(source, "<string>", "exec"))
             self._has_grown = True
-        exec(code, *scopes)
+        exec(marshal.loads(code), *scopes)
 
 
 CACHE = DataclassCache()

@@ -36,6 +36,11 @@ def launch(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    if not arguments.run and arguments.print is None:  # the app
+        from hermes_tui import dataclass_cache
+
+        dataclass_cache.CACHE.start()
+
     import asyncio
 
     from agent.settings import load_settings

@@ -7,7 +7,6 @@ import sys
 from agent.common.text import printable
 from agent.errors import UsageError
 from agent.settings import Settings
-from hermes_tui import dataclass_cache
 from hermes_tui.console import until_signalled
 from hermes_tui.hosting import foreground
 from hermes_tui.opening import Opening
@@ -23,7 +22,6 @@ def run_app(settings: Settings, opening: Opening) -> int:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # The core loads in a thread. At the usual 5 ms, each of a key's hand-overs between threads would wait that long.
     sys.setswitchinterval(0.0005)
-    dataclass_cache.CACHE.start()
     from hermes_tui.app import HermesApp
 
     app = HermesApp(settings, opening)

@@ -4,8 +4,10 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Mapping
 
+from rich.console import RenderableType
 from textual import events
 from textual.app import App
+from textual.screen import Screen
 
 from hermes_tui.terminal.driver import TerminalDriver
 from hermes_tui.terminal.key_order import KeyOrder
@@ -16,6 +18,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         """`settled` returns when the work that keys have begun no longer changes where keys should go."""
         super().__init__(driver_class=TerminalDriver)
         self.failure: Exception | None = None  # why the app ended by itself
+        self._is_laid_out = False
         self._key_order = KeyOrder(self, settled)
         self._keymap = self._normalize_keymap(keymap)
 
@@ -58,6 +61,14 @@ class TerminalApp(App[None], inherit_bindings=False):
         # Ctrl+C in the user's editor reaches us too.
         if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and self._driver.is_ours):
             self.exit(return_code=130)
+
+    def on_ready(self) -> None:
+        self.screen.refresh()  # the first frame that is sent
+
+    def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
+        """Textual would send the whole screen three times while its widgets find their sizes."""
+        self._is_laid_out = self._is_laid_out or (self._dom_ready and not screen._layout_required)
+        super()._display(screen, renderable if self._is_laid_out else None)
 
     def _begin_update(self) -> None:
         """Textual writes a frame's two marks by themselves, and each write wakes the terminal."""
