@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from textual.binding import Binding
 
 from agent.settings import Settings, load_settings
-from hermes_tui import dataclass_cache, garbage, theme
+from hermes_tui import compile_cache, garbage, theme
 from hermes_tui.opening import Opening
 from hermes_tui.screens.chat.screen import ChatScreen
 from hermes_tui.terminal import desktop
@@ -110,7 +110,7 @@ class HermesApp(TerminalApp, inherit_bindings=False):
                 await self.chat.wait_for_refresh()  # a resumed history is shown first
                 self.chat.hosting_problem = (await hosting.enter_async_context(SessionHost(runtime))).problem
                 await preloading
-                await asyncio.to_thread(dataclass_cache.CACHE.finish)
+                await asyncio.to_thread(compile_cache.CACHE.finish)
                 garbage.resume()
                 await self._ended.wait()
             finally:

@@ -37,9 +37,9 @@ def launch(arguments: argparse.Namespace) -> int:
 
 def _run(arguments: argparse.Namespace) -> int:
     if not arguments.run and arguments.print is None:  # the app
-        from hermes_tui import dataclass_cache
+        from hermes_tui import compile_cache
 
-        dataclass_cache.CACHE.start()
+        compile_cache.CACHE.start()
 
     import asyncio
 
