@@ -72,7 +72,9 @@ class Reader:
             if self.room < 0:
                 return f"{UNSAVED}the project is too large for a copy of every file", stamp
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
-                state = f"{stat.S_IMODE(status.st_mode):o}:{self._store.keep(file.read(MAX_EDIT_BYTES))}"
+                content = file.read(status.st_size)  # asking for more would set that much memory aside for each file
+                content += file.read(MAX_EDIT_BYTES - len(content)) if file.peek(1) else b""
+            state = f"{stat.S_IMODE(status.st_mode):o}:{self._store.keep(content)}"
             # A file this fresh could change again and keep its stamp.
             return state, stamp if time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS else f"fresh {stamp}"
         except (FileNotFoundError, NotADirectoryError):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from agent.checkpoints.disk import Reader, Scanner
-from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Change, Origin, Shadow, State, Transaction
+from agent.checkpoints.shadow import ABSENT, UNSAVED, Baseline, Change, Origin, Shadow, State, Transaction, differing
 from agent.common.programs import Watcher
 from agent.configuration.home import Home
 from agent.errors import UserError
@@ -121,8 +121,7 @@ class Recorder:
         now = scan.files if scan else {}
         reader, hidden = Reader(store, baseline.files, MAX_PROJECT_BYTES), set(baseline.hidden)
         owners = None  # most calls change nothing, and need not ask
-        gone = [path for path in baseline.files if path not in now]
-        for path in gone + [path for path, found in now.items() if baseline.files.get(path) != found]:
+        for path in sorted(differing(baseline.files, now), key=now.__contains__):  # first what is gone
             if path not in baseline.files and not self._would_list(path, hidden):
                 continue  # it is not new: an ignore rule has stopped hiding it
             before, old_stamp = baseline.files.get(path, (ABSENT, ""))

@@ -59,8 +59,12 @@ class Listing:
 
     def differences(self, files: dict[str, tuple[State, str]]) -> dict[str, tuple[State, str] | None]:
         """None stands for a path that `files` lacks."""
-        gone = dict.fromkeys(path for path in self.files if path not in files)
-        return gone | {path: now for path, now in files.items() if self.files.get(path) != now}
+        return {path: files.get(path) for path in differing(self.files, files)}
+
+
+def differing(before: dict[str, tuple[State, str]], after: dict[str, tuple[State, str]]) -> list[str]:
+    """The paths that are gone, new or changed, in order."""
+    return sorted({path for path, _ in before.items() ^ after.items()})
 
 
 @dataclass(frozen=True)
