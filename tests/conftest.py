@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import subprocess
@@ -29,6 +30,12 @@ _FIXED = {"LANG": "C.UTF-8", "TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1"}
 
 def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1  # many tests wait on other processes
+
+
+def pytest_sessionfinish():
+    """xdist interrupts a worker that takes five seconds to exit, as pytest's five closing collections can."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):
