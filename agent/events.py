@@ -285,7 +285,7 @@ class JobEnded:
     job_id: str
     command: str
     exit_code: int
-    stopped: bool = False  # by the user
+    stopped: bool = False  # by the user or the model
 
 
 @dataclass(frozen=True)

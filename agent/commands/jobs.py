@@ -20,8 +20,7 @@ async def _jobs(conversation: Conversation, argument: str) -> Result:
             raise UserError(f"Usage: /jobs {_USAGE}, where N is a number that /jobs lists.")
         jobs = {number: (job := jobs[number])}
         if verb:
-            job.stopped_by_user = job.stopped_by_user or job.exit_code is None
-            await job.stop()
+            await job.stop(by="user")
         else:
             latest = await job.output.text(max(job.output.size - 8000, 0))
             output = "\n".join(printable(latest).splitlines()[-_LINES:]) or "(no output yet)"

@@ -37,7 +37,7 @@ class Jobs(Extension):
         async def wait() -> None:
             await job.wait(None)
             if not self.conversation.closed:
-                self.conversation.emit(JobEnded(name, job.label, verdict_on(job).exit_code, job.stopped_by_user))
+                self.conversation.emit(JobEnded(name, job.label, verdict_on(job).exit_code, bool(job.stopped_by)))
                 self._wake()
 
         self._watching.spawn(wait())
@@ -78,7 +78,7 @@ class Jobs(Extension):
         may_wake = (
             conversation.options.jobs_wake and self._wakes_left and not (conversation.busy or conversation.closed)
         )
-        if may_wake and any(not job.stopped_by_user for _, job in self._untold()):
+        if may_wake and any(not job.stopped_by for _, job in self._untold()):
             self._wakes_left -= 1
             conversation.queue(_WAKE)
 
@@ -87,7 +87,7 @@ async def _report(name: str, job: "Job") -> str:
     await job.wait(None)  # for its last output
     start, job.polled = max(job.polled, job.output.size - LAST_OUTPUT_BYTES), job.output.size
     verdict, output = verdict_on(job), await job.output.text(start)
-    ending = "was stopped by the user" if job.stopped_by_user else f"ended with exit code {verdict.exit_code}"
+    ending = f"was stopped by the {job.stopped_by}" if job.stopped_by else f"ended with exit code {verdict.exit_code}"
     report = f"[Background job {name} (`{one_line(job.label, 200)}`) {ending}. {verdict.explanation}".rstrip()
     if job.layout:
         from agent.sandbox.refusals import explain

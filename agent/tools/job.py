@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from agent.policy.actions import Confinement
 from agent.tools.capture import Capture
@@ -46,7 +46,7 @@ class Job(asyncio.SubprocessProtocol):
         self.released = False  # nothing of it runs any more
         self.polled = 0  # how much of the output the model has been given
         self.end_told = False  # the model knows that it has ended
-        self.stopped_by_user = False
+        self.stopped_by: Literal["user", "model"] | None = None
         self.confinement: Confinement | None = None
         self.layout: Layout | None = None  # what it sees of the files, when it is confined
         self._background = background
@@ -87,7 +87,7 @@ class Job(asyncio.SubprocessProtocol):
     def state(self) -> str:
         if self.exit_code is None:
             return "running"
-        return "stopped" if self.stopped_by_user else f"exit code {self.exit_code}"
+        return "stopped" if self.stopped_by else f"exit code {self.exit_code}"
 
     @property
     def stdin(self) -> asyncio.WriteTransport:
@@ -129,7 +129,9 @@ class Job(asyncio.SubprocessProtocol):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(target, signal.SIGKILL)
 
-    async def stop(self) -> None:
+    async def stop(self, by: Literal["user", "model"] | None = None) -> None:
+        if self.exit_code is None:
+            self.stopped_by = self.stopped_by or by
         self.kill()
         if not self.released and self.pid:
             await self.wait(5)

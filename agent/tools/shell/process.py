@@ -41,7 +41,7 @@ async def _run(arguments: Json, context: ToolContext) -> ToolResult:
     if action == "kill":
         status = {"status": "killed" if job.exit_code is None else "already_exited"}
         job.end_told = True
-        await job.stop()
+        await job.stop(by="model")
     elif action == "wait" and not await job.wait(time_limit(arguments, context.workspace)):
         status = {"status": "timeout"}
     state = _state(name, job) | status

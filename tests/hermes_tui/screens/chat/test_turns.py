@@ -98,6 +98,16 @@ async def test_background_jobs_are_counted_read_stopped_and_not_lost_unawares(op
         await user.wait(lambda: user.app._exit)
 
 
+async def test_a_job_that_the_model_ends_is_shown_as_stopped_and_not_as_failed(open_app, model):
+    model.play(call(("terminal", {"command": "sleep 600", "background": True})))
+    async with open_app(mode="auto") as user:
+        await user.turn("start it")
+        [name] = user.conversation.workspace.background
+        model.play(call(("process", {"action": "kill", "session_id": name})))
+        await user.submit("end it")
+        await user.see("A background job was stopped: sleep 600")
+
+
 async def test_leaving_a_session_leaves_its_jobs_running(open_app, model):
     model.play(call(("terminal", {"command": "sleep 600", "background": True})))
     async with open_app(mode="auto") as user:
