@@ -1,7 +1,7 @@
 """The one way out: all that a screen knows of a session. Only data passes, so it may be in another process."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from agent.checkpoints.preview import RestorePreview
@@ -18,6 +18,7 @@ class Snapshot:
     status: Status
     messages: tuple[Message, ...]  # up to the latest turn
     events: tuple[Event, ...]  # since then: the partial reply, running calls, what waits for an answer, the inbox
+    ages: tuple[float, ...] = field(compare=False)  # how many seconds ago each of them happened
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,13 @@ class LocalHandle:
         self._previewed: Restore | None = None
 
     async def attach(self) -> tuple[Snapshot, Events]:
-        conversation, feed = self.conversation, self.conversation.feed
-        return Snapshot(conversation.status, tuple(conversation.history[: feed.start]), feed.recent()), feed.subscribe()
+        return self.snapshot(), self.conversation.feed.subscribe()
+
+    def snapshot(self) -> Snapshot:
+        conversation, recent = self.conversation, self.conversation.feed.recent()
+        messages = tuple(conversation.history[: conversation.feed.start])
+        told, ages = tuple(event for event, _ in recent), tuple(age for _, age in recent)
+        return Snapshot(conversation.status, messages, told, ages)
 
     async def watch(self) -> tuple[events.Status, Events]:
         return self.conversation.status, self.conversation.feed.subscribe_to_status()

@@ -2,14 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 TICK_SECONDS = 0.125
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
+_seconds_back = 0.0
 
 
 def now() -> float:
-    return time.monotonic()
+    return time.monotonic() - _seconds_back
+
+
+@contextmanager
+def turned_back(seconds: float) -> Iterator[None]:
+    """For drawing what happened earlier, so that its timers count from then. Await nothing inside it."""
+    global _seconds_back
+    _seconds_back = seconds
+    try:
+        yield
+    finally:
+        _seconds_back = 0.0
 
 
 def spinner() -> str:

@@ -12,6 +12,7 @@ from hermes_tui.screens.chat import switching
 from hermes_tui.screens.chat.screen import IDLE_HINT
 from hermes_tui.screens.chat.status import bar_status, git_branch, window_title
 from hermes_tui.terminal import desktop
+from hermes_tui.widgets import clock
 from hermes_tui.widgets.prompt.box import REQUEST_HEAD_START_SECONDS
 
 LONG_TURN_SECONDS = 30
@@ -56,8 +57,9 @@ class Display:
         for event in replay(snapshot.messages):
             screen.sidebar.show(event)
         screen.place_sidebar()
-        for event in snapshot.events:
-            self._draw(event)
+        for event, age in zip(snapshot.events, snapshot.ages, strict=True):
+            with clock.turned_back(age):
+                self._draw(event)
         if audience := self._chat.status.audience:
             told = _TOLD_TO_A_ROOM if "room" in audience else f"A steer joins the turn, whose answer {audience} reads."
             screen.transcript.show(events.Notice(f"{told} /btw stays private.", "warning"))

@@ -16,7 +16,6 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def open_app(request, environ, project, model, caplog, monkeypatch):
     monkeypatch.setattr("hermes_tui.screens.chat.open_sessions.LocalHandle", DataOnlyHandle)
-    monkeypatch.setattr("hermes_tui.screens.chat.open_sessions.LocalHandle", DataOnlyHandle)
     yield partial(running_app if request.param == "here" else attached_app, environ, project)
     assert [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR] == []
     assert [request.refused for request in model.requests if request.refused] == []

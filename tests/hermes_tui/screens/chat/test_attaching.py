@@ -6,7 +6,6 @@ import re
 import pytest
 
 from agent import events
-from agent.handle.base import Snapshot
 from agent.handle.local import LocalHandle
 from agent.session.broadcast import Broadcast
 from hermes_tui.widgets import clock
@@ -45,7 +44,7 @@ async def record(conversation, model, chance):
 
     def note(event):
         publish(event)
-        told.append((event, Snapshot(conversation.status, tuple(conversation.history[: feed.start]), feed.recent())))
+        told.append((event, handle.snapshot()))
 
     model.play(say("An earlier answer."))
     await conversation.ask("An earlier request")
@@ -109,3 +108,19 @@ async def test_a_compaction_that_is_over_does_not_seem_to_run_on_a_later_screen(
         await user.wait(lambda: len(model.requests) == 3 and not user.conversation.busy)
         await user.chat.controller.attach(user.chat.controller.session)
         assert user.chat.activity.doing == ""
+
+
+async def test_a_later_screen_shows_how_long_the_turn_and_its_call_have_really_run(open_app, model, monkeypatch):
+    now = 0
+    monkeypatch.setattr("agent.session.feed.monotonic", lambda: now)
+    model.play(call(("terminal", {"command": "touch begun; sleep 600"})))
+    async with open_app(mode="ask") as user:
+        await user.submit("go")
+        await user.wait(lambda: user.chat.controller.dialogs.approval)
+        now += 3 * 60  # the approval's wait counts for the turn, and not for the call
+        await user.answer_approval("y")
+        await user.see("Running terminal")
+        now += 7 * 60
+        await user.chat.controller.attach(user.chat.controller.session)
+        await user.wait(lambda: re.search(r"Running terminal  7m \d\ds · 10m \d\ds in all", user.text))
+        await user.wait(lambda: re.search(r"terminal {3,}7m \d\ds", user.text))
