@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 
 _fences = []
-_GUARDS = ("while read -r word", "read -r _ || :")  # the shells that watch for the death of the product
+# How the shells begin that watch for the death of the product: a job's guard, and a `Watcher`.
+_GUARDS = ("while read -r word", "trap '' HUP INT TERM\nread -r _")
 _CHANGING = ("os.mkdir", "os.remove", "os.rmdir", "os.rename", "os.chmod", "os.symlink", "os.link")
 
 
@@ -34,7 +35,7 @@ def fenced_in(folder, port, commands):
             case "subprocess.Popen", (program, words, *_):
                 is_guard = program == "/bin/sh" and len(words) == 4 and words[2].lstrip().startswith(_GUARDS)
                 return is_guard or words[-1] in commands or os.path.basename(program) == "git"
-            case "os.kill", (pid, number):
+            case "os.kill" | "os.killpg", (pid, number):
                 return not number or abs(pid) not in (0, os.getpid(), os.getpgrp())
         return event not in ("os.system", "os.exec", "webbrowser.open")
 

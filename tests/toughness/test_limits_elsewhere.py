@@ -47,9 +47,15 @@ TESTS = {
         "a_slow_or_dead_provider_is_reported_once_and_stops_no_turn",
         "a_flush_that_takes_too_long_is_given_up_with_a_warning",
     ],
-    "agent/test_side_question.py": ["a_failure_is_one_call_and_a_second_question_must_wait"],
+    "agent/session/test_side_question.py": ["a_failure_is_one_call_and_a_second_question_must_wait"],
     "agent/checkpoints/test_checkpoints.py": ["checkpoints_outlast_the_session_and_then_expire"],
 }
+
+
+def test_they_all_exist(pytestconfig):
+    for file, names in TESTS.items():
+        source = (pytestconfig.rootpath / "tests" / file).read_text()
+        assert [name for name in names if f"def test_{name}(" not in source] == [], file
 
 
 @slow

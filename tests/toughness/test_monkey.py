@@ -25,7 +25,7 @@ from tests.toughness.fence import fenced_in
 from tests.toughness.monkey import COMMANDS, TEXTS, Monkey, odd_reply, odd_text
 
 ROUNDS = range(SEED, SEED + amount(1, 8))
-STEPS = amount(6, 60)  # in each place
+STEPS = amount(4, 60)  # in each place
 # How to get to each place, and the widget or screen that shows that one is there.
 PLACES = {
     "stream": ("stream", "ChatScreen"),
@@ -38,12 +38,16 @@ PLACES = {
     "themes": ("/theme ", "Picker"),
     "rewind": ("/rewind ", "Picker"),
     "restore": ("/undo ", "RestoreScreen"),
+    "changes": ("/diff ", "ChangesScreen"),
+    "live sessions": ("/switch ", "Picker"),
     "help": ("/help ", "HelpScreen"),
     "templates": ("/templates ", "TemplatesScreen"),
     "extract": ("/extract ", "ExtractScreen"),
     "learned": ("/learned ", "LearningScreen"),
+    "memory": ("/memory ", "LearningScreen"),
     "skills": ("/skills ", "LearningScreen"),
 }
+NEED_WORK = ("rewind", "restore", "changes", "extract")  # these show what a turn has done
 
 
 class Bare(App, inherit_bindings=False):
@@ -109,7 +113,7 @@ async def calm_down(user, monkey, model):
 async def go_to(place, user, monkey, model):
     line, sign = PLACES[place]
     user.conversation.set_mode("auto")
-    if place in ("rewind", "restore", "extract"):
+    if place in NEED_WORK:
         written = ("write_file", {"path": f"file{len(monkey.done)}", "content": "one\n"})
         work = call(written, ("terminal", {"command": COMMANDS[0]}))
         model.script = lambda request: work if request.last.endswith("Work.") else say("ok")
@@ -142,7 +146,7 @@ async def test_every_place_in_the_app(seed, environ, project, home, model, fence
             await user.submit("/fork")
             monkey = Monkey(user.app, chance, [command.name for command in user.chat.controller.commands])
             try:
-                for place in chance.sample(list(PLACES), amount(10, len(PLACES))):
+                for place in chance.sample(list(PLACES), len(PLACES)):
                     await calm_down(user, monkey, model)
                     await go_to(place, user, monkey, model)
                     model.script = lambda request: odd_reply(model_chance, 200)
