@@ -122,9 +122,9 @@ def main():
     add("--only", nargs="+", choices=PROGRAMS, default=list(PROGRAMS), help="the agents to measure")
     for name, program in PROGRAMS.items():
         add(f"--{name}", dest=name, default=program, metavar="COMMAND", help="what starts it")
-    add("--launches", type=int, default=5, help="0 skips them")
+    add("--launches", type=int, default=15, help="0 skips them")
     add("--answers", type=int, default=15, help="streamed answers for each median; 0 skips the conversation")
-    add("--tokens", type=int, default=400, help="in a streamed answer, at least 300")
+    add("--tokens", type=int, default=2400, help="in a streamed answer, at least 300")
     add("--turns", type=int, default=200, help="of the long conversation; 0 skips it")
     add("--large", action=argparse.BooleanOptionalAction, default=True, help="the turn in a large repository")
     add("--json", type=Path, metavar="FILE", help="save the figures, the ratios and every sample")
