@@ -47,6 +47,11 @@ class TerminalDriver(LinuxDriver):
         """False while an editor has the terminal, and once its window has closed."""
         return self._writer_thread is not None and self._writer_thread.is_alive()
 
+    @property
+    def _is_suspended(self) -> bool:
+        """From Ctrl+Z until Textual has the terminal again, which after `bg` it has not."""
+        return self._must_signal_resume
+
     def write(self, data: str) -> None:
         data = f"{SYNC_START}{data}{SYNC_END}" if self.is_in_frame else data
         # Unless it is ours nothing empties the queue, and the 31st write would block for good.
@@ -71,10 +76,21 @@ class TerminalDriver(LinuxDriver):
 
     def _sigtstp_application(self, *_: object) -> None:
         """Stops the whole job, as Ctrl+Z would: the shell waits for our parent, not for us."""
+        if self._is_suspended:
+            return
         if self._auto_restart:
-            self.suspend_application_mode()
             self._must_signal_resume = True
+            self.suspend_application_mode()
         os.killpg(os.getpgrp(), signal.SIGSTOP)
+
+    def _sigcont_application(self, *_: object) -> None:
+        """A signal to the job comes twice, since our parent passes it on. Textual would start its threads twice."""
+        if self._is_suspended:
+            self._loop.call_soon_threadsafe(self._resume)  # not here, where the second signal could break in
+
+    def _resume(self) -> None:
+        if self._is_suspended:
+            self.resume_application_mode()
 
     def close(self) -> None:
         if self.is_ours:

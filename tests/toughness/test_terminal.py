@@ -113,6 +113,17 @@ def test_an_error_after_the_first_paint(environ, project):
         assert terminal.afterwards.startswith("hermes-tui: ") and "never-was" in terminal.afterwards
 
 
+def test_a_continue_signal_that_follows_no_suspension_changes_nothing(environ, project):
+    """After `fg` it comes twice: from the shell, and through our parent."""
+    with Terminal([COMMAND], environ, project) as terminal:
+        terminal.see("Ask anything")
+        (app,) = psutil.Process(terminal.process.pid).children()
+        app.send_signal(signal.SIGCONT)
+        terminal.submit("/quit")
+        assert terminal.ended() == 0 and not terminal.left_changed()
+        assert terminal.output.count(b"\x1b[?1049h") == 1
+
+
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_suspend_and_the_resume_hint_under_a_shell(environ, project, model):
     gate = Gate()
@@ -123,6 +134,11 @@ def test_suspend_and_the_resume_hint_under_a_shell(environ, project, model):
         terminal.see("Before.")
         terminal.press("ctrl+z")
         terminal.wait(lambda: "Stopped" in terminal.afterwards and terminal.afterwards.endswith("shell> "))
+        assert not terminal.left_changed()
+        terminal.type("bg; wait; echo stopped-$((1 + 1))-times\r")  # it cannot draw from there, so it stops again
+        terminal.wait(lambda: "stopped-2-times" in terminal.afterwards)
+        (parent,) = psutil.Process(terminal.process.pid).children()
+        terminal.wait(lambda: psutil.STATUS_STOPPED in [app.status() for app in parent.children()])
         assert not terminal.left_changed()
         gate.open()
         terminal.type("clear; fg\r")
