@@ -6,7 +6,7 @@ from agent.common.tasks import Tasks
 from agent.events import SessionChanged, TurnEnd
 from agent.extension import Extension, Host
 from agent.llm.base import Model
-from agent.messages import UserMessage
+from agent.messages import ToolCall, UserMessage
 
 PATIENCE_SECONDS = 2
 
@@ -20,9 +20,12 @@ class WindowWatch(Extension):
         self.probe()
 
     async def before_turn(self, message: UserMessage) -> str:
-        if self.conversation.history and self._probing:
-            await asyncio.wait(self._probing, timeout=PATIENCE_SECONDS)  # a history may need compacting
+        if self.conversation.history:
+            await self._known()  # a history may need compacting
         return ""
+
+    async def before_tool(self, call: ToolCall) -> None:
+        await self._known()  # its result is cut to the window
 
     async def after_turn(self, message: UserMessage, end: TurnEnd) -> None:
         if not self._probing:
@@ -40,3 +43,7 @@ class WindowWatch(Extension):
 
         self._probing.cancel()
         self._probing.spawn(ask(self.conversation.model))
+
+    async def _known(self) -> None:
+        if self._probing:
+            await asyncio.wait(self._probing, timeout=PATIENCE_SECONDS)

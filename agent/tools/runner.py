@@ -23,16 +23,17 @@ Permit = Callable[[ToolCall, Action], Awaitable[None]]
 LATEST_OUTPUT_CHARACTERS = 6000
 Ask = Callable[[str, Sequence[str]], Awaitable[str | None]]
 Record = Callable[[Message], Awaitable[None]]
+Limit = Callable[[], int]  # bytes of result. It is asked late, since the window may only just have become known
 MAX_PARALLEL = 8
 _SKIPPED = "Skipped, since the user denied an earlier call in this reply."
 logger = logging.getLogger(__name__)
 
 
 class RunningCall:
-    def __init__(self, call: ToolCall, shown: ToolCall, limit: int, emit: Emit, permit: Permit) -> None:
+    def __init__(self, call: ToolCall, shown: ToolCall, limit: Limit, emit: Emit, permit: Permit) -> None:
         self.call = call  # as the model made it
         self.shown = shown  # as events, hooks and approvals know it
-        self.limit = limit  # bytes of result
+        self.limit = limit
         self.latest_output = ""
         self._emit = emit
         self._permit = permit
@@ -109,7 +110,10 @@ class ToolRunner:
     async def run(self, calls: Sequence[ToolCall], record: Record) -> None:
         """Run the calls in order. Neighbours that change nothing run together."""
         self._refused = False
-        limit = result_limit(self._workspace.free_tokens(), len(calls))
+
+        def limit() -> int:
+            return result_limit(self._workspace.free_tokens(), len(calls))
+
         for parallel, neighbours in groupby([self._as_meant(call) for call in calls], self._is_parallel):
             if not parallel:
                 for call in neighbours:
@@ -132,7 +136,7 @@ class ToolRunner:
                 return found[1]
         return call
 
-    async def _run_one(self, call: ToolCall, limit: int, record: Record) -> None:
+    async def _run_one(self, call: ToolCall, limit: Limit, record: Record) -> None:
         async with self._slots:
             shown = replace(call, id=self._id_prefix + call.id)
             permit = self._permit_in_order if self._is_parallel(call) else self._permit
@@ -162,7 +166,7 @@ class ToolRunner:
 
     async def _finish(self, running: RunningCall, outcome: Outcome, result: ToolResult, record: Record) -> None:
         """The tool has done its work, so its result is kept even if Esc comes now. Only a slow hook is cut short."""
-        fitting = asyncio.create_task(fit(result.data, self._workspace, running.limit))
+        fitting = asyncio.create_task(fit(result.data, self._workspace, running.limit()))
         message = None
         try:
             message = running.message(outcome, result, await asyncio.shield(fitting))
@@ -187,7 +191,6 @@ class ToolRunner:
 
     async def _attempt(self, running: RunningCall) -> tuple[Outcome, ToolResult]:
         call = running.shown
-        context = ToolContext(call.id, self._workspace, running.emit, running.permit, self._ask, running.limit)
         try:
             if self._refused:
                 raise Denied(_SKIPPED)
@@ -197,6 +200,9 @@ class ToolRunner:
                 raise ToolError(f"No tool named {call.name!r} can run here. Available: {', '.join(self._tools)}.")
             if self._hooks:
                 call = await self._hooks.before_tool(call)
+            context = ToolContext(
+                running.shown.id, self._workspace, running.emit, running.permit, self._ask, running.limit()
+            )
             result = await tool.run(checked(call.parsed(), tool.parameters), context)
             return "ok" if result.ok else "failed", result
         except Denied as denial:

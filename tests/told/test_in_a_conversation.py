@@ -1,3 +1,4 @@
+import asyncio
 import json
 import threading
 from dataclasses import replace
@@ -6,7 +7,7 @@ import pytest
 
 from agent.commands.base import Say
 from agent.common.plain_text import plain_text
-from agent.events import JobEnded, ToolCompleted
+from agent.events import JobEnded, ToolCompleted, ToolStarted
 from agent.extensions import surroundings
 from agent.extensions.jobs import MAX_WAKES
 from agent.handle.submit import FrontEnd, submit
@@ -141,6 +142,22 @@ async def test_a_slow_repository_does_not_hold_up_the_first_request(runtime, pro
     await until(lambda: not conversation.extension(surroundings.Surroundings)._reading)
     await conversation.ask("two")
     assert "Git" not in model.requests[0].surroundings[0] and model.requests[1].surroundings[1] == "Git branch: late"
+
+
+async def test_a_result_fits_a_window_that_is_learned_after_the_first_reply(runtime, project, model, monkeypatch):
+    monkeypatch.setattr("agent.extensions.window.PATIENCE_SECONDS", 60)
+    asked_to_read = threading.Event()
+    listing = {"data": [{"id": model.name, "context_length": 16_384}]}
+    model.routes["/v1/models"] = lambda request: asked_to_read.wait(60) and listing
+    (project / "long").write_text(("a long line " * 8 + "\n") * 400)
+    model.play(call(("read_file", {"path": "long"})))
+    conversation = await runtime.start(Options(project))
+    turn = asyncio.create_task(conversation.ask("Read it."))
+    with conversation.subscribe() as events:
+        await next_event(events, ToolStarted)
+    asked_to_read.set()
+    await turn
+    assert len(model.requests[1].last) < 16_384 * 3 // 2
 
 
 async def test_a_large_repositorys_status_is_not_waited_for(runtime, project, model, git, monkeypatch):
