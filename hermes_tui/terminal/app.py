@@ -59,7 +59,7 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     def _signalled(self, number: int) -> None:
         # Ctrl+C in the user's editor reaches us too.
-        if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and self._driver.is_ours):
+        if number != signal.SIGINT or (isinstance(self._driver, TerminalDriver) and not self._driver.is_lent):
             self.exit(return_code=130)
 
     def on_ready(self) -> None:

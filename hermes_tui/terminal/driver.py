@@ -15,6 +15,8 @@ from textual.message import Message
 from hermes_tui.terminal import keyboard
 from hermes_tui.terminal.output import Output
 
+_LATE_SIGNAL_SECONDS = 5
+
 
 class _SelectableEvent(Event):
     def __init__(self) -> None:
@@ -40,12 +42,18 @@ class TerminalDriver(LinuxDriver):
         self.exit_event = self._alarm = _SelectableEvent()
         self.is_in_frame = False  # the terminal is to show what is written now all at once
         self._has_left = False  # the full screen; a late title would then stay on the user's shell
+        self._lent_until = float("-inf")
         self._file = self._output = Output(self._file)  # type: ignore[arg-type, assignment]
 
     @property
     def is_ours(self) -> bool:
         """False while an editor has the terminal, and once its window has closed."""
         return self._writer_thread is not None and self._writer_thread.is_alive()
+
+    @property
+    def is_lent(self) -> bool:
+        """Whether a signal may be meant for the user's editor. Our parent may pass one on after that has ended."""
+        return not self.is_ours or get_time() < self._lent_until
 
     @property
     def _is_suspended(self) -> bool:
@@ -73,6 +81,10 @@ class TerminalDriver(LinuxDriver):
         self.write("\x1b[23;2t" + keyboard.RELEASE)
         super().stop_application_mode()
         self._has_left = True
+
+    def resume_application_mode(self) -> None:
+        self._lent_until = get_time() + _LATE_SIGNAL_SECONDS
+        super().resume_application_mode()
 
     def _sigtstp_application(self, *_: object) -> None:
         """Stops the whole job, as Ctrl+Z would: the shell waits for our parent, not for us."""

@@ -174,6 +174,10 @@ def test_the_editor_gets_the_terminal_and_gives_it_back(environ, project, model,
         terminal.wait(lambda: terminal.afterwards == "editing> ")
         terminal.press("ctrl+c")  # the terminal sends this to the editor and the app alike
         terminal.see("unchanged")
+        (app,) = psutil.Process(terminal.process.pid).children()
+        app.send_signal(signal.SIGINT)  # as when our parent is slow to pass its own on
+        terminal.type("still here")
+        terminal.see("still here")
         terminal.press("ctrl+g")
         terminal.wait(lambda: terminal.afterwards == "editing> ")
         terminal.children()
