@@ -1,6 +1,7 @@
 import shlex
 import sys
 
+import psutil
 import pytest
 
 from hermes_tui.terminal.hand_over import as_text
@@ -29,6 +30,9 @@ def test_a_command_that_talks_gets_the_terminal_and_the_model_reads_the_talk(env
         terminal.see("Ask anything")
         terminal.submit(f"!{python}")
         terminal.wait(lambda: ">>> " in terminal.afterwards)
+        # Python misses a signal that comes between its prompt and its wait for a key.
+        (prompt,) = [child for child in terminal.children() if child.cmdline() == [sys.executable]]
+        terminal.wait(lambda: prompt.status() == psutil.STATUS_SLEEPING)
         terminal.press("ctrl+c")  # for Python, and not for the app
         terminal.wait(lambda: "KeyboardInterrupt" in terminal.afterwards)
         terminal.type("print(6 * 7); raise SystemExit(3)\r")

@@ -30,7 +30,12 @@ class World:
         self.max_post_size = 16383
         self.max_file_size = 100 * 2**20
         self.edit_seconds = -1
-        self.clock = lambda: int(time.time() * 1000)
+        self._last_time = 0
+
+    def clock(self):
+        """It never repeats, since posts of one millisecond have no order. A test that wants ties replaces it."""
+        self._last_time = max(int(time.time() * 1000), self._last_time + 1)
+        return self._last_time
 
     def add_user(self, username, is_bot=False):
         """Returns the user's token."""
