@@ -100,7 +100,7 @@ async def test_the_screen_gets_its_keys_and_a_binding_can_be_moved(typing):
 async def test_history_is_shared_survives_a_torn_line_and_keeps_the_draft(typing, home):
     async with typing() as user:
         user.prompt.remember("first\nof two")
-        await until((home / "history.jsonl").exists)
+        await until(History(home / "history.jsonl").read)
     with (home / "history.jsonl").open("a") as file:
         file.write('"cut sh')
     async with typing() as user:
