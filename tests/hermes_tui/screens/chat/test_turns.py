@@ -179,7 +179,8 @@ async def test_keys_being_typed_never_answer_an_approval(open_app, model, projec
     assert not (project / "made").exists()
 
 
-async def test_a_draft_can_still_be_edited_and_sent_once_the_approval_has_the_keys(open_app, model):
+async def test_a_draft_can_still_be_edited_and_sent_once_the_approval_has_the_keys(open_app, model, monkeypatch):
+    monkeypatch.setattr("hermes_tui.screens.chat.dialogs.PAUSE_SECONDS", 600)  # only Tab gives it the keys
     model.play(say(gate := Gate(), ("terminal", {"command": "touch made"})))
     async with open_app() as user:
         await user.submit("go")
